@@ -1,0 +1,47 @@
+"""What the engine works through. A task says what can be asked now, and reads what comes back."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple, Protocol
+
+from agentsim.calls import Request, Sample
+from agentsim.records import Reading, Written
+
+
+class Question(NamedTuple):
+    """A request, and a digest of all that makes its replies alike: see `Ask.key`."""
+
+    purpose: str
+    request: Request
+    digest: bytes
+
+
+class Ask(NamedTuple):
+    """One sample that a task wants. `context` is the task's own."""
+
+    task: "Task"
+    question: Question
+    repeat: int
+    attempt: int
+    context: Any = None
+
+    @property
+    def key(self) -> bytes:
+        """By purpose, persona, messages, model, sampling, seed, repeat and attempt."""
+        return sha256(b"%b/%d/%d" % (self.question.digest, self.repeat, self.attempt)).digest()[:16]
+
+
+class Step(NamedTuple):
+    """What to ask next, what to store, and how many units of work are now settled."""
+
+    asks: Sequence[Ask] = ()
+    records: Sequence[Reading | Written] = ()
+    settled: int = 0
+
+
+class Task(Protocol):
+    condition: str
+
+    def begin(self) -> Step: ...
+
+    def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step: ...

@@ -1,0 +1,37 @@
+"""What the engine needs from a backend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from agentsim.backends.settings import Price
+from agentsim.calls import Call, Reply
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a backend believes that it can do. The engine gives up what a server then refuses."""
+
+    max_n: int = 1
+    seed: bool = False
+    schema: bool = False
+    batch: int = 1
+    score_batch: int = 1
+    concurrency: int = 1
+    price: Price | None = None
+
+
+class Backend(Protocol):
+    abilities: Abilities
+
+    async def generate(self, calls: Sequence[Call]) -> list[Reply]:
+        """A reply for each call, in order. A request that fails raises `Fault`."""
+
+    async def close(self) -> None:
+        """Let go of connections and end any work in progress. The backend may be used again."""
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    async def score(self, calls: Sequence[Call]) -> list[Reply]:
+        """Option probabilities for each call, in order."""

@@ -1,0 +1,81 @@
+"""The OpenAI chat format, as both HTTP backends send and receive it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from agentsim.backends.faults import Fault, FaultKind, fault_of
+from agentsim.backends.settings import BackendSettings
+from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Chat, Reply, Sample, Usage
+
+Redact = Callable[[str], str]
+
+_FINISHES = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
+# The server gave up part-way, so the text is a fragment.
+_ABORTED = ("abort", "error", "insufficient_system_resource")
+
+
+def request_body(settings: BackendSettings, call: Call) -> dict[str, Any]:
+    assert isinstance(call.request, Chat)
+    body = {"model": settings.model, "messages": call.request.messages, **settings.sampling()}
+    if len(call.keys) > 1:
+        body["n"] = len(call.keys)
+    if call.seed is not None:
+        body["seed"] = call.seed
+    if call.max_tokens is not None:
+        body["max_tokens"] = call.max_tokens
+    if call.use_schema:
+        schema = {"name": "answers", "strict": True, "schema": call.request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def reply_of(response: Any, body: Mapping[str, Any], call: Call, redact: Redact) -> Reply:
+    """The reply in a chat completion. Some gateways send their errors with status 200."""
+    try:
+        if error := response.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            raise fault_of(code if isinstance(code, int) else 500, redact(str(error)), {})
+        samples = [_sample(choice, redact) for choice in response["choices"]]
+        usage = _usage(response.get("usage") or {}, call, samples)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        samples = []
+    if not samples:
+        start = redact(str(response))[:200]
+        raise Fault(FaultKind.SERVER, f"the reply is not a chat completion: {start}")
+    parameters = {key: value for key, value in body.items() if key not in ("model", "messages")}
+    if "response_format" in parameters:
+        parameters["response_format"] = "json_schema"
+    model = response.get("model")
+    return Reply(samples, redact(str(model)) if model else None, usage, None, parameters)
+
+
+def _sample(choice: Mapping[str, Any], redact: Redact) -> Sample:
+    message = choice["message"]
+    text = message.get("content") or ""
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    reason = choice.get("finish_reason") or ""
+    finish = "length" if reason in _ABORTED else _FINISHES.get(reason, "stop")
+    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get(
+        "refusal"
+    )
+    if refusal and not text:
+        text, finish = refusal, "refusal"
+    # Half of a surrogate pair is valid in JSON, but cannot be stored.
+    return Sample(redact(text.encode(errors="replace").decode()), finish)
+
+
+def _usage(usage: Mapping[str, Any], call: Call, samples: list[Sample]) -> Usage:
+    if not usage.get("prompt_tokens"):
+        written = sum(len(sample.text) for sample in samples)
+        sizes = (call.request.characters, written)
+        sent, received = (size // CHARACTERS_PER_TOKEN + 1 for size in sizes)
+        return Usage(sent, received, estimated=True)
+    sent = int(usage["prompt_tokens"])
+    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    # Some providers leave reasoning out of completion_tokens, but none out of the total.
+    received = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - sent)
+    if reasoning > received:
+        received += reasoning
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    return Usage(sent, int(received), int(reasoning), int(cached))

@@ -1,0 +1,91 @@
+"""What went wrong with a request, in terms that decide what happens next."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from enum import StrEnum
+
+
+class FaultKind(StrEnum):
+    UNREACHABLE = "the server cannot be reached"
+    TIMEOUT = "the server did not reply in time"
+    SERVER = "the server failed"
+    RATE_LIMIT = "the server is limiting the rate"
+    KEY = "the server refused the API key"
+    QUOTA = "the quota or credit is used up"
+    NOT_FOUND = "the server has no such model or address"
+    REJECTED = "the server rejected the request"
+    TOO_LONG = "too_long"
+    FILTERED = "filtered"
+
+
+class Fault(Exception):
+    def __init__(self, kind: FaultKind, message: str, retry_after: float | None = None) -> None:
+        super().__init__(kind, message, retry_after)
+        self.kind, self.message, self.retry_after = kind, message, retry_after
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.message})"
+
+
+_KEY = (
+    r"api[_ ]key (?:is )?(?:not valid|invalid|expired)|api_key_invalid|(?:invalid|incorrect)[_ ]api"
+)
+_QUOTA = (
+    r"insufficient[_ ](?:quota|balance|credit)|credit balance|hard[_ ]limit|perday|usage limits"
+)
+_FILTERED = (
+    r"content[_ ]?(?:filter|policy|management|exists risk)|moderation|flagged|invalid_prompt"
+)
+_TOO_LONG = (
+    r"context[_ ]?(?:length|window|size)|(?:prompt|input) is too long|maximum model length"
+    r"|input token count|too many (?:input )?tokens|string_above_max_length"
+)
+# Some self-hosted servers refuse these features with a 500.
+_FEATURE = r"only one completion choice|response_format|json[_ ]schema|grammar"
+
+
+def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
+    """Classify an HTTP error. Providers differ in their statuses, so the words count too."""
+
+    def says(pattern: str) -> bool:
+        return re.search(pattern, message, re.I) is not None
+
+    wait = _retry_after(headers, message)
+    if status == 402 or says(_QUOTA) or (says("exceeded your current quota") and wait is None):
+        kind = FaultKind.QUOTA
+    elif status == 429:
+        # No wait helps a request that is larger than a whole minute's allowance.
+        kind = FaultKind.REJECTED if says("request too large") else FaultKind.RATE_LIMIT
+    elif status < 500 and says(_FILTERED):
+        kind = FaultKind.FILTERED
+    elif status in (401, 403) or says(_KEY):
+        kind = FaultKind.KEY
+    elif status == 413 or (says(_TOO_LONG) and status <= 500):
+        kind = FaultKind.TOO_LONG
+    elif status in (404, 405) or 300 <= status < 400:
+        kind = FaultKind.NOT_FOUND
+    elif status == 408:
+        kind = FaultKind.TIMEOUT
+    elif status in (409, 425) or (status >= 500 and status != 501 and not says(_FEATURE)):
+        kind = FaultKind.SERVER
+    else:
+        kind = FaultKind.REJECTED
+    return Fault(kind, f"HTTP {status}: {' '.join(message.split())[:400]}", wait)
+
+
+def _retry_after(headers: Mapping[str, str], message: str) -> float | None:
+    values = {name.lower(): value for name, value in headers.items()}
+    try:
+        if "retry-after-ms" in values:
+            return float(values["retry-after-ms"]) / 1000
+        if "retry-after" in values:
+            value = values["retry-after"]
+            if value[:1].isalpha():
+                return parsedate_to_datetime(value).timestamp() - time.time()
+            return float(value)
+    except ValueError:
+        return None
+    in_body = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", message)  # Gemini
+    return float(in_body[1]) if in_body else None

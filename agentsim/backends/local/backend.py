@@ -1,0 +1,111 @@
+"""The `local` backend."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from agentsim.backends.local import ABILITIES
+from agentsim.backends.local.generation import Prompt, write
+from agentsim.backends.local.model import ChatModel
+from agentsim.backends.local.scoring import TooLong, option_probabilities, questions_of
+from agentsim.backends.settings import BackendSettings
+from agentsim.calls import Call, Chat, Reply, Sample, Scoring, Usage
+from agentsim.errors import InputError
+
+# Prompt and reply tokens held at once while generating: 6 GB of cache for the embedded model.
+_BATCH_TOKENS = 32_000
+# Runs in one process share the loaded weights and the cores.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Local:
+    abilities = ABILITIES
+
+    def __init__(self, settings: BackendSettings) -> None:
+        assert settings.model
+        self._settings = settings
+        self._model = ChatModel(settings.model, settings.revision, settings.device, settings.dtype)
+
+    async def score(self, calls: Sequence[Call]) -> list[Reply]:
+        return await self._in_thread(lambda: [self._score(call) for call in calls])
+
+    async def generate(self, calls: Sequence[Call]) -> list[Reply]:
+        return await self._in_thread(lambda: self._generate(calls))
+
+    async def close(self) -> None:
+        self._model.stopping.set()
+
+    async def _in_thread(self, work: Callable[[], list[Reply]]) -> list[Reply]:
+        def alone() -> list[Reply]:
+            with _ONE_AT_A_TIME:
+                self._model.stopping.clear()
+                return work()
+
+        return await asyncio.to_thread(alone)
+
+    def _score(self, call: Call) -> Reply:
+        assert isinstance(call.request, Scoring)
+        try:
+            questions = questions_of(self._model, call.request)
+        except TooLong as error:
+            return self._reply(Sample(str(error), "too_long"), Usage())
+        rows, computed = option_probabilities(self._model, questions)
+        if any(math.isnan(sum(row)) for row in rows):
+            raise InputError(f'the model overflows in {self._model.dtype}; set dtype = "float32"')
+        rounded = [[float(f"{chance:.6g}") for chance in row] for row in rows]
+        return self._reply(Sample(probabilities=rounded), Usage(computed, 0))
+
+    def _generate(self, calls: Sequence[Call]) -> list[Reply]:
+        model, settings = self._model, self._settings
+        temperature = 1.0 if settings.temperature is None else settings.temperature
+        replies: dict[int, Reply] = {}
+        prompts: dict[int, Prompt] = {}
+        prefills = []
+        for place, call in enumerate(calls):
+            assert isinstance(call.request, Chat)
+            # A space at the end would belong to the next token.
+            prefills.append(call.request.prefill.rstrip(" "))
+            (tokens,) = model.tokens([model.prompt(call.request.messages, prefills[-1])])
+            wanted = settings.max_tokens or 2 * call.request.reply_tokens + 32
+            wanted = min(wanted, call.max_tokens or wanted)
+            if room := max(0, min(wanted, model.context - len(tokens))):
+                prompts[place] = Prompt(tokens, call.seed or 0, room)
+            else:
+                problem = f"{len(tokens):,} tokens do not fit the model's {model.context:,}"
+                replies[place] = self._reply(Sample(problem, "too_long"), Usage())
+
+        for places in _batches(prompts):
+            batch = write(model, [prompts[place] for place in places], temperature, settings.top_p)
+            for place, written in zip(places, batch, strict=True):
+                text = model.tokenizer.decode(written.tokens, skip_special_tokens=True)
+                prompt = prompts[place]
+                replies[place] = self._reply(
+                    Sample(prefills[place] + text, "stop" if written.ended else "length"),
+                    Usage(len(prompt.tokens), len(written.tokens)),
+                    **settings.sampling()
+                    | {
+                        "temperature": temperature,
+                        "seed": prompt.seed,
+                        "max_tokens": prompt.most_new,
+                    },
+                )
+        return [replies[place] for place in range(len(calls))]
+
+    def _reply(self, sample: Sample, usage: Usage, **parameters: Any) -> Reply:
+        hardware = {"dtype": self._model.dtype, "device": self._model.device.type}
+        return Reply([sample], self._model.resolved, usage, parameters=parameters | hardware)
+
+
+def _batches(prompts: dict[int, Prompt]) -> Iterator[list[int]]:
+    """Prompts of like length together, so that little is padding."""
+    sizes = {place: len(prompt.tokens) + prompt.most_new for place, prompt in prompts.items()}
+    batch: list[int] = []
+    for place in sorted(sizes, key=sizes.__getitem__):
+        if batch and (len(batch) + 1) * sizes[place] > _BATCH_TOKENS:
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch

@@ -1,0 +1,69 @@
+"""Self-hosted servers (vLLM, SGLang, llama.cpp) over plain aiohttp."""
+
+import json
+from collections.abc import Sequence
+
+import aiohttp
+
+from agentsim.backends.base import Abilities
+from agentsim.backends.chat_api import reply_of, request_body
+from agentsim.backends.credentials import Redactor, named_key
+from agentsim.backends.faults import Fault, FaultKind, fault_of
+from agentsim.backends.settings import BackendSettings
+from agentsim.calls import Call, Reply
+
+_CONNECT_SECONDS = 5
+
+
+class OpenAICompatible:
+    def __init__(self, settings: BackendSettings) -> None:
+        self.abilities = Abilities(
+            max_n=settings.max_n,
+            seed=True,
+            schema=settings.json_schema,
+            concurrency=settings.concurrency,
+            price=settings.price,
+        )
+        key = named_key(settings.api_key_env)
+        self._settings = settings
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._redact = Redactor(key)
+        self._url = f"{settings.api_base}/chat/completions"
+        self._session: aiohttp.ClientSession | None = None
+
+    async def generate(self, calls: Sequence[Call]) -> list[Reply]:
+        (call,) = calls
+        body = request_body(self._settings, call) | (self._settings.extra_body or {})
+        try:
+            # A redirect could carry the key and the personas to another host.
+            async with self._open().post(self._url, json=body, allow_redirects=False) as response:
+                text = (await response.read()).decode(errors="replace")
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Fault(FaultKind.UNREACHABLE, str(error)) from None
+        except TimeoutError:
+            raise Fault(FaultKind.TIMEOUT, f"{self._settings.timeout:g} s passed") from None
+        except aiohttp.ClientError as error:
+            raise Fault(FaultKind.SERVER, self._redact(str(error))) from None
+        if response.status != 200:
+            raise fault_of(response.status, self._redact(text), response.headers)
+        try:
+            completion = json.loads(text)
+        except ValueError:
+            completion = text
+        return [reply_of(completion, body, call, self._redact)]
+
+    def _open(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                headers=self._headers,
+                connector=aiohttp.TCPConnector(limit=0),
+                timeout=aiohttp.ClientTimeout(
+                    self._settings.timeout, sock_connect=_CONNECT_SECONDS
+                ),
+            )
+        return self._session
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+            self._session = None

@@ -1,0 +1,146 @@
+"""Any provider that LiteLLM routes to."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from agentsim.backends.base import Abilities
+from agentsim.backends.chat_api import reply_of, request_body
+from agentsim.backends.credentials import Redactor, missing_key, named_key
+from agentsim.backends.faults import Fault, FaultKind, fault_of
+from agentsim.backends.litellm_import import quiet_litellm
+from agentsim.backends.settings import BackendSettings, Price
+from agentsim.calls import Call, Reply
+from agentsim.errors import InputError
+
+_UNREACHABLE = re.compile(
+    r"cannot connect to host|connection refused|all connection attempts failed|connection timeout",
+    re.I,
+)
+
+
+class Route:
+    """A model as LiteLLM knows it. Building one calls nothing and needs no key."""
+
+    def __init__(self, settings: BackendSettings) -> None:
+        self.litellm = quiet_litellm()
+        self.settings = settings
+        try:
+            self.name, self.provider = self.litellm.get_llm_provider(settings.model)[:2]
+        except self.litellm.BadRequestError:
+            raise InputError(
+                f"LiteLLM knows no provider for the model {settings.model!r}; put one before it, "
+                f"as in 'openai/{settings.model}', or 'hosted_vllm/...' for your own server"
+            ) from None
+        entries = map(self.litellm.model_cost.get, (f"{self.provider}/{self.name}", self.name))
+        self.entry: dict[str, Any] = next(
+            (e for e in entries if e and e.get("litellm_provider", "").startswith(self.provider)),
+            {},
+        )
+
+    def abilities(self) -> Abilities:
+        for name, value in self.settings.sampling().items():
+            if not self._takes(**{name: value}):
+                raise InputError(
+                    f"{self.settings.model} does not take {name} = {value!r}; remove it from the "
+                    "backend, or choose another model"
+                )
+        known = self.litellm.get_supported_openai_params(self.name, self.provider) or []
+        schema = "response_format" in known and self.entry.get(
+            "supports_response_schema", not self.entry
+        )
+        return Abilities(
+            max_n=self.settings.max_n if self._takes(n=2) else 1,
+            seed=self._takes(seed=1),
+            schema=self.settings.json_schema and bool(schema),
+            concurrency=self.settings.concurrency,
+            price=self.settings.price or self._listed_price(),
+        )
+
+    def _takes(self, **parameter: Any) -> bool:
+        try:
+            self.litellm.utils.get_optional_params(
+                model=self.name,
+                custom_llm_provider=self.provider,
+                **({"reasoning_effort": self.settings.reasoning_effort} | parameter),
+            )
+        except (self.litellm.BadRequestError, ValueError):
+            return False
+        return True
+
+    def _listed_price(self) -> Price | None:
+        prices = [self.entry.get(f"{side}_cost_per_token") or 0 for side in ("input", "output")]
+        # The list has zero for prices that it does not know.
+        return Price(input=prices[0] * 1e6, output=prices[1] * 1e6) if all(prices) else None
+
+    def connection(self) -> dict[str, Any]:
+        """The arguments that say where a request goes. A missing key is an error here."""
+        key = named_key(self.settings.api_key_env)
+        if key is None:
+            absent = self.litellm.validate_environment(self.settings.model)["missing_keys"]
+            for variable in sorted(name for name in absent if name.endswith("_API_KEY")):
+                raise missing_key(variable)
+        return {
+            "api_base": self.settings.api_base,
+            "api_key": key,
+            "timeout": self.settings.timeout,
+            "max_retries": 0,  # the engine is the only retry layer
+        }
+
+
+def fault_of_error(error: Exception, redact: Redactor) -> Fault:
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    for cause in causes:
+        if _UNREACHABLE.search(str(cause)):
+            return Fault(FaultKind.UNREACHABLE, redact(str(cause).splitlines()[0]))
+    message = re.sub(r"litellm\.\w+: ", "", f"{error} {getattr(error, 'body', None) or ''}")
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    # LiteLLM turns statuses that it does not expect, such as 402, into a 500 of its own.
+    statuses = [getattr(cause, "status_code", None) for cause in causes]
+    status = next((s for s in reversed(statuses) if isinstance(s, int) and s >= 300), 500)
+    return fault_of(status, redact(message), headers)
+
+
+class LiteLLM:
+    def __init__(self, settings: BackendSettings) -> None:
+        self._route = Route(settings)
+        self._settings = settings
+        self.abilities = self._route.abilities()
+        self._connection = self._route.connection()
+        self._redact = Redactor(self._connection["api_key"])
+
+    async def generate(self, calls: Sequence[Call]) -> list[Reply]:
+        import openai
+
+        (call,) = calls
+        body = request_body(self._settings, call)
+        if self._settings.extra_body:
+            body["extra_body"] = dict(self._settings.extra_body)
+        # LiteLLM edits messages in place, and a retry must send the same ones.
+        first, *rest = (dict(message) for message in body["messages"])
+        if call.cache_prefix and self._route.provider == "anthropic":
+            block = {
+                "type": "text",
+                "text": first["content"],
+                "cache_control": {"type": "ephemeral"},
+            }
+            first["content"] = [block]
+        body["messages"] = [first, *rest]
+        try:
+            response = await self._route.litellm.acompletion(
+                **body, **self._connection, drop_params=False, caching=False
+            )
+        except openai.APIError as error:
+            fault = fault_of_error(error, self._redact)
+        else:
+            reply = reply_of(response.model_dump(warnings=False), body, call, self._redact)
+            if self._settings.price is None and self.abilities.price and not reply.usage.estimated:
+                # This figure includes the provider's discount for cached tokens.
+                reply.usd = response._hidden_params.get("response_cost") or None
+            return [reply]
+        raise fault  # outside the handler, so that no traceback holds the unredacted error
+
+    async def close(self) -> None:
+        """LiteLLM shares its clients across the process, and closes them at exit."""

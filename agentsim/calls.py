@@ -1,0 +1,97 @@
+"""What passes between planning, the engine, the backends and the run file."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+Messages: TypeAlias = list[dict[str, str]]
+
+# Estimates only: the provider's own count is used wherever it gives one.
+CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """A request for text. `prefill` begins the reply, on backends that allow it."""
+
+    messages: Messages
+    reply_tokens: int
+    schema: dict[str, Any] | None = None
+    prefill: str = ""
+
+    @property
+    def characters(self) -> int:
+        return sum(len(message["content"]) for message in self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    """A request for option probabilities: a prompt for each item, and its number of options."""
+
+    prompts: list[Messages]
+    options: list[int]
+    prefill: str
+
+    @property
+    def characters(self) -> int:
+        """The first prompt whole; the others share all but their ends with it."""
+        first = sum(len(message["content"]) for message in self.prompts[0])
+        ends = (prompt[-1]["content"].rpartition("\n")[2] for prompt in self.prompts[1:])
+        return first + sum(map(len, ends))
+
+    @property
+    def reply_tokens(self) -> int:
+        return len(self.prompts)
+
+
+Request: TypeAlias = Chat | Scoring
+
+
+class Call(NamedTuple):
+    """One request to a backend, for as many samples as it has keys."""
+
+    persona: str
+    request: Request
+    keys: list[bytes]
+    seed: int | None = None
+    use_schema: bool = False
+    max_tokens: int | None = None  # the budget's cap, which never exceeds the user's own
+    cache_prefix: bool = False
+
+
+class Sample(NamedTuple):
+    """One reply.
+
+    `finish` is "stop", "length", "refusal" or "content_filter" as the provider reported it, or a
+    final failure of the request, "too_long" or "filtered", whose message is then the text.
+    `probabilities` has a row for each item, untempered and as a share of all possible replies: a
+    row sums to the mass that fell on valid options.
+    """
+
+    text: str = ""
+    finish: str = "stop"
+    probabilities: list[list[float]] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.finish in ("too_long", "filtered")
+
+
+class Usage(NamedTuple):
+    """Tokens as billed. `output` includes `reasoning`, and `input` includes `cached`."""
+
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cached: int = 0
+    estimated: bool = False
+
+
+@dataclass(slots=True)
+class Reply:
+    """A backend's answer to a call. It may hold fewer samples than were asked for."""
+
+    samples: list[Sample]
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    usd: float | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,31 @@
+"""The command line. Commands hold no logic, and import what they need only when they run."""
+
+import logging
+import signal
+import sys
+
+from agentsim.cli.commands import app
+from agentsim.errors import AgentsimError, RunStopped
+from agentsim.text import printable
+
+
+def main() -> None:
+    notices = logging.getLogger("agentsim")
+    notices.addHandler(_Notices())
+    notices.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="agentsim")
+    except AgentsimError as error:
+        stopped = isinstance(error, RunStopped)
+        print(printable(f"{'Stopped' if stopped else 'Error'}: {error}"), file=sys.stderr)
+        sys.exit(1 if stopped else 2)
+    except OSError as error:
+        print(printable(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since the progress bar swaps the stream to keep lines above it.
+        print(printable(record.getMessage()), file=sys.stderr)

@@ -1,0 +1,109 @@
+"""The commands and their options."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import agentsim
+from agentsim.errors import RunStopped
+from agentsim.text import printable
+
+app = typer.Typer(
+    help="LLM persona agents answer questionnaires, and you learn how far to trust the answers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, keys among them
+    rich_markup_mode=None,
+)
+
+StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study file in TOML.")]
+RunFile = Annotated[Path, Argument(metavar="RUN", help="A run file.")]
+
+
+def _show(result: object) -> None:
+    print(printable(str(result)))
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise RunStopped("interrupted; run the same command again to resume") from None
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The run file.")] = Path("demo.db"),
+    recorded: Annotated[bool, Option("--recorded", help="Replay the shipped recording.")] = False,
+) -> None:
+    """Run a small real study on the embedded model, and print its scores."""
+    from agentsim.demo import run_demo, summary
+
+    with _resumable():
+        _show(summary(run_demo(output, recorded)))
+
+
+@app.command()
+def plan(
+    study: StudyFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Plan what this run lacks.")
+    ] = None,
+) -> None:
+    """Show requests, tokens, cost and a sample prompt. Calls nothing."""
+    _show(agentsim.Study.load(study).plan(output))
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    output: Annotated[Path, Option("--output", "-o", help="The run file to write or resume.")],
+    retry_missing: Annotated[
+        bool, Option("--retry-missing", help="Ask again for answers that are still missing.")
+    ] = False,
+) -> None:
+    """Collect answers. The same command again resumes."""
+    with _resumable():
+        done = agentsim.Study.load(study).run(output, retry_missing=retry_missing, progress=True)
+    _show(done.status())
+
+
+@app.command()
+def replay(
+    run: RunFile, output: Annotated[Path, Option("--output", "-o", help="The new run file.")]
+) -> None:
+    """Read a run's stored replies again into a new run, offline."""
+    status = agentsim.open(run).replay(output).status()
+    _show(status)
+    raise typer.Exit(0 if status.complete else 1)
+
+
+@app.command()
+def status(run: RunFile) -> None:
+    """Show progress, cost and missing answers by reason."""
+    _show(agentsim.open(run).status())
+
+
+@app.command()
+def export(
+    run: RunFile,
+    file: Annotated[Path, Argument(help="The file to write.")],
+    table: Annotated[
+        str, Option(help="answers, scores, personas, probabilities or replies.")
+    ] = "answers",
+) -> None:
+    """Write one of a run's tables as CSV."""
+    agentsim.open(run).export(file, table)
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the built-in instruments, prompts and backends."""
+    from agentsim.catalogue import catalogue
+
+    _show(catalogue())

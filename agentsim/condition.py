@@ -1,0 +1,82 @@
+"""One arm of a study with everything filled in, as it is stored in a run."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from agentsim import limits
+from agentsim.asking.settings import Asking
+from agentsim.asking.templates import Prompt
+from agentsim.backends import BackendSettings
+from agentsim.errors import InputError
+from agentsim.instruments import Instrument
+from agentsim.personas import PersonaSettings
+from agentsim.settings import Settings
+
+
+class Budget(Settings):
+    """The most that a run file may have cost, over all the times that it is resumed."""
+
+    usd: float | None = Field(None, gt=0)
+    tokens: int | None = Field(None, gt=0)
+
+
+class Condition(Settings):
+    name: str
+    seed: int
+    repeats: int = Field(ge=1, le=limits.REPEATS)
+    instruments: tuple[Instrument, ...] = Field(min_length=1)
+    personas: PersonaSettings
+    backend: BackendSettings
+    asking: Asking
+    prompt: Prompt
+    budget: Budget | None = None
+
+    @model_validator(mode="after")
+    def _instruments_differ(self) -> Self:
+        names = [instrument.name for instrument in self.instruments]
+        if len(set(names)) < len(names):
+            raise InputError("two instruments have the same name; rename or drop one")
+        return self
+
+    def instrument(self, name: str) -> Instrument:
+        return next(instrument for instrument in self.instruments if instrument.name == name)
+
+    def identity(self) -> dict[str, Any]:
+        """All that must stay the same for new answers to join the stored ones."""
+        tables = {"backend": self.backend, "asking": self.asking, "personas": self.personas}
+        return {
+            "seed": self.seed,
+            **{
+                f"{name}.{key}": value
+                for name, table in tables.items()
+                for key, value in table.identity().items()  # type: ignore[attr-defined]
+            },
+            "the prompt's text": self.prompt.identity(),
+        }
+
+    def differences(self, stored: "Condition") -> Iterator[str]:
+        """How answers under this condition would be unlike those under `stored`."""
+        was, now = stored.identity(), self.identity()
+        for key in was | now:
+            if was.get(key) != now.get(key):
+                values = ["unset" if v is None else repr(v) for v in (was.get(key), now.get(key))]
+                brief = max(map(len, values)) < 100
+                yield f"{key} was {values[0]} and is now {values[1]}" if brief else f"{key} differs"
+        names = {instrument.name for instrument in stored.instruments}
+        for instrument in self.instruments:
+            if instrument.name in names:
+                was, now = _wording(stored.instrument(instrument.name)), _wording(instrument)
+                for part in [part for part in was | now if was.get(part) != now.get(part)][:1]:
+                    yield f"the wording of {instrument.name} differs ({part})"
+
+
+def _wording(instrument: Instrument) -> dict[str, Any]:
+    """What respondents see. The scoring key is no part of it, so a slip there can be mended."""
+    return {
+        "labels": instrument.labels,
+        "instructions": instrument.instructions,
+        **{f"item {i.id}": (i.text, i.text_female, i.labels) for i in instrument.items},
+        "order of items": [item.id for item in instrument.items],
+    }

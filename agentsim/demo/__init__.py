@@ -1,0 +1,51 @@
+"""A small real study, and a recording of it for machines without the model."""
+
+from pathlib import Path
+
+from agentsim.errors import InputError, ModelUnavailable
+from agentsim.run import Run
+from agentsim.store.reader import open_reader
+from agentsim.study import Study
+from agentsim.text import aligned
+
+STUDY = Path(__file__).with_name("study.toml")
+RECORDING = Path(__file__).with_name("recording.db")
+_OFFLINE = (
+    "`agentsim demo --recorded` (or `make replay`) replays a recording of this study with no model"
+)
+
+
+def run_demo(output: Path, recorded: bool) -> Run:
+    if recorded:
+        return Run(output) if _is_the_recording(output) else Run(RECORDING).replay(output)
+    try:
+        return Study.load(STUDY).run(output, progress=True)
+    except (ModelUnavailable, InputError) as error:
+        raise type(error)(f"{error}. Meanwhile, {_OFFLINE}") from None
+
+
+def _is_the_recording(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open_reader(path) as one, open_reader(RECORDING) as other:
+        return one.definitions() == other.definitions()
+
+
+def summary(run: Run) -> str:
+    """Each persona's mean scores under each prompt, and the run's status."""
+    scores, personas = run.scores(), run.personas().drop_duplicates("persona").set_index("persona")
+    scales = list(scores["scale"].unique())
+    lines = ["Scores from 1 to 5 of synthetic respondents from the US workforce of 1994"]
+    for condition, own in scores.groupby("condition", sort=False):
+        means = own.pivot_table("mean", "persona", "scale", sort=False)[scales]
+        who = [
+            ", ".join(map(str, personas.loc[p, ["age", "sex", "occupation"]].dropna()))
+            for p in means.index
+        ]
+        rows = [
+            (name, *(f"{mean:.2f}" for mean in row))
+            for name, row in zip(who, means.to_numpy(), strict=True)
+        ]
+        overall = ("mean", *(f"{mean:.2f}" for mean in means.mean()))
+        lines += ["", aligned([(f"{condition} prompt", *scales), *rows, overall])]
+    return "\n".join([*lines, "", str(run.status())])

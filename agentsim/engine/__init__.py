@@ -1,0 +1,1 @@
+"""Running requests: order, concurrency, retries, budget, and storing each reply as it comes."""

@@ -1,0 +1,87 @@
+"""Entering a study in a run file: extending what is there, and refusing to mix unlike data."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from agentsim.condition import Condition
+from agentsim.design import Arm, Design
+from agentsim.errors import InputError
+from agentsim.personas import Persona
+from agentsim.store.reader import Member
+from agentsim.store.writer import Writer
+from agentsim.tables import cell_text
+
+_LIBRARIES = {"litellm": ["litellm"], "local": ["torch", "transformers"]}
+
+
+def versions(*libraries: str) -> dict[str, str]:
+    names = ("agentsim", *libraries)
+    return {"python": platform.python_version()} | {name: version(name) for name in names}
+
+
+def enrol(design: Design, store: Writer, path: Path) -> None:
+    """All or nothing: a refusal leaves the file as it was."""
+    stored = store.definitions()
+    for name in stored.keys() - {arm.condition.name for arm in design.arms}:
+        if not store.repeats_read(name):
+            store.drop_condition(name)
+    for arm in design.arms:
+        condition = arm.condition
+        if repeats := store.repeats_read(condition.name):
+            condition = _extended(Condition(**stored[condition.name]), condition, repeats, path)
+        elif condition.name in stored:
+            store.drop_members(
+                condition.name, [m.persona.id for m in store.members(condition.name)]
+            )
+        store.define(condition.name, condition.stored())
+        store.add_members(condition.name, _newcomers(arm, store, path), arm.recipe)
+    kinds = {arm.condition.backend.kind for arm in design.arms}
+    libraries = [name for kind in sorted(kinds) for name in _LIBRARIES.get(kind, [])]
+    store.add_collection(versions(*libraries), design.study)
+    store.commit()
+
+
+def _extended(stored: Condition, new: Condition, repeats: dict[str, int], path: Path) -> Condition:
+    """The new condition, still holding whatever has answers and is no longer asked for."""
+    answered = tuple(i for i in stored.instruments if i.name in repeats)
+    if differences := list(new.differences(stored.model_copy(update={"instruments": answered}))):
+        raise _unlike(path, new.name, "; ".join(differences))
+    instruments = {instrument.name: instrument for instrument in (*answered, *new.instruments)}
+    most = max(new.repeats, *repeats.values())
+    return new.model_copy(update={"instruments": tuple(instruments.values()), "repeats": most})
+
+
+def _newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
+    """The personas to enrol. A stored one may change or go only while it has never replied."""
+    name = arm.condition.name
+    wanted = {persona.id: persona for persona in arm.personas}
+    leaving = []
+    for member in store.members(name):
+        persona = wanted.get(member.persona.id)
+        change = _change(member, persona) if persona else None
+        if persona and not change:
+            del wanted[persona.id]
+        elif not store.has_replied(name, member.persona.id):
+            leaving.append(member.persona.id)
+        elif change:
+            raise _unlike(path, name, f"the {change} of persona {member.persona.id!r} differs")
+    store.drop_members(name, leaving)
+    return list(wanted.values())
+
+
+def _change(member: Member, persona: Persona) -> str | None:
+    was, now = member.persona.attributes, persona.attributes
+    if was != now:
+        # As text, since one more row can turn a column of numbers into one of words.
+        for name in was | now:
+            if cell_text(was.get(name)) != cell_text(now.get(name)):
+                return name
+    return "profile" if member.given != persona.profile else None
+
+
+def _unlike(path: Path, condition: str, difference: str) -> InputError:
+    return InputError(
+        f"{path} holds answers that this study must not be mixed with: in condition {condition!r}, "
+        f"{difference}. Undo that, make it a new condition, or name a new run file"
+    )

@@ -1,0 +1,44 @@
+"""Replaying a run: its stored samples, read again. No backend is built and nothing is rendered."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from agentsim.asking.form import Form
+from agentsim.condition import Condition
+from agentsim.engine.enrolment import versions
+from agentsim.files import new_file
+from agentsim.store.reader import open_reader
+from agentsim.store.writer import Writer, open_writer
+
+
+def reread(source: Path, target: Path) -> None:
+    with open_reader(source) as old, new_file(target, replace=False) as draft:
+        with closing(sqlite3.connect(draft)) as copy:
+            old.db.backup(copy)
+        with open_writer(draft) as store:
+            for definition in store.definitions().values():
+                _reread(Condition(**definition), store)
+            store.add_collection(versions(), {"replay_of": source.name})
+            store.commit()
+
+
+def _reread(condition: Condition, store: Writer) -> None:
+    for member in store.members(condition.name):
+        samples = dict(store.samples(member.persona.id).values())
+        for instrument in condition.instruments:
+            form = Form(condition, instrument, member.persona)
+            store.add_records(
+                [
+                    form.read(
+                        old.sheet,
+                        old.shown,
+                        old.repeat,
+                        old.attempt,
+                        old.sample,
+                        samples[old.sample],
+                    )
+                    for old in store.readings(condition.name, member.persona.id, instrument.name)
+                    if old.sample is not None
+                ]
+            )

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused. Each lies well above real use."""
+
+PERSONAS = 2_000_000
+REPEATS = 10_000
+ITEMS = 5_000
+OPTIONS = 101
+CONCURRENCY = 4_096
+TEXT_CHARACTERS = 1_000_000
+COLUMNS = 16_384
+TABLE_BYTES = 16 * 2**30
+SETTINGS_BYTES = 16 * 2**20

@@ -1,0 +1,144 @@
+"""Rows of a user's table as personas."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from agentsim import limits
+from agentsim.errors import InputError, listing, unknown
+from agentsim.personas.persona import Persona, sex_word
+from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.where import Rule, rules_of
+from agentsim.seeds import digest
+from agentsim.tables import Table, column_name, typed_column
+from agentsim.tables.cells import Value
+from agentsim.tables.formats import Row
+
+KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
+
+
+def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> list[Persona]:
+    table = decoded(table, settings.codes or {})
+    id_column, profile_columns = _roles(table.columns, settings)
+    if id_column is None:
+        numbered = ((line, [*cells, str(row)]) for row, (line, cells) in enumerate(table.rows, 1))
+        id_column, table = "id", replace(table, columns=[*table.columns, "id"], rows=numbered)
+
+    rules = rules_of(settings.where or {}, table.columns)
+    rows: Iterable[Row] = matching(table, rules)
+    if settings.n:
+        place = table.columns.index(id_column)
+        # The lowest hashes, so that a larger n keeps those already chosen.
+        chosen = heapq.nsmallest(settings.n, rows, key=lambda row: digest(seed, row[1][place]))
+        if len(chosen) < settings.n:
+            raise InputError(f"n is {settings.n:,}, but only {len(chosen):,} rows qualify; lower n")
+        rows = sorted(chosen)
+    lines, cells = replace(table, rows=iter(rows)).by_column(limits.PERSONAS)
+
+    others = [name for name in table.columns if name != id_column]
+    if len(profile_columns) == 1:
+        others.remove(profile_columns[0])
+    described = attributes_of(
+        {name: cells[name] for name in kept(others, settings)}, table.decimals
+    )
+    personas = []
+    for row, line in enumerate(lines):
+        profile = _profile({name: cells[name][row] for name in profile_columns})
+        if not cells[id_column][row]:
+            raise InputError(f"line {line} has no id; fill it in, or delete the row")
+        persona = Persona(cells[id_column][row], profile, next(described, {}))
+        needs_profile = profile_columns and settings.write is None
+        if not persona.profile and (needs_profile or not persona.attributes):
+            raise InputError(f"line {line} has no profile; fill it in, or delete the row")
+        personas.append(persona)
+    return personas
+
+
+def _roles(columns: list[str], settings: PersonaSettings) -> tuple[str | None, list[str]]:
+    """The columns of the id and of the profile. Our own exports call the id `persona`."""
+    named = [settings.profile] if isinstance(settings.profile, str) else settings.profile or []
+    profile = [existing(name, columns) for name in named]
+    usual: list[str] = [name for name in ("profile", "persona") if name in columns]
+    profile = profile or usual[:1]
+    ids: list[str] = [
+        name for name in ("id", "uuid", "persona") if name in columns and name not in profile
+    ]
+    if settings.id:
+        ids = [existing(settings.id, columns)]
+    if not profile and not {"age", "sex", "name"} & set(columns) and settings.write is None:
+        raise InputError(
+            f"there is no column 'profile' among {listing(columns)}; rename one, name it with "
+            'profile = "COLUMN", or set write = "skeleton" to describe personas by their columns'
+        )
+    return (ids[0] if ids else None), profile
+
+
+def _profile(parts: Mapping[str, str]) -> str:
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    titled = (
+        f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in parts.items() if text
+    )
+    return "\n".join(titled)
+
+
+def existing(name: str, columns: Sequence[str]) -> str:
+    column = column_name(name)
+    if column == "gender" and column not in columns and "sex" in columns:
+        return "sex"
+    if column not in columns:
+        raise unknown("column", name, columns)
+    return column
+
+
+def kept(columns: list[str], settings: PersonaSettings) -> list[str]:
+    """The columns that become attributes."""
+    return columns if settings.columns is None else [existing(c, columns) for c in settings.columns]
+
+
+def decoded(table: Table, codes: Mapping[str, Mapping[str, str]]) -> Table:
+    """The table with codes turned into words, and sex in one spelling under one name."""
+    columns = table.columns
+    if "sex" not in columns:
+        columns = ["sex" if name == "gender" else name for name in columns]
+    books = {columns.index(existing(name, columns)): book for name, book in codes.items()}
+    sex = columns.index("sex") if "sex" in columns else None
+
+    def rows() -> Iterator[Row]:
+        for line, cells in table.rows:
+            for place, book in books.items():
+                cells[place] = book.get(cells[place], cells[place])
+            if sex is not None:
+                cells[sex] = _sex(cells[sex], line)
+            yield line, cells
+
+    return replace(table, columns=columns, rows=rows())
+
+
+def _sex(cell: str, line: int) -> str:
+    # Beside H for hombre, M means mujer.
+    if cell.lstrip("-")[:1].isdigit() or cell in ("H", "h"):
+        raise InputError(
+            f"line {line} gives sex as the code {cell!r}; say what each code means, as in "
+            f'codes.sex = {{{cell} = "male", ...}}, with "" for unknown'
+        )
+    return sex_word(cell)
+
+
+def matching(table: Table, rules: list[Rule]) -> Iterator[Row]:
+    tests = [(table.columns.index(rule.column), rule.allows) for rule in rules]
+    any_row = False
+    for row in table.rows:
+        # A list, not a generator: every rule must see every cell to know the column's values.
+        if all([allows(row[1][place]) for place, allows in tests]):  # noqa: C419
+            any_row = True
+            yield row
+    for rule in rules:
+        rule.check_words()
+    if rules and not any_row:
+        raise InputError("no row meets the conditions in where; loosen them")
+
+
+def attributes_of(cells: Mapping[str, Sequence[str]], decimals: str) -> Iterator[dict[str, Value]]:
+    columns = [typed_column(name, column, decimals) for name, column in cells.items()]
+    return (dict(zip(cells, values, strict=True)) for values in zip(*columns, strict=True))

@@ -1,0 +1,52 @@
+"""Progress on standard error: a bar in a terminal or a notebook, and plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from agentsim.engine.collect import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def progress_display(wanted: bool | None) -> Iterator[Progress]:
+    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if not is_watched or wanted is False:
+        yield _lines if wanted else _silence
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bars:
+
+        def begin(description: str, total: int) -> Callable[[int], None]:
+            bar = bars.add_task(description, total=total)
+            return lambda units: bars.advance(bar, units)
+
+        yield begin
+
+
+def _silence(description: str, total: int) -> Callable[[int], None]:
+    return lambda units: None
+
+
+def _lines(description: str, total: int) -> Callable[[int], None]:
+    done, shown_at = 0, time.monotonic()
+
+    def advance(units: int) -> None:
+        nonlocal done, shown_at
+        done += units
+        if units and (done == total or time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES):
+            shown_at = time.monotonic()
+            print(f"{description}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+
+    return advance

@@ -1,0 +1,145 @@
+"""From a study's layers of settings to whole conditions."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agentsim.asking.settings import Asking
+from agentsim.asking.templates import Prompt
+from agentsim.backends import BackendSettings, backend_table
+from agentsim.condition import Condition
+from agentsim.errors import InputError, listing
+from agentsim.instruments import Instrument
+from agentsim.personas import Persona
+from agentsim.settings import within
+from agentsim.store.reader import open_reader
+
+Table = dict[str, Any]
+
+_EXAMPLES = {
+    "instrument": 'instrument = "open-big-five"',
+    "personas": '[personas] with source = "census" and n = 100',
+    "backend": 'backend = "embedded"',
+}
+
+
+def resolve(name: str, common: Table, own: Table, folder: Path) -> Condition:
+    """A condition's own keys over the study's. The study's budget is not copied: all share it."""
+    for key, example in _EXAMPLES.items():
+        if common.get(key) is None and own.get(key) is None:
+            raise InputError(f"{key} is not set; add it, as in {example}")
+    settings = common | own
+    with within("backend"):
+        backend = BackendSettings(**_backend(common.get("backend"), own.get("backend"), folder))
+    asking = _merged(common.get("asking") or {}, own.get("asking") or {})
+    if backend.kind == "replay":
+        backend, method = replayed(backend, name, folder)
+        asking.setdefault("method", method)
+    with within("asking"):
+        asking_settings = _asking(asking, backend)
+    given = settings["instrument"]
+    personas = _personas(common.get("personas"))
+    if "path" in personas:
+        personas.setdefault("source", "file")
+    return Condition(
+        name=name,
+        seed=settings["seed"],
+        repeats=settings["repeats"],
+        instruments=[
+            _instrument(one, folder)
+            for one in (given if isinstance(given, list | tuple) else [given])
+        ],
+        personas=_merged(personas, _personas(own.get("personas")), "source"),
+        backend=backend,
+        asking=asking_settings,
+        prompt=Prompt.load(asking_settings.prompt, folder),
+        budget=own.get("budget"),
+    )
+
+
+def _merged(base: Table, override: Table, switch: str | None = None) -> Table:
+    """Merge by key, unless `override` has another value for `switch`: then it stands alone."""
+    if switch in override and override[switch] != base.get(switch):
+        return override
+    merged = base | override
+    for key in base.keys() & override.keys():
+        if isinstance(base[key], dict) and isinstance(override[key], dict):
+            merged[key] = _merged(base[key], override[key])
+    return merged
+
+
+def _backend(common: Any, own: Any, folder: Path) -> Table:
+    for given in (common, own):
+        if not isinstance(given, str | Path | Mapping | None):
+            raise InputError("give a profile's name or a table of settings")
+    if own is not None and (not isinstance(own, Mapping) or "profile" in own):
+        return backend_table(own, folder)
+    return _merged(
+        {"kind": "litellm"} | backend_table(common or {}, folder), dict(own or {}), "kind"
+    )
+
+
+def _personas(given: Any) -> Table:
+    if given is None:
+        return {}
+    if isinstance(given, str | os.PathLike):
+        return {"source": "none"} if given == "none" else {"source": "file", "path": given}
+    if not isinstance(given, Mapping):
+        given = {"source": given}
+    source = given.get("source")
+    if source is None or isinstance(source, str):
+        return dict(given)
+    return {
+        **given,
+        "source": "objects",
+        "objects": [source] if isinstance(source, Persona) else source,
+    }
+
+
+def _instrument(given: Any, folder: Path) -> Instrument:
+    if isinstance(given, Instrument):
+        return given
+    if isinstance(given, Mapping):
+        with within("instrument"):
+            return Instrument(**given)
+    if isinstance(given, str | Path):
+        return Instrument.load(given, folder)
+    raise InputError("instrument: give a name, a path or an Instrument; see Instrument.from_table")
+
+
+def _asking(given: Table, backend: BackendSettings) -> Asking:
+    asking = Asking(**{"method": "probabilities" if backend.kind == "local" else "choice"} | given)
+    if asking.method != "probabilities":
+        return asking
+    unused = {
+        "items_per_request": given.get("items_per_request", 1) != 1,
+        "item_order": asking.item_order != "fixed",
+        "reason": asking.reason,
+        "backend.top_p": backend.top_p is not None,
+        "backend.max_tokens": backend.max_tokens is not None,
+    }
+    if names := [name for name, is_set in unused.items() if is_set]:
+        raise InputError(
+            f"probabilities are read one item at a time, so {listing(names)} would do nothing; "
+            'remove that, or set method = "choice"'
+        )
+    return asking.model_copy(update={"items_per_request": 1})
+
+
+def replayed(backend: BackendSettings, name: str, folder: Path) -> tuple[BackendSettings, str]:
+    """A replay backend with the model and sampling of the old run's, and that run's method."""
+    assert backend.path
+    with open_reader(folder / backend.path.expanduser()) as old:
+        stored = [Condition(**definition) for definition in old.definitions().values()]
+    wanted = backend.identity().items()
+    fitting = [
+        c for c in stored if all(c.backend.identity().get(key) == value for key, value in wanted)
+    ]
+    fitting = [condition for condition in fitting if condition.name == name] or fitting
+    if len({repr(condition.backend.identity()) for condition in fitting}) != 1:
+        offered = listing(dict.fromkeys(str(condition.backend.identity()) for condition in stored))
+        raise InputError(
+            f"{backend.path} holds replies from {offered}; set the backend to one of them"
+        )
+    return backend.model_copy(update=fitting[0].backend.identity()), fitting[0].asking.method

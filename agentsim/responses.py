@@ -1,0 +1,126 @@
+"""The answers of one condition to one instrument, as arrays."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentsim.condition import Condition
+from agentsim.instruments import Instrument
+from agentsim.instruments.scoring import Scores, score
+from agentsim.personas import Persona
+from agentsim.reading import Missing
+from agentsim.store.reader import Member, Reader
+
+# In `Responses.missing`, 0 is an answer and any other code is a place in this list.
+REASONS: list[str | None] = [None, *(reason.value for reason in Missing)]
+_ANSWERS_IN_A_CHUNK = 200_000
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Arrays have the shape (personas, repeats, items).
+
+    `values` are options before reverse keying, and NaN where missing. `attempt` and `sample` say
+    where each came from (0 where nothing did). `probabilities` is (personas, items, options),
+    untempered and in the instrument's order, where the method gave any.
+    """
+
+    condition: Condition
+    instrument: Instrument
+    personas: list[Persona]
+    values: NDArray[np.float64]
+    missing: NDArray[np.uint8]
+    attempt: NDArray[np.int16]
+    sample: NDArray[np.int32]
+    texts: NDArray[np.object_] | None
+    probabilities: NDArray[np.float64] | None
+
+    @cached_property
+    def scores(self) -> Scores:
+        return score(self.instrument, self.values, [(p.sex, p.age) for p in self.personas])
+
+
+def conditions_of(store: Reader) -> list[Condition]:
+    return [Condition(**definition) for definition in store.definitions().values()]
+
+
+def in_chunks(store: Reader, condition: Condition, instrument: Instrument) -> Iterator[Responses]:
+    """The responses a few personas at a time, so that memory does not grow with the run."""
+    members = store.members(condition.name)
+    size = max(1, min(2_000, _ANSWERS_IN_A_CHUNK // (condition.repeats * len(instrument.items))))
+    while chunk := list(islice(members, size)):
+        yield responses_of(store, condition, instrument, chunk)
+
+
+def responses_of(
+    store: Reader, condition: Condition, instrument: Instrument, members: Sequence[Member]
+) -> Responses:
+    shape = len(members), condition.repeats, len(instrument.items)
+    positions = np.array([member.position for member in members])
+    where = condition.name, instrument.name, members[0].position, members[-1].position
+    # Until the end, a missing answer is the negative of its code.
+    values = np.full(shape, -float(REASONS.index(Missing.NOT_ASKED)))
+    values[[member.problem is not None for member in members]] = -REASONS.index(Missing.NO_PROFILE)
+    attempt, sample = np.zeros(shape, np.int16), np.zeros(shape, np.int32)
+    texts = None
+
+    if rows := store.reading_rows(*where):
+        position, repeat, attempts, samples, items, answers, words = zip(*rows, strict=True)
+        sizes = [text.count(",") + 1 for text in items]
+        start = (np.searchsorted(positions, position) * shape[1] + np.array(repeat) - 1) * shape[2]
+        cells = np.repeat(start, sizes) + _numbers(items).astype(np.intp)
+        given, tries = _numbers(answers), np.repeat(attempts, sizes)
+        chosen = _best(cells, given, tries)
+        values.flat[cells[chosen]] = given[chosen]
+        attempt.flat[cells[chosen]] = tries[chosen]
+        sample.flat[cells[chosen]] = np.repeat(samples, sizes)[chosen]
+        if any(words):
+            each = [
+                json.loads(text) if text else [None] * n
+                for text, n in zip(words, sizes, strict=True)
+            ]
+            texts = np.full(shape, None, dtype=object)
+            texts.flat[cells[chosen]] = np.array([t for row in each for t in row], dtype=object)[
+                chosen
+            ]
+
+    missing = np.where(values < 0, -values, 0).astype(np.uint8)
+    values[missing > 0] = np.nan
+    probabilities = None
+    if condition.asking.method == "probabilities":
+        widest = max(len(instrument.labels_of(item)) for item in instrument.items)
+        probabilities = np.full((shape[0], shape[2], widest), np.nan)
+        for place, shown, chances in store.scored_rows(*where):
+            persona = probabilities[np.searchsorted(positions, place)]
+            for number, (item, row) in enumerate(zip(shown.items, chances, strict=True)):
+                order = shown.order(number) or range(1, len(row) + 1)
+                persona[item] = 0
+                persona[item, np.array(order) - 1] = row
+    personas = [member.persona for member in members]
+    return Responses(
+        condition, instrument, personas, values, missing, attempt, sample, texts, probabilities
+    )
+
+
+def _numbers(arrays: Sequence[str]) -> NDArray[np.float64]:
+    """JSON arrays end to end, with each reason for a missing answer as the negative of its code."""
+    text = ",".join(arrays).replace("[", "").replace("]", "")
+    if '"' in text:
+        for code, reason in enumerate(REASONS):
+            text = text.replace(f'"{reason}"', str(-code))
+    return np.fromstring(text, dtype=np.float64 if "." in text else np.int32, sep=",").astype(float)
+
+
+def _best(cells: NDArray[np.intp], given: NDArray[np.float64], tries: NDArray[np.int64]) -> Any:
+    """For each cell, the first attempt that gave an answer, or else the last attempt."""
+    if tries.max() == 1:
+        return slice(None)
+    rank = np.where(given > 0, tries, 2 * tries.max() + 1 - tries)
+    order = np.lexsort((rank, cells))
+    return order[np.diff(cells[order], prepend=-1) > 0]

@@ -1,0 +1,85 @@
+"""A run file, open for reading."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentsim.engine.reread import reread
+from agentsim.status import Status, status_of
+from agentsim.store.reader import open_reader
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+
+class Run:
+    """Each method reads the file as it is at that moment, also while it is being collected."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser().absolute()
+        with open_reader(Path(path).expanduser()) as store:
+            self._conditions = list(store.definitions())
+
+    def answers(self) -> "pd.DataFrame":
+        """A row for each condition, persona, instrument, repeat and item.
+
+        `value` is the option on the instrument's own scale, before reverse keying. Where there is
+        none, `missing_reason` says why. `attempt` and `sample` say which reply gave it.
+        """
+        return self._table("answers")
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each condition, persona, instrument, repeat and scale.
+
+        `mean` is blank unless two thirds of the scale's items are answered. `t` and `percentile`
+        need norms, and a persona with an age and a sex.
+        """
+        return self._table("scores")
+
+    def personas(self) -> "pd.DataFrame":
+        """A row for each condition and persona, with its profile and attributes."""
+        return self._table("personas")
+
+    def probabilities(self) -> "pd.DataFrame":
+        """Each option's untempered probability, and the share that fell on valid options."""
+        return self._table("probabilities")
+
+    def replies(self) -> "pd.DataFrame":
+        """Every raw reply, with the model that gave it and the parameters that were sent."""
+        return self._table("replies")
+
+    def status(self) -> Status:
+        """Progress, missing answers by reason, tokens and cost."""
+        with open_reader(self.path) as store:
+            return status_of(store)
+
+    def export(self, path: PathLike, table: str = "answers") -> None:
+        """Write a table to a CSV file."""
+        from agentsim.export import write_table
+        from agentsim.frames import chunks_of
+
+        with open_reader(self.path) as store:
+            write_table(chunks_of(store, table), Path(path))
+
+    def replay(self, path: PathLike) -> "Run":
+        """Read the stored replies again, offline, into a new run file."""
+        reread(self.path, Path(path))
+        return Run(path)
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        from agentsim.frames import chunks_of
+
+        with open_reader(self.path) as store:
+            return pd.concat(chunks_of(store, name), ignore_index=True)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path} with conditions {', '.join(self._conditions)}>"
+
+
+def open(path: PathLike) -> Run:
+    """Open a run file."""
+    return Run(path)

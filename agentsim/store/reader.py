@@ -1,0 +1,189 @@
+"""Queries on a run file."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentsim.calls import Sample
+from agentsim.errors import InputError
+from agentsim.personas import Persona
+from agentsim.reading import Missing
+from agentsim.records import Reading, Shown
+from agentsim.store.format import connect
+
+
+class Member(NamedTuple):
+    """A persona in one condition, with the profile that the respondent sees."""
+
+    persona: Persona
+    given: str | None
+    recipe: str | None
+    writer: str | None
+    problem: str | None
+    position: int
+
+
+class Spending(NamedTuple):
+    """`usd` covers the calls with a known price, and `unpriced` counts the others."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cached_tokens: int
+    estimated: int
+    unpriced: int
+    usd: float
+
+
+@contextmanager
+def open_reader(path: Path) -> Iterator["Reader"]:
+    """A snapshot: what a writer adds meanwhile stays out of sight."""
+    with closing(connect(path)) as db:
+        db.execute("PRAGMA query_only = ON")
+        db.execute("BEGIN")
+        try:
+            yield Reader(db)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path} cannot be read ({error}); restore it from a copy") from error
+
+
+class Reader:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        rows = self.db.execute("SELECT name, definition FROM conditions ORDER BY rowid")
+        return {name: json.loads(definition) for name, definition in rows}
+
+    def members(self, condition: str, persona: str | None = None) -> Iterator[Member]:
+        """The condition's personas in order, or just the one named."""
+        rows = self.db.execute(
+            "SELECT m.persona, p.text, m.attributes, g.text, p.recipe, p.writer, m.problem, m.rowid"
+            " FROM members m LEFT JOIN profiles p ON p.id = m.profile"
+            " LEFT JOIN profiles g ON g.id = m.given WHERE m.condition = ?"
+            + (" AND m.persona = ?" if persona else " ORDER BY m.rowid"),
+            (condition, persona) if persona else (condition,),
+        )
+        for name, profile, attributes, *rest in rows:
+            yield Member(Persona(name, profile, json.loads(attributes)), *rest)
+
+    def attribute_names(self) -> list[str]:
+        query = "SELECT DISTINCT key FROM members, json_each(attributes)"
+        return [name for (name,) in self.db.execute(query)]
+
+    def readings(self, condition: str, persona: str, instrument: str) -> list[Reading]:
+        rows = self.db.execute(
+            "SELECT sheet, repeat, attempt, sample, items, options, answers, texts FROM readings"
+            " WHERE condition = ? AND persona = ? AND instrument = ?",
+            (condition, persona, instrument),
+        )
+        return [
+            Reading(
+                condition,
+                persona,
+                instrument,
+                sheet,
+                repeat,
+                attempt,
+                sample,
+                shown_of(items, options),
+                _answers(answers),
+                texts and json.loads(texts),
+            )
+            for sheet, repeat, attempt, sample, items, options, answers, texts in rows
+        ]
+
+    def reading_rows(self, condition: str, instrument: str, first: int, last: int) -> list[Any]:
+        """Readings of the members between two positions, still as JSON text, for bulk parsing."""
+        return self.db.execute(
+            "SELECT m.rowid, r.repeat, r.attempt, coalesce(r.sample, 0), r.items, r.answers, r.texts"
+            " FROM members m CROSS JOIN readings r ON (r.condition, r.persona) = (m.condition, m.persona)"
+            " WHERE m.condition = ? AND r.instrument = ? AND m.rowid BETWEEN ? AND ?",
+            (condition, instrument, first, last),
+        ).fetchall()
+
+    def scored_rows(self, condition: str, instrument: str, first: int, last: int) -> Iterator[Any]:
+        """The position, sheet and probabilities of each sample that has any, in that same range."""
+        rows = self.db.execute(
+            "SELECT m.rowid, r.items, r.options, s.probabilities"
+            " FROM members m CROSS JOIN readings r ON (r.condition, r.persona) = (m.condition, m.persona)"
+            " JOIN samples s ON s.id = r.sample WHERE m.condition = ? AND r.instrument = ?"
+            " AND m.rowid BETWEEN ? AND ? AND r.repeat = 1 AND s.probabilities IS NOT NULL",
+            (condition, instrument, first, last),
+        )
+        for position, items, options, probabilities in rows:
+            yield position, shown_of(items, options), json.loads(probabilities)
+
+    def repeats_read(self, condition: str) -> dict[str, int]:
+        """The highest repeat with a reading, by instrument."""
+        query = "SELECT instrument, max(repeat) FROM readings WHERE condition = ? GROUP BY 1"
+        return dict(self.db.execute(query, (condition,)))
+
+    def has_replied(self, condition: str, persona: str) -> bool:
+        """Whether the persona has a reading that is more than a failed request."""
+        query = (
+            "SELECT 1 FROM readings r JOIN samples s ON s.id = r.sample WHERE r.condition = ?"
+            " AND r.persona = ? AND s.finish NOT IN ('too_long', 'filtered') LIMIT 1"
+        )
+        return self.db.execute(query, (condition, persona)).fetchone() is not None
+
+    def samples(self, persona: str) -> dict[bytes, tuple[int, Sample]]:
+        """The persona's samples with their ids, by key."""
+        rows = self.db.execute(
+            "SELECT key, id, text, finish, probabilities FROM samples WHERE persona = ?", (persona,)
+        )
+        return {key: (number, _sample(*rest)) for key, number, *rest in rows if key}
+
+    def origin(self, sample: int) -> tuple[str | None, dict[str, Any]]:
+        """The resolved model and the parameters of the call that gave a sample."""
+        model, parameters = self.db.execute(
+            "SELECT resolved_model, parameters FROM calls JOIN samples s ON s.call = calls.id"
+            " WHERE s.id = ?",
+            (sample,),
+        ).fetchone()
+        return model, json.loads(parameters)
+
+    def spending(self, condition: str | None = None) -> Spending:
+        row = self.db.execute(
+            "SELECT count(*), total(input_tokens), total(output_tokens), total(reasoning_tokens),"
+            " total(cached_tokens), total(estimated), total(usd IS NULL), total(usd) FROM calls"
+            " WHERE ?1 IS NULL OR condition = ?1",
+            (condition,),
+        ).fetchone()
+        return Spending._make([*map(int, row[:-1]), row[-1]])
+
+    def longest_reply(self, model: str, purpose: str) -> int | None:
+        """The most output tokens that a call to `model` has taken for each of its samples."""
+        (tokens,) = self.db.execute(
+            "SELECT max(output_tokens / samples) FROM calls WHERE model = ? AND output_tokens > 0"
+            " AND id IN (SELECT call FROM samples WHERE purpose = ?)",
+            (model, purpose),
+        ).fetchone()
+        return int(tokens) if tokens else None
+
+    def resolved_models(self) -> dict[tuple[str, str], str]:
+        """What the provider first reported, by condition and by the model asked for."""
+        rows = self.db.execute(
+            "SELECT condition, model, resolved_model, min(id) FROM calls"
+            " WHERE resolved_model IS NOT NULL GROUP BY condition, model"
+        )
+        return {(condition, model): resolved for condition, model, resolved, _ in rows}
+
+
+@lru_cache(maxsize=1024)
+def shown_of(items: str, options: str | None) -> Shown:
+    return Shown(tuple(json.loads(items)), tuple(map(tuple, json.loads(options or "[]"))))
+
+
+def _answers(text: str) -> list[float | str]:
+    answers: list[float | str] = json.loads(text)
+    return [Missing(a) if isinstance(a, str) else a for a in answers] if '"' in text else answers
+
+
+def _sample(text: str, finish: str, probabilities: str | None) -> Sample:
+    return Sample(text, finish, json.loads(probabilities) if probabilities else None)

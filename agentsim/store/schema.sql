@@ -1,0 +1,90 @@
+-- Format 1 of the run file. Columns marked JSON hold JSON text.
+
+-- Each time that the study was run or resumed.
+CREATE TABLE collections (
+    started TEXT NOT NULL,
+    versions TEXT NOT NULL,  -- JSON
+    study TEXT NOT NULL      -- JSON: the study as it was given
+);
+
+CREATE TABLE conditions (
+    name TEXT NOT NULL UNIQUE,
+    definition TEXT NOT NULL  -- JSON: settings, instruments with their wording, and templates
+);
+
+CREATE TABLE profiles (
+    id INTEGER PRIMARY KEY,
+    persona TEXT NOT NULL,
+    recipe TEXT NOT NULL,
+    writer TEXT,
+    text TEXT NOT NULL
+);
+CREATE INDEX profiles_by_persona ON profiles (persona);
+
+-- The personas of each condition, in the order of their rowids.
+CREATE TABLE members (
+    condition TEXT NOT NULL,
+    persona TEXT NOT NULL,
+    attributes TEXT NOT NULL,             -- JSON
+    given INTEGER REFERENCES profiles,    -- the profile that the persona came with
+    profile INTEGER REFERENCES profiles,  -- the one that the respondent sees
+    problem TEXT,                         -- why no profile could be written
+    UNIQUE (condition, persona)
+);
+CREATE INDEX members_in_order ON members (condition);
+
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY,
+    condition TEXT NOT NULL,  -- the first one that needed it
+    time REAL NOT NULL,       -- seconds since 1970, UTC
+    model TEXT NOT NULL,
+    resolved_model TEXT,
+    parameters TEXT NOT NULL,  -- JSON: as sent
+    samples INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    reasoning_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,  -- 1 where the server reported no usage
+    usd REAL                     -- NULL where the price is unknown
+);
+
+-- Append-only. A reply from another model than the run's is kept, without a key.
+CREATE TABLE samples (
+    id INTEGER PRIMARY KEY,
+    persona TEXT NOT NULL,
+    key BLOB,
+    call INTEGER NOT NULL REFERENCES calls,
+    purpose TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    finish TEXT NOT NULL,
+    probabilities TEXT  -- JSON: a row for each item, in the order shown
+);
+CREATE INDEX samples_by_persona ON samples (persona);
+
+-- Derived from samples. An item's answer is that of the first attempt that gave one.
+CREATE TABLE readings (
+    condition TEXT NOT NULL,
+    persona TEXT NOT NULL,
+    instrument TEXT NOT NULL,
+    sheet INTEGER NOT NULL,
+    repeat INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    sample INTEGER REFERENCES samples,
+    reader INTEGER NOT NULL,
+    items TEXT NOT NULL,    -- JSON: places in the instrument, from 0, in the order shown
+    options TEXT,           -- JSON: orders of options, for the sheet or for each item
+    answers TEXT NOT NULL,  -- JSON: for each item a number, or the reason that it is missing
+    texts TEXT,             -- JSON: for each item the words that came with its answer
+    PRIMARY KEY (condition, persona, instrument, sheet, repeat, attempt)
+) WITHOUT ROWID;
+
+-- A cache.
+CREATE TABLE embeddings (
+    embedder TEXT NOT NULL,
+    text_digest BLOB NOT NULL,
+    vector BLOB NOT NULL,  -- little-endian float32
+    UNIQUE (embedder, text_digest)
+);

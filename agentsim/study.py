@@ -1,0 +1,140 @@
+"""A study: who answers what, through which model, under which conditions."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, StrictInt
+
+from agentsim import limits
+from agentsim.condition import Budget, Condition
+from agentsim.design import Design, prepare
+from agentsim.engine.background import Interrupt, without_blocking
+from agentsim.engine.collect import collect
+from agentsim.estimate import Plan, estimate
+from agentsim.progress import progress_display
+from agentsim.resolve import resolve
+from agentsim.run import Run
+from agentsim.settings import Settings, read_toml, within
+
+PathLike = str | os.PathLike[str]
+
+
+class _Layer(Settings):
+    """The keys that a study sets, and that each of its conditions may override."""
+
+    seed: StrictInt = 1
+    instrument: Any = None
+    repeats: StrictInt = Field(1, ge=1, le=limits.REPEATS)
+    personas: Any = None
+    backend: Any = None
+    asking: dict[str, Any] | None = None
+    budget: Budget | None = None
+
+
+class Study(_Layer):
+    """Takes the keys of a study file.
+
+    `instrument` may also be an `Instrument`, and `personas` a list of `Persona`, a DataFrame or a
+    path. Relative paths count from `folder`.
+    """
+
+    conditions: dict[str, _Layer] = Field(default_factory=dict)
+    folder: Path = Path()
+
+    _resolved: list[Condition] = PrivateAttr()
+
+    def __init__(self, /, **data: Any) -> None:
+        super().__init__(**data)
+        common = {key: getattr(self, key) for key in _Layer.model_fields}
+        self._resolved = []
+        for name, layer in self.conditions.items():
+            with within(f"condition {name!r}"):
+                own = {key: getattr(layer, key) for key in layer.model_fields_set}
+                self._resolved.append(resolve(name, common, own, self.folder))
+        if not self.conditions:
+            self._resolved.append(resolve("default", common, {}, self.folder))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a study file."""
+        path = Path(path)
+        data = read_toml(path)
+        with within(path):
+            return cls(**data | {"folder": path.parent})
+
+    def plan(self, run: PathLike | None = None) -> Plan:
+        """Requests, tokens, cost and a sample prompt, without a call. With `run`, of what is left."""
+        return estimate(self._design(), None if run is None else Path(run))
+
+    def run(
+        self,
+        path: PathLike | None = None,
+        *,
+        retry_missing: bool = False,
+        progress: bool | None = None,
+    ) -> Run:
+        """Collect the answers into the file at `path`, resuming it if it exists.
+
+        Args:
+            path: The run file. Without one, it goes to a new temporary folder.
+            retry_missing: Give answers that are still missing a fresh set of attempts.
+            progress: Whether to show progress; by default, only in a terminal or a notebook.
+
+        Raises:
+            RunStopped: Some requests are unanswered. The same call resumes.
+        """
+        return self._collect(path, retry_missing, progress, Interrupt())
+
+    async def arun(
+        self,
+        path: PathLike | None = None,
+        *,
+        retry_missing: bool = False,
+        progress: bool | None = None,
+    ) -> Run:
+        """`run` for async code. It leaves the caller's event loop free."""
+        return await without_blocking(
+            lambda stop: self._collect(path, retry_missing, progress, stop)
+        )
+
+    def _collect(
+        self,
+        path: PathLike | None,
+        retry_missing: bool,
+        progress: bool | None,
+        interrupt: Interrupt,
+    ) -> Run:
+        design = self._design()
+        file = (
+            Path(mkdtemp(prefix="agentsim-")) / "run.db"
+            if path is None
+            else Path(path).expanduser()
+        )
+        with progress_display(progress) as display:
+            collect(design, file, display, interrupt, retry_missing)
+        return Run(file)
+
+    def _design(self) -> Design:
+        given = {key: _plain(getattr(self, key)) for key in self.model_fields_set - {"folder"}}
+        return Design(prepare(self._resolved, self.folder), self.budget, given, self.folder)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Study with conditions {', '.join(condition.name for condition in self._resolved)}>"
+        )
+
+
+def _plain(value: Any) -> Any:
+    """The study for the record. Personas and instruments are stored whole elsewhere."""
+    if isinstance(value, _Layer | Budget):
+        value = {name: getattr(value, name) for name in value.model_fields_set}
+    if isinstance(value, Mapping):
+        return {name: _plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value[:100]]
+    return (
+        value if isinstance(value, str | int | float | Path | None) else f"<{type(value).__name__}>"
+    )

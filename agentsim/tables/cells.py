@@ -1,0 +1,69 @@
+"""Cells are read as text, so that `007` and `NA` survive. This module gives them their types."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from agentsim.errors import InputError
+
+Value: TypeAlias = str | int | float | None
+
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-"})
+
+
+def _number(decimal: str, thousands: str) -> re.Pattern[str]:
+    # A leading zero, or more digits than a float holds, marks a code rather than a number.
+    whole = (
+        rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{thousands} '’\xa0\u202f][0-9]{{3}}){{1,4}}"
+    )
+    return re.compile(rf"[-+−]?(?:{whole}|(?=[{decimal}]))(?:[{decimal}][0-9]+)?(?:[eE][-+]\d\d?)?")
+
+
+_NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
+
+
+def cell_text(value: object) -> str:
+    """A cell of a typed source as the text that a CSV file would hold."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return str(value)
+
+
+def column_name(header: str) -> str:
+    return "_".join(header.lower().split())
+
+
+def typed_column(name: str, cells: Sequence[str], decimals: str) -> list[Value]:
+    """Numbers where every cell is one or is marked as missing, and otherwise the text.
+
+    `decimals` holds the marks that may stand before a fraction in this table.
+    """
+    distinct = set(cells)
+    filled = [cell for cell in distinct if cell.lower() not in NO_VALUE]
+    marks = [mark for mark in ".," if all(map(_NUMBERS[mark].fullmatch, filled))]
+    if not marks or not filled:
+        return [cell or None for cell in cells]
+    if len(marks) > 1:
+        marks = [mark for mark in marks if mark in decimals]
+    numbers = {cell: _parse(cell, marks[0]) for cell in filled}
+    if len(marks) > 1:
+        for cell in sorted(filled):
+            if numbers[cell] != _parse(cell, ","):
+                raise InputError(
+                    f"{cell!r} in column {name!r} can be read as {numbers[cell]} or as "
+                    f'{_parse(cell, ",")}; set decimal = "." or decimal = ","'
+                )
+    return [numbers.get(cell) for cell in cells]
+
+
+def _parse(cell: str, decimal: str) -> int | float:
+    digits = re.sub(rf"[^-+0-9eE{decimal}]", "", cell.replace("−", "-"))
+    number = float(digits.replace(",", "."))
+    return int(number) if number.is_integer() else number

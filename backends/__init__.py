@@ -1,0 +1,1 @@
+"""Named backend profiles, one TOML file each."""

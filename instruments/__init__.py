@@ -1,0 +1,1 @@
+"""Built-in instruments, one TOML file each."""

@@ -1,0 +1,1 @@
+"""Jinja templates for asking and for writing profiles."""
