@@ -1,0 +1,1 @@
+"""Benchmarks. Each measures agentsim beside a baseline, in the same run."""
