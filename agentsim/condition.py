@@ -31,6 +31,8 @@ class Condition(Settings):
     backend: BackendSettings
     asking: Asking
     prompt: Prompt
+    writer: BackendSettings | None = None
+    writing_prompt: Prompt | None = None
     budget: Budget | None = None
 
     @model_validator(mode="after")
@@ -39,6 +41,10 @@ class Condition(Settings):
         if len(set(names)) < len(names):
             raise InputError("two instruments have the same name; rename or drop one")
         return self
+
+    @property
+    def answers_each(self) -> int:
+        return self.repeats * sum(len(instrument.items) for instrument in self.instruments)
 
     def instrument(self, name: str) -> Instrument:
         return next(instrument for instrument in self.instruments if instrument.name == name)
@@ -54,6 +60,8 @@ class Condition(Settings):
                 for key, value in table.identity().items()  # type: ignore[attr-defined]
             },
             "the prompt's text": self.prompt.identity(),
+            "personas.writer": self.writer and self.writer.identity(),
+            "the writing prompt's text": self.writing_prompt and self.writing_prompt.identity(),
         }
 
     def differences(self, stored: "Condition") -> Iterator[str]:
@@ -66,7 +74,8 @@ class Condition(Settings):
                 yield f"{key} was {values[0]} and is now {values[1]}" if brief else f"{key} differs"
         names = {instrument.name for instrument in stored.instruments}
         for instrument in self.instruments:
-            if instrument.name in names:
+            # Where only the population is built, no wording has been fetched.
+            if instrument.name in names and instrument.items[0].text:
                 was, now = _wording(stored.instrument(instrument.name)), _wording(instrument)
                 for part in [part for part in was | now if was.get(part) != now.get(part)][:1]:
                     yield f"the wording of {instrument.name} differs ({part})"

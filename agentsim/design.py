@@ -9,16 +9,24 @@ from typing import Any
 
 from agentsim.asking.form import Form
 from agentsim.asking.templates import Prompt
+from agentsim.asking.writing import Writing
 from agentsim.condition import Budget, Condition
+from agentsim.errors import InputError
 from agentsim.personas import Persona
 from agentsim.personas.sources import load_personas
+from agentsim.personas.wikimedia import Fetched
 
 log = logging.getLogger(__name__)
+
+_YOUNGEST_RESPONDENT = 13
 
 
 @dataclass(frozen=True)
 class Arm:
-    """A condition with its personas. `recipe` says where their profiles came from."""
+    """A condition with its personas, before any model has written for them.
+
+    `recipe` says where the profiles that they have came from.
+    """
 
     condition: Condition
     personas: list[Persona]
@@ -33,40 +41,54 @@ class Design:
     folder: Path
 
 
-def prepare(conditions: Sequence[Condition], folder: Path) -> list[Arm]:
+def prepare(
+    conditions: Sequence[Condition], folder: Path, fetched: Fetched | None, to_ask: bool = True
+) -> list[Arm]:
+    """Without `fetched`, Wikidata is not contacted, and its characters are stand-ins."""
     arms = []
-    loaded: dict[str, tuple[list[Persona], str]] = {}
+    loaded: dict[tuple[str, int], list[Persona]] = {}
+    described: dict[tuple[str, int, str | None], tuple[list[Persona], str]] = {}
     for condition in conditions:
-        worded = tuple(instrument.worded() for instrument in condition.instruments)
-        condition = condition.model_copy(update={"instruments": worded})
-        settings = condition.personas
-        population = repr((settings.stored(), id(settings.objects), condition.seed))
-        if population not in loaded:
-            loaded[population] = _described(
-                condition, load_personas(settings, condition.seed, folder)
-            )
-        arm = Arm(condition, *loaded[population])
+        origin = condition.personas.origin(), condition.seed
+        if origin not in loaded:
+            loaded[origin] = load_personas(condition.personas, condition.seed, folder, fetched)
+        rung = *origin, condition.personas.write
+        if rung not in described:
+            described[rung] = _described(condition, loaded[origin])
+        if to_ask:
+            worded = tuple(instrument.worded() for instrument in condition.instruments)
+            condition = condition.model_copy(update={"instruments": worded})
+        arms.append(Arm(condition, *described[rung]))
         # A template may use an attribute that only some personas have.
-        for persona in {tuple(p.attributes): p for p in arm.personas}.values():
-            for instrument in worded:
+        for persona in {tuple(p.attributes): p for p in loaded[origin]}.values():
+            if condition.writer:
+                Writing(condition, persona).question()
+            for instrument in condition.instruments if to_ask else ():
                 Form(condition, instrument, persona).check()
-        arms.append(arm)
-    for notice in dict.fromkeys(notice for arm in arms for notice in _notices(arm)):
+    for notice in dict.fromkeys(notice for arm in arms for notice in _notices(arm, to_ask)):
         log.warning(notice)
     return arms
 
 
 def _described(condition: Condition, personas: list[Persona]) -> tuple[list[Persona], str]:
     """Personas with the profiles that need no model."""
-    if condition.personas.source == "none":
-        return personas, "none"
+    if condition.personas.source == "none" or condition.writer:
+        return personas, "given"
     recipe = condition.personas.write
-    any_given = any(persona.profile for persona in personas)
-    described = [
-        persona if persona.profile and not recipe else persona.with_profile(skeleton(persona))
-        for persona in personas
-    ]
-    return described, recipe or ("given" if any_given else "skeleton")
+    described = []
+    for persona in personas:
+        has = persona.described().keys()
+        if recipe and not (has & {"age", "sex", "occupation"} if recipe == "minimal" else has):
+            raise InputError(
+                f"persona {persona.id!r} has no attributes for write = {recipe!r}; add age and sex"
+            )
+        is_kept = persona.profile and not recipe
+        described.append(
+            persona if is_kept else persona.with_profile(skeleton(persona, recipe or "skeleton"))
+        )
+    return described, recipe or (
+        "given" if any(persona.profile for persona in personas) else "skeleton"
+    )
 
 
 @cache
@@ -80,11 +102,15 @@ def skeleton(persona: Persona, recipe: str = "skeleton") -> str:
     return " ".join(message["content"].split("\n"))
 
 
-def _notices(arm: Arm) -> list[str]:
+def _notices(arm: Arm, to_ask: bool) -> list[str]:
     notices = []
     if arm.condition.personas.is_adult:
         notices.append("The census describes the US workforce of 1994 (UCI Adult).")
-    for instrument in arm.condition.instruments:
+    if children := sum(p.age is not None and p.age < _YOUNGEST_RESPONDENT for p in arm.personas):
+        notices.append(
+            f'{children:,} personas are young children; where.age = "18+" leaves them out.'
+        )
+    for instrument in arm.condition.instruments if to_ask else ():
         if instrument.terms:
             notices.append(f"{instrument.name}: {instrument.terms}")
         unknown = sum(persona.sex is None for persona in arm.personas)

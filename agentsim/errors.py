@@ -16,8 +16,8 @@ class RunStopped(AgentsimError):
     """Collection ended early, and running it again resumes. Commands exit with status 1."""
 
 
-class ModelUnavailable(RunStopped):
-    """A model could not be downloaded."""
+class HubUnavailable(RunStopped):
+    """A model or a data set could not be downloaded."""
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:

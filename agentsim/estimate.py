@@ -2,18 +2,21 @@
 
 import json
 import math
+import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os.path import commonprefix
 from pathlib import Path
 
-from agentsim.asking.task import Question
+from agentsim.asking.task import Question, Task
 from agentsim.backends import Abilities
 from agentsim.backends.build import abilities_of
 from agentsim.calls import CHARACTERS_PER_TOKEN, Chat, Messages, Usage
 from agentsim.condition import Budget
 from agentsim.design import Design
-from agentsim.engine.stages import Stage, stages_of
+from agentsim.engine.stages import Stage, Visit, member_of, stages_of
+from agentsim.personas.sources import stand_in
 from agentsim.store.reader import Reader, open_reader
 from agentsim.text import aligned, dollars
 
@@ -28,7 +31,8 @@ class Estimate:
     conditions: list[str]
     model: str
     max_n: int
-    answers: int
+    purpose: str
+    size: int
     requests: int = 0
     prompt_characters: int = 0
     cacheable_characters: int = 0
@@ -63,7 +67,7 @@ class Plan:
             (
                 "conditions",
                 "model",
-                "answers",
+                "for",
                 "requests",
                 "tokens in",
                 "cacheable",
@@ -76,7 +80,7 @@ class Plan:
                 (
                     ", ".join(stage.conditions),
                     stage.model,
-                    f"{stage.answers:,}",
+                    f"{stage.size:,} {'profiles' if stage.purpose == 'profile' else 'answers'}",
                     f"{stage.requests:,}",
                     f"{stage.input_tokens:,}",
                     f"{stage.cacheable_characters / max(1, stage.prompt_characters):.0%}",
@@ -85,8 +89,10 @@ class Plan:
                 )
             )
         lines = [aligned(rows), "", *self._remarks()]
-        for message in next((stage.sample for stage in self.stages if stage.sample), []):
-            lines += ["", f"--- sample prompt: {message['role']} ---", message["content"]]
+        asking = (stage.sample for stage in self.stages if stage.purpose != "profile")
+        for message in next(filter(None, asking), []):
+            content = re.sub(r"(?<= words\])\.+", "", message["content"])  # a stand-in's padding
+            lines += ["", f"--- sample prompt: {message['role']} ---", content]
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -97,7 +103,7 @@ class Plan:
             f"Tokens are counted at {CHARACTERS_PER_TOKEN} characters each, without asking again, cache "
             "discounts or hidden reasoning, which can multiply the output. A [budget] counts them all.",
         ]
-        if any(stage.max_n > 1 for stage in self.stages):
+        if any(stage.max_n > 1 and stage.purpose == "answer" for stage in self.stages):
             remarks.append(
                 "Repeats share a request through n. A server without n needs one for each."
             )
@@ -146,6 +152,20 @@ def _on_one_sheet(stage: Stage) -> Stage:
     return replace(stage, arms=arms)
 
 
+def _tasks(stage: Stage, visit: Visit, store: Reader | None) -> Iterator[Task]:
+    """The stage's tasks, with text of the expected length for each profile still to be written."""
+    for arm, persona in visit:
+        member = member_of(arm, persona, store)
+        if (
+            stage.purpose != "profile"
+            and arm.condition.writer
+            and not (member and member.persona.profile)
+        ):
+            persona = persona.with_profile(stand_in(arm.condition.personas.target_words))
+            arm = replace(arm, condition=arm.condition.model_copy(update={"writer": None}))
+        yield from stage.tasks([(arm, persona)], store)
+
+
 def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estimate:
     visits = list(stage.visits().items())
     rendered = visits[:: math.ceil(len(visits) / _PERSONAS_RENDERED)]
@@ -154,7 +174,7 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
     for persona, visit in rendered:
         stored = store.samples(persona) if store else {}
         wanted: dict[bytes, tuple[Question, set[bytes]]] = {}
-        for task in stage.tasks(visit, store):
+        for task in _tasks(stage, visit, store):
             for ask in task.begin().asks:
                 if ask.key not in stored:
                     wanted.setdefault(ask.question.digest, (ask.question, set()))[1].add(ask.key)
@@ -181,6 +201,7 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
         [arm.condition.name for arm in stage.arms],
         stage.backend.model or "",
         abilities.max_n,
+        stage.purpose,
         stage.size,
         requests=round(scale * requests),
         prompt_characters=round(scale * characters),

@@ -8,13 +8,18 @@ import pandas as pd
 
 from agentsim.errors import InputError
 from agentsim.files import new_file
+from agentsim.tables.cells import FORMULA_START
 
-_FORMULA_START = r"^(?=[=+\-@\t\r])(?![-+]?\d+(?:\.\d+)?$)"
+_FORMULA_START = f"^{FORMULA_START}"
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"{path} has no known format; end its name with .csv")
 
 
 def write_table(chunks: Iterable[pd.DataFrame], path: Path) -> None:
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"{path} has no known format; end its name with .csv")
+    check_format(path)
     with new_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         for number, chunk in enumerate(_inert(chunks)):
             chunk.to_csv(file, header=number == 0, index=False, lineterminator="\n")

@@ -37,12 +37,12 @@ def check_file(path: Path, most_bytes: int) -> None:
         raise InputError(f"{path} is larger than the limit of {most_bytes:,} bytes; split it")
 
 
-def read_text(path: Path, most_bytes: int) -> str:
+def read_text(path: Path, most_bytes: int, encoding: str | None = None) -> str:
     check_file(path, most_bytes)
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return path.read_text(encoding=encoding or "utf-8-sig")
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path} is not {encoding or 'UTF-8'} text; save it as UTF-8") from None
 
 
 @contextmanager

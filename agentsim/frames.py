@@ -9,18 +9,11 @@ import pandas as pd
 
 from agentsim.condition import Condition
 from agentsim.errors import unknown
+from agentsim.personas.rows import OWN_COLUMNS
 from agentsim.responses import REASONS, Responses, conditions_of, in_chunks
 from agentsim.store.reader import Reader
 
 TABLES = ("answers", "scores", "personas", "probabilities", "replies")
-_PERSONA_COLUMNS = (
-    "condition",
-    "persona",
-    "profile",
-    "profile_recipe",
-    "profile_writer",
-    "profile_problem",
-)
 
 
 def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
@@ -121,7 +114,7 @@ def _probabilities(part: Responses) -> pd.DataFrame:
 
 def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
     names = store.attribute_names()
-    titles = [f"{name}_attribute" if name in _PERSONA_COLUMNS else name for name in names]
+    titles = [f"{name}_attribute" if name in OWN_COLUMNS else name for name in names]
     for condition in conditions:
         members = store.members(condition.name)
         while chunk := list(islice(members, 10_000)):
@@ -139,4 +132,4 @@ def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFra
                 )
                 for m in chunk
             ]
-            yield pd.DataFrame(rows, columns=[*_PERSONA_COLUMNS, *titles])
+            yield pd.DataFrame(rows, columns=[*OWN_COLUMNS, *titles])

@@ -11,7 +11,7 @@ from agentsim.backends import BackendSettings, backend_table
 from agentsim.condition import Condition
 from agentsim.errors import InputError, listing
 from agentsim.instruments import Instrument
-from agentsim.personas import Persona
+from agentsim.personas import Persona, PersonaSettings
 from agentsim.settings import within
 from agentsim.store.reader import open_reader
 
@@ -32,16 +32,23 @@ def resolve(name: str, common: Table, own: Table, folder: Path) -> Condition:
     settings = common | own
     with within("backend"):
         backend = BackendSettings(**_backend(common.get("backend"), own.get("backend"), folder))
+    base = _personas(common.get("personas"))
+    if "path" in base:
+        base.setdefault("source", "file")
+    with within("personas"):
+        personas = PersonaSettings(**_merged(base, _personas(own.get("personas")), "source"))
+    writer, writing_prompt = None, None
+    if personas.write and personas.needs_writer:
+        with within("personas.writer"):
+            writer = _writer(personas.writer, backend, name, folder)
+        writing_prompt = Prompt.load(personas.write, folder, "writing")
     asking = _merged(common.get("asking") or {}, own.get("asking") or {})
     if backend.kind == "replay":
-        backend, method = replayed(backend, name, folder)
-        asking.setdefault("method", method)
+        backend, old = _replayed(backend, "backend", name, folder)
+        asking.setdefault("method", old.asking.method)
     with within("asking"):
         asking_settings = _asking(asking, backend)
     given = settings["instrument"]
-    personas = _personas(common.get("personas"))
-    if "path" in personas:
-        personas.setdefault("source", "file")
     return Condition(
         name=name,
         seed=settings["seed"],
@@ -50,12 +57,24 @@ def resolve(name: str, common: Table, own: Table, folder: Path) -> Condition:
             _instrument(one, folder)
             for one in (given if isinstance(given, list | tuple) else [given])
         ],
-        personas=_merged(personas, _personas(own.get("personas")), "source"),
+        personas=personas,
         backend=backend,
         asking=asking_settings,
         prompt=Prompt.load(asking_settings.prompt, folder),
+        writer=writer,
+        writing_prompt=writing_prompt,
         budget=own.get("budget"),
     )
+
+
+def _writer(given: Any, backend: BackendSettings, name: str, folder: Path) -> BackendSettings:
+    """By default the respondent's backend, less a token limit that was meant for its answers."""
+    writer = backend.model_copy(update={"max_tokens": None})
+    if given is not None:
+        writer = BackendSettings(**_backend(given, None, folder))
+        if backend.kind == "replay" and writer.kind != "replay":  # a replay makes no live call
+            writer = BackendSettings(kind="replay", path=backend.path, **writer.identity())
+    return _replayed(writer, "writer", name, folder)[0] if writer.kind == "replay" else writer
 
 
 def _merged(base: Table, override: Table, switch: str | None = None) -> Table:
@@ -127,19 +146,20 @@ def _asking(given: Table, backend: BackendSettings) -> Asking:
     return asking.model_copy(update={"items_per_request": 1})
 
 
-def replayed(backend: BackendSettings, name: str, folder: Path) -> tuple[BackendSettings, str]:
-    """A replay backend with the model and sampling of the old run's, and that run's method."""
+def _replayed(
+    backend: BackendSettings, role: str, name: str, folder: Path
+) -> tuple[BackendSettings, Condition]:
+    """A replay backend with the model and sampling that had `role` in the old run, and where."""
     assert backend.path
     with open_reader(folder / backend.path.expanduser()) as old:
         stored = [Condition(**definition) for definition in old.definitions().values()]
+    offered = [(getattr(c, role).identity(), c) for c in stored if getattr(c, role)]
     wanted = backend.identity().items()
-    fitting = [
-        c for c in stored if all(c.backend.identity().get(key) == value for key, value in wanted)
-    ]
-    fitting = [condition for condition in fitting if condition.name == name] or fitting
-    if len({repr(condition.backend.identity()) for condition in fitting}) != 1:
-        offered = listing(dict.fromkeys(str(condition.backend.identity()) for condition in stored))
+    fitting = [pair for pair in offered if all(pair[0].get(key) == value for key, value in wanted)]
+    fitting = [pair for pair in fitting if pair[1].name == name] or fitting
+    if len({repr(identity) for identity, _ in fitting}) != 1:
+        choices = listing(dict.fromkeys(str(identity) for identity, _ in offered)) or "none"
         raise InputError(
-            f"{backend.path} holds replies from {offered}; set the backend to one of them"
+            f"as its {role}, {backend.path} has {choices}; set the keys of one of them"
         )
-    return backend.model_copy(update=fitting[0].backend.identity()), fitting[0].asking.method
+    return backend.model_copy(update=fitting[0][0]), fitting[0][1]

@@ -63,6 +63,7 @@ class Status:
     spending: Spending
     models: list[str]
     terms: dict[str, str]
+    unwritten: dict[tuple[str, str], int]
 
     @property
     def complete(self) -> bool:
@@ -108,6 +109,10 @@ class Status:
 
     def _remarks(self) -> list[str]:
         remarks = [f"{name}: {terms}" for name, terms in self.terms.items()]
+        for (condition, problem), count in self.unwritten.items():
+            remarks.append(
+                f"Warning: {condition}: {count:,} profiles could not be written ({problem})."
+            )
         for tally in self.tallies:
             where = f"{tally.condition}, {tally.instrument}"
             if tally.valid_mass:
@@ -122,7 +127,7 @@ class Status:
                 )
         if not self.complete:
             remarks.append("The run is unfinished. Run the study again to resume it.")
-        elif any(tally.missing and not tally.drawn for tally in self.tallies):
+        elif self.unwritten or any(tally.missing and not tally.drawn for tally in self.tallies):
             remarks.append("To ask again for what is missing, run the study with --retry-missing.")
         return remarks
 
@@ -138,4 +143,4 @@ def status_of(store: Reader) -> Status:
             if instrument.terms:
                 terms[instrument.name] = instrument.terms
     models = list(dict.fromkeys(store.resolved_models().values()))
-    return Status(tallies, store.spending(), models, terms)
+    return Status(tallies, store.spending(), models, terms, store.profile_problems())

@@ -1,10 +1,9 @@
 """A study: who answers what, through which model, under which conditions."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, Self
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, PrivateAttr, StrictInt
 
@@ -13,13 +12,16 @@ from agentsim.condition import Budget, Condition
 from agentsim.design import Design, prepare
 from agentsim.engine.background import Interrupt, without_blocking
 from agentsim.engine.collect import collect
+from agentsim.engine.enrolment import kept_responses
 from agentsim.estimate import Plan, estimate
+from agentsim.personas.wikimedia import Fetched
 from agentsim.progress import progress_display
 from agentsim.resolve import resolve
-from agentsim.run import Run
+from agentsim.run import PathLike, Run
 from agentsim.settings import Settings, read_toml, within
 
-PathLike = str | os.PathLike[str]
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class _Layer(Settings):
@@ -58,12 +60,12 @@ class Study(_Layer):
             self._resolved.append(resolve("default", common, {}, self.folder))
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a study file."""
+    def load(cls, path: PathLike, **defaults: Any) -> Self:
+        """Read a study file. `defaults` stand for keys that it leaves out."""
         path = Path(path)
         data = read_toml(path)
         with within(path):
-            return cls(**data | {"folder": path.parent})
+            return cls(**defaults | data | {"folder": path.parent})
 
     def plan(self, run: PathLike | None = None) -> Plan:
         """Requests, tokens, cost and a sample prompt, without a call. With `run`, of what is left."""
@@ -100,26 +102,50 @@ class Study(_Layer):
             lambda stop: self._collect(path, retry_missing, progress, stop)
         )
 
+    def population(
+        self,
+        run: PathLike | None = None,
+        *,
+        retry_missing: bool = False,
+        progress: bool | None = None,
+    ) -> "pd.DataFrame":
+        """Build the personas and write their profiles, asking them nothing.
+
+        What is written or fetched is kept in `run`, where a later `study.run(run)` finds it.
+        """
+        if run is not None or self.population_is_costly:
+            return self._collect(run, retry_missing, progress, Interrupt(), to_ask=False).personas()
+        with TemporaryDirectory() as folder:
+            return self.population(Path(folder) / "run.db")
+
+    @property
+    def population_is_costly(self) -> bool:
+        return any(c.writer or c.personas.source == "wikidata" for c in self._resolved)
+
     def _collect(
         self,
         path: PathLike | None,
         retry_missing: bool,
         progress: bool | None,
         interrupt: Interrupt,
+        to_ask: bool = True,
     ) -> Run:
-        design = self._design()
         file = (
             Path(mkdtemp(prefix="agentsim-")) / "run.db"
             if path is None
             else Path(path).expanduser()
         )
+        with kept_responses(self._resolved, self.folder, file) as fetched:
+            design = self._design(fetched, to_ask)
         with progress_display(progress) as display:
-            collect(design, file, display, interrupt, retry_missing)
+            collect(design, file, display, interrupt, retry_missing, to_ask)
         return Run(file)
 
-    def _design(self) -> Design:
+    def _design(self, fetched: Fetched | None = None, to_ask: bool = True) -> Design:
         given = {key: _plain(getattr(self, key)) for key in self.model_fields_set - {"folder"}}
-        return Design(prepare(self._resolved, self.folder), self.budget, given, self.folder)
+        return Design(
+            prepare(self._resolved, self.folder, fetched, to_ask), self.budget, given, self.folder
+        )
 
     def __repr__(self) -> str:
         return (
@@ -132,7 +158,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, _Layer | Budget):
         value = {name: getattr(value, name) for name in value.model_fields_set}
     if isinstance(value, Mapping):
-        return {name: _plain(part) for name, part in value.items()}
+        return {name: _plain(part) for name, part in value.items() if name != "contact"}
     if isinstance(value, list | tuple):
         return [_plain(part) for part in value[:100]]
     return (

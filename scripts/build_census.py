@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from agentsim.personas.adult import adult_table
+from agentsim.personas.adult import ADULT, adult_table
 from agentsim.personas.census import BUILT_IN
 
 # Narrow where schooling and marriage change fast.
@@ -44,7 +44,7 @@ def band(age: str) -> str:
 
 
 def build(folder: Path) -> None:
-    table = adult_table()
+    table = adult_table(ADULT.fetch())
     people = [dict(zip(table.columns, cells, strict=True)) for _, cells in table.rows]
     banded = [person | {"age": band(person["age"])} for person in people]
     for number, columns in enumerate(TABLES, 1):

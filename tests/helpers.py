@@ -70,3 +70,7 @@ def write_study(folder, server, count=3, size=7, top="", backend="", kind="opena
 def cli(*arguments, **options):
     command = [*AGENTSIM, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def population(**personas):
+    return Study(instrument=instrument(), backend="vllm", personas=personas).population()

@@ -1,6 +1,7 @@
 """What the engine works through. A task says what can be asked now, and reads what comes back."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
@@ -24,6 +25,7 @@ class Ask(NamedTuple):
     repeat: int
     attempt: int
     context: Any = None
+    is_stored: bool = False  # set by the engine, where the sample was in the run file already
 
     @property
     def key(self) -> bytes:
@@ -45,3 +47,17 @@ class Task(Protocol):
     def begin(self) -> Step: ...
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step: ...
+
+
+@dataclass
+class Settled:
+    """A task with nothing to ask."""
+
+    condition: str
+    units: int
+
+    def begin(self) -> Step:
+        return Step(settled=self.units)
+
+    def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
+        raise AssertionError("nothing was asked")

@@ -52,7 +52,7 @@ def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
     def says(pattern: str) -> bool:
         return re.search(pattern, message, re.I) is not None
 
-    wait = _retry_after(headers, message)
+    wait = retry_after(headers, message)
     if status == 402 or says(_QUOTA) or (says("exceeded your current quota") and wait is None):
         kind = FaultKind.QUOTA
     elif status == 429:
@@ -75,7 +75,7 @@ def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
     return Fault(kind, f"HTTP {status}: {' '.join(message.split())[:400]}", wait)
 
 
-def _retry_after(headers: Mapping[str, str], message: str) -> float | None:
+def retry_after(headers: Mapping[str, str], message: str = "") -> float | None:
     values = {name.lower(): value for name, value in headers.items()}
     try:
         if "retry-after-ms" in values:

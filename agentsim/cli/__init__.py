@@ -1,5 +1,6 @@
 """The command line. Commands hold no logic, and import what they need only when they run."""
 
+import io
 import logging
 import signal
 import sys
@@ -13,6 +14,8 @@ def main() -> None:
     notices = logging.getLogger("agentsim")
     notices.addHandler(_Notices())
     notices.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack some letters
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="agentsim")

@@ -22,6 +22,9 @@ app = typer.Typer(
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study file in TOML.")]
 RunFile = Annotated[Path, Argument(metavar="RUN", help="A run file.")]
+RetryMissing = Annotated[
+    bool, Option("--retry-missing", help="Ask again for what is still missing.")
+]
 
 
 def _show(result: object) -> None:
@@ -60,12 +63,36 @@ def plan(
 
 
 @app.command()
+def personas(
+    study: StudyFile,
+    output: Annotated[Path, Option("--output", "-o", help="The table to write.")],
+    run: Annotated[
+        Path | None,
+        Option(help="The run that keeps written and fetched profiles. [default: FILE.db]"),
+    ] = None,
+    retry_missing: RetryMissing = False,
+) -> None:
+    """Build the population only, to read it before paying for a survey."""
+    from agentsim.export import check_format, write_table
+
+    check_format(output)
+    # Nobody is asked anything, so a study may leave these out for now.
+    loaded = agentsim.Study.load(study, instrument="open-big-five", backend="embedded")
+    if run is None and loaded.population_is_costly:
+        run = output.with_suffix(".db")
+    with _resumable():
+        population = loaded.population(run, retry_missing=retry_missing, progress=True)
+    write_table([population], output)
+    _show(f"{population['persona'].nunique():,} personas are in {output}.")
+    if run:
+        _show(f"To survey these very profiles without paying again: agentsim run {study} -o {run}")
+
+
+@app.command()
 def run(
     study: StudyFile,
     output: Annotated[Path, Option("--output", "-o", help="The run file to write or resume.")],
-    retry_missing: Annotated[
-        bool, Option("--retry-missing", help="Ask again for answers that are still missing.")
-    ] = False,
+    retry_missing: RetryMissing = False,
 ) -> None:
     """Collect answers. The same command again resumes."""
     with _resumable():

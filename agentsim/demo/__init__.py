@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agentsim.errors import InputError, ModelUnavailable
+from agentsim.errors import HubUnavailable, InputError
 from agentsim.run import Run
 from agentsim.store.reader import open_reader
 from agentsim.study import Study
@@ -20,7 +20,7 @@ def run_demo(output: Path, recorded: bool) -> Run:
         return Run(output) if _is_the_recording(output) else Run(RECORDING).replay(output)
     try:
         return Study.load(STUDY).run(output, progress=True)
-    except (ModelUnavailable, InputError) as error:
+    except (HubUnavailable, InputError) as error:
         raise type(error)(f"{error}. Meanwhile, {_OFFLINE}") from None
 
 

@@ -1,5 +1,6 @@
 """Running a prepared study into a run file."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +16,8 @@ from agentsim.engine.stages import Stage, stages_of
 from agentsim.errors import InputError, RunStopped
 from agentsim.store.writer import Writer, open_writer
 
+log = logging.getLogger(__name__)
+
 
 class Progress(Protocol):
     def __call__(self, description: str, total: int) -> Callable[[int], None]:
@@ -27,15 +30,18 @@ def collect(
     progress: Progress,
     interrupt: Interrupt,
     retry_missing: bool = False,
+    to_ask: bool = True,
 ) -> None:
-    stages = stages_of(design.arms)
+    """Without `to_ask`, only the profiles are written."""
+    stages = [stage for stage in stages_of(design.arms) if to_ask or stage.purpose == "profile"]
     # Every backend is checked before the first is paid, and before a file is made.
     backends = [_ready(stage, design) for stage in stages]
     with open_writer(path) as store:
         enrol(design, store, path)
         unfinished = []
         for stage, backend in zip(stages, backends, strict=True):
-            advance = progress(f"Asking {stage.backend.model}", stage.size)
+            verb = "Writing profiles with" if stage.purpose == "profile" else "Asking"
+            advance = progress(f"{verb} {stage.backend.model}", stage.size)
             ledger = _ledger(stage, design, backend, store)
             dispatcher = Dispatcher(backend, stage.backend, store, ledger, advance)
             jobs = (
@@ -48,6 +54,13 @@ def collect(
                 unfinished.append(str(error))
             if dispatcher.gave_up:
                 unfinished.append(f"some requests got no reply: {dispatcher.gave_up}")
+        for (condition, problem), count in store.profile_problems().items():
+            log.warning(
+                "%s: %d personas are left out, with no usable profile (%s).",
+                condition,
+                count,
+                problem,
+            )
     if unfinished:
         raise RunStopped(unfinished[0])
 

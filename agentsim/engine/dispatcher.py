@@ -161,7 +161,7 @@ class Dispatcher:
             for ask in step.asks:
                 key = ask.key
                 if key in visit.samples:
-                    steps.append(ask.task.take(ask, *visit.samples[key]))
+                    steps.append(ask.task.take(ask._replace(is_stored=True), *visit.samples[key]))
                 elif key in visit.waiting:
                     visit.waiting[key].append(ask)
                 else:

@@ -1,6 +1,8 @@
 """Entering a study in a run file: extending what is there, and refusing to mix unlike data."""
 
 import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,8 +10,9 @@ from agentsim.condition import Condition
 from agentsim.design import Arm, Design
 from agentsim.errors import InputError
 from agentsim.personas import Persona
-from agentsim.store.reader import Member
-from agentsim.store.writer import Writer
+from agentsim.personas.wikimedia import Fetched
+from agentsim.store.reader import Member, open_reader
+from agentsim.store.writer import Writer, open_writer
 from agentsim.tables import cell_text
 
 _LIBRARIES = {"litellm": ["litellm"], "local": ["torch", "transformers"]}
@@ -18,6 +21,25 @@ _LIBRARIES = {"litellm": ["litellm"], "local": ["torch", "transformers"]}
 def versions(*libraries: str) -> dict[str, str]:
     names = ("agentsim", *libraries)
     return {"python": platform.python_version()} | {name: version(name) for name in names}
+
+
+@contextmanager
+def kept_responses(conditions: Sequence[Condition], folder: Path, path: Path) -> Iterator[Fetched]:
+    """Wikimedia's responses as the run file has them. New ones are kept, even after a failure."""
+    literary = [condition for condition in conditions if condition.personas.source == "wikidata"]
+    replayed = [folder / c.backend.path.expanduser() for c in literary if c.backend.path]
+    fetched = Fetched(is_final=bool(replayed) and len(replayed) == len(literary))
+    for run in [*replayed, path] if literary else []:
+        if run.is_file():
+            with open_reader(run) as store:
+                fetched.responses |= store.fetched()
+    try:
+        yield fetched
+    finally:
+        if fetched.responses:
+            with open_writer(path) as store:
+                store.add_fetched(fetched.responses)
+                store.commit()
 
 
 def enrol(design: Design, store: Writer, path: Path) -> None:
@@ -35,8 +57,13 @@ def enrol(design: Design, store: Writer, path: Path) -> None:
                 condition.name, [m.persona.id for m in store.members(condition.name)]
             )
         store.define(condition.name, condition.stored())
-        store.add_members(condition.name, _newcomers(arm, store, path), arm.recipe)
-    kinds = {arm.condition.backend.kind for arm in design.arms}
+        store.add_members(
+            condition.name, _newcomers(arm, store, path), arm.recipe, not condition.writer
+        )
+    backends = [
+        b for arm in design.arms for b in (arm.condition.backend, arm.condition.writer) if b
+    ]
+    kinds = {backend.kind for backend in backends}
     libraries = [name for kind in sorted(kinds) for name in _LIBRARIES.get(kind, [])]
     store.add_collection(versions(*libraries), design.study)
     store.commit()
@@ -47,7 +74,8 @@ def _extended(stored: Condition, new: Condition, repeats: dict[str, int], path: 
     answered = tuple(i for i in stored.instruments if i.name in repeats)
     if differences := list(new.differences(stored.model_copy(update={"instruments": answered}))):
         raise _unlike(path, new.name, "; ".join(differences))
-    instruments = {instrument.name: instrument for instrument in (*answered, *new.instruments)}
+    worded = [instrument for instrument in new.instruments if instrument.items[0].text]
+    instruments = {instrument.name: instrument for instrument in (*answered, *worded)}
     most = max(new.repeats, *repeats.values())
     return new.model_copy(update={"instruments": tuple(instruments.values()), "repeats": most})
 

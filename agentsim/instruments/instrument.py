@@ -159,9 +159,9 @@ class Instrument(Settings):
                 raise InputError(f"the scale {name!r} has no items; give it some, or remove it")
             if len({len(self.labels_of(self.items[place])) for place in places}) > 1:
                 raise InputError(f"the items of {name!r} differ in their number of options")
-        spellings = {name.strip().casefold(): name for name in key}
+        spellings = {name.strip(" .").casefold(): name for name in key}
         for name in key:
-            if (twin := spellings[name.strip().casefold()]) != name:
+            if (twin := spellings[name.strip(" .").casefold()]) != name:
                 raise InputError(f"{name!r} and {twin!r} would be two scales; spell them alike")
         for name in {name for norm in self.norms for name in norm.sums} - key.keys():
             raise unknown("scale in norms", name, key)

@@ -5,8 +5,12 @@ Becker and Kohavi (1996), doi:10.24432/C5XW20.
 
 import csv
 from collections.abc import Iterator
+from pathlib import Path
 
+from agentsim import limits
 from agentsim.downloads import Download
+from agentsim.errors import InputError
+from agentsim.files import read_text
 from agentsim.tables import Table
 from agentsim.tables.formats import Row
 
@@ -15,6 +19,7 @@ ADULT = Download(
     url="https://archive.ics.uci.edu/ml/machine-learning-databases/adult/adult.data",
     sha256="5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
 )
+_WIDTH = 15
 _PLACES = {
     "age": 0,
     "sex": 9,
@@ -111,14 +116,16 @@ _WORDS = {
 }
 
 
-def adult_table() -> Table:
+def adult_table(path: Path) -> Table:
     def rows() -> Iterator[Row]:
-        with ADULT.fetch().open(encoding="ascii") as file:
-            for line, cells in enumerate(csv.reader(file, skipinitialspace=True), 1):
-                if cells:
-                    yield (
-                        line,
-                        [_WORDS.get(cells[place], cells[place]) for place in _PLACES.values()],
-                    )
+        lines = read_text(path, limits.SETTINGS_BYTES).splitlines()
+        for line, cells in enumerate(csv.reader(lines, skipinitialspace=True), 1):
+            if len(cells) == _WIDTH:
+                codes = (cells[place].rstrip(".") for place in _PLACES.values())
+                yield line, [_WORDS.get(code, code) for code in codes]
+            elif len(cells) > 1:
+                raise InputError(
+                    f"line {line} does not have the {_WIDTH} columns of the UCI Adult data"
+                )
 
     return Table(list(_PLACES), rows())

@@ -1,16 +1,33 @@
-"""Census skeletons: people drawn by weight, with attributes and no profile."""
+"""Census skeletons: people drawn by weight, from frequency tables or from microdata.
 
+Each stratum has its own stream of random numbers, so a larger n keeps those already drawn.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from agentsim.errors import InputError
-from agentsim.personas.frequencies import Frequencies
+from agentsim.personas.acs import Acs, is_acs
+from agentsim.personas.adult import ADULT, adult_table
+from agentsim.personas.frequencies import Frequencies, pick, weights_of
+from agentsim.personas.microdata import Columns, Microdata, TableMicrodata
 from agentsim.personas.persona import Persona
-from agentsim.personas.rows import attributes_of
+from agentsim.personas.rows import KNOWN_COLUMNS, attributes_of, decoded, existing, kept
 from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.where import rules_of
 from agentsim.seeds import digest, uniforms
+from agentsim.settings import within
+from agentsim.tables import column_name, read_tables
+
+log = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).parent / "us_workforce_1994"
+_WEIGHT_NAMES = ("weight", "weights", "wt", "wgt", "fnlwgt", "pwgtp", "perwt", "count")
+_ROW_IDS = ("id", "uuid", "serialno", "serial")
 
 
 class Stratum(NamedTuple):
@@ -21,13 +38,29 @@ class Stratum(NamedTuple):
     tag: str
 
 
-def strata_of(settings: PersonaSettings, seed: int, population: object) -> list[Stratum]:
+def census(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona]:
+    strata = _strata(settings, seed)
+    if settings.path or settings.dataset:
+        drawn, decimals = _from_microdata(settings, strata, seed, folder)
+    else:
+        drawn, decimals = list(_from_tables(settings, strata, seed, folder)), "."
+    cells = {name: [cell for part in drawn for cell in part[name]] for name in drawn[0]}
+    profiles = cells.pop("profile", None)
+    ids = [f"{stratum.tag}-{number}" for stratum in strata for number in range(1, stratum.n + 1)]
+    attributes = attributes_of(cells, decimals)
+    return [
+        Persona(name, profiles[row] if profiles else None, next(attributes, {}))
+        for row, name in enumerate(ids)
+    ]
+
+
+def _strata(settings: PersonaSettings, seed: int) -> list[Stratum]:
     common = settings.where or {}
     for name in {name for quota in settings.quotas or [] for name in quota.where} & common.keys():
         raise InputError(f"{name} is set both in where and in a quota; keep one")
     sizes = [(quota.n, common | quota.where) for quota in settings.quotas or []]
     strata = [
-        Stratum(n, where, "c" + digest(seed, population, where).hex()[:5])
+        Stratum(n, where, "c" + digest(seed, settings.population, where).hex()[:5])
         for n, where in sizes or [(settings.n or 0, common)]
     ]
     if len({stratum.tag for stratum in strata}) < len(strata):
@@ -35,12 +68,89 @@ def strata_of(settings: PersonaSettings, seed: int, population: object) -> list[
     return strata
 
 
-def census(settings: PersonaSettings, seed: int) -> list[Persona]:
-    tables = Frequencies(sorted(BUILT_IN.glob("*.csv")), settings, {})
-    personas = []
-    for stratum in strata_of(settings, seed, None):
+def _from_tables(
+    settings: PersonaSettings, strata: list[Stratum], seed: int, folder: Path
+) -> Iterator[Columns]:
+    paths = [folder / path.expanduser() for path in settings.tables or []] or sorted(
+        BUILT_IN.glob("*.csv")
+    )
+    tables = Frequencies(paths, settings, settings.codes or {})
+    if settings.tables:
+        tables.check_covers_everyone()
+    names = kept(list(tables.values), settings)
+    for stratum in strata:
         numbers = uniforms(stratum.n * len(tables), "census", seed, stratum.tag)
         cells = tables.draw(stratum.where, numbers.reshape(stratum.n, -1))
-        for number, attributes in enumerate(attributes_of(cells, "."), 1):
-            personas.append(Persona(f"{stratum.tag}-{number}", None, attributes))
-    return personas
+        yield {name: cells[name] for name in names}
+
+
+def _open(settings: PersonaSettings, folder: Path) -> tuple[Microdata, str | None]:
+    """The microdata, and its weight column."""
+    paths = settings.paths(folder)
+    named = column_name(settings.weight) if settings.weight else None
+    # Known data keeps its weights, under either name, unless they are switched off.
+    usual = "weight" if settings.weight is None or named in _WEIGHT_NAMES else named
+    if not paths or paths[0].name in ("adult.data", "adult.test"):
+        source = paths[0] if paths else ADULT.fetch()
+        return TableMicrodata(lambda: adult_table(source)), usual
+    if is_acs(paths):
+        return Acs(paths, settings.dictionary and folder / settings.dictionary.expanduser()), usual
+    known = (*KNOWN_COLUMNS, *_WEIGHT_NAMES, named or "")
+    data = TableMicrodata(
+        lambda: decoded(read_tables(paths, known, settings), settings.codes or {})
+    )
+    if settings.weight is None:
+        for name in set(data.columns) & set(_WEIGHT_NAMES):
+            raise InputError(
+                f'set weight = "{name}" to draw by that column, or weight = "" if it is no weight'
+            )
+    return data, named
+
+
+def _from_microdata(
+    settings: PersonaSettings, strata: list[Stratum], seed: int, folder: Path
+) -> tuple[list[Columns], str]:
+    data, weight = _open(settings, folder)
+    weight = weight and existing(weight, data.columns)
+    wheres = [stratum.where for stratum in strata]
+    if isinstance(data, Acs) and not all("age" in map(column_name, where) for where in wheres):
+        log.warning(
+            "The ACS covers children too. Only adults are drawn, unless where names an age."
+        )
+        wheres = [
+            where if "age" in map(column_name, where) else where | {"age": "18+"}
+            for where in wheres
+        ]
+    rules = [rules_of(where, data.columns) for where in wheres]
+
+    needed = {rule.column for own in rules for rule in own} | ({weight} if weight else set())
+    weights, eligible = [], []
+    for lines, cells in data.scan(sorted(needed)):
+        weights.append(
+            weights_of(weight, cells[weight], lines, data.decimals)
+            if weight
+            else np.ones(len(lines))
+        )
+        eligible.append(np.ones((len(strata), len(lines)), dtype=bool))
+        for allowed, own in zip(eligible[-1], rules, strict=True):
+            for rule in own:
+                allowed &= np.array(list(map(rule.allows, cells[rule.column])))
+    if not weights:
+        raise InputError("there are no rows under the header; add some")
+
+    picks: list[Sequence[int]] = []
+    for stratum, own, allowed in zip(strata, rules, np.hstack(eligible), strict=True):
+        with within("where"):
+            for rule in own:
+                rule.check_words()
+        chances = np.concatenate(weights) * allowed
+        if not chances.any():
+            raise InputError(f"no row with a weight above 0 meets {stratum.where}; loosen that")
+        picks.append(pick(chances, uniforms(stratum.n, "census", seed, stratum.tag)).tolist())
+    rows, places = np.unique(np.concatenate(picks), return_inverse=True)
+    is_known = isinstance(data, Acs) or settings.is_adult
+    skipped = (*_ROW_IDS, weight, "weight" if is_known else None)
+    cells = data.take(kept([name for name in data.columns if name not in skipped], settings), rows)
+    return [
+        {name: [column[place] for place in places] for name, column in cells.items()}
+    ], data.decimals

@@ -61,6 +61,8 @@ class Frequencies:
                 "there is no column 'weight'; give each combination a row and a weight"
             )
         weights = weights_of(weight, cells.pop(weight), lines, table.decimals)
+        if not weights.any():
+            raise InputError(f"every {weight} is 0; give some rows a weight")
         given = [name for name in cells if name in self.values]
         gives = [name for name in cells if name not in self.values]
         if not gives:
@@ -190,6 +192,8 @@ def _spread(name: str, cell: str) -> list[str]:
 
 
 def weights_of(name: str, cells: Sequence[str], lines: Sequence[int], decimals: str) -> Floats:
+    if all(map(str.isdecimal, cells)):
+        return np.array(cells, dtype=float)
     cells = [cell.removesuffix("%").strip() for cell in cells]
     weights = typed_column(name, cells, decimals)
     for line, cell, weight in zip(lines, cells, weights, strict=True):
@@ -199,8 +203,6 @@ def weights_of(name: str, cells: Sequence[str], lines: Sequence[int], decimals: 
             raise InputError(f"line {line} has the {name} {cell!r}; give a number, 0 or more")
     if any(isinstance(weight, str) for weight in weights):
         raise InputError(f"the column {name!r} mixes decimal points and commas; use one of them")
-    if not any(weights):
-        raise InputError(f"every {name} is 0; give some rows a weight")
     return np.array(weights, dtype=float)
 
 

@@ -28,7 +28,7 @@ _SEXES = dict.fromkeys(
     "female",
 )
 # Attributes that say where a persona came from. They are kept, but never described to a model.
-PROVENANCE = ("source_url", "source_revision", "source_licence", "source_title")
+PROVENANCE = ("age_as_of", "source_url", "source_revision", "source_licence", "source_title")
 
 
 def sex_word(text: str) -> str:

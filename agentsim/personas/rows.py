@@ -11,10 +11,18 @@ from agentsim.personas.settings import PersonaSettings
 from agentsim.personas.where import Rule, rules_of
 from agentsim.seeds import digest
 from agentsim.tables import Table, column_name, typed_column
-from agentsim.tables.cells import Value
+from agentsim.tables.cells import Value, without_formula_guard
 from agentsim.tables.formats import Row
 
 KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
+OWN_COLUMNS = (
+    "condition",
+    "persona",
+    "profile",
+    "profile_recipe",
+    "profile_writer",
+    "profile_problem",
+)
 
 
 def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> list[Persona]:
@@ -35,7 +43,13 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
         rows = sorted(chosen)
     lines, cells = replace(table, rows=iter(rows)).by_column(limits.PERSONAS)
 
+    is_our_export = "profile_recipe" in table.columns
+    if is_our_export:
+        cells = {name: tuple(map(without_formula_guard, column)) for name, column in cells.items()}
     others = [name for name in table.columns if name != id_column]
+    others = [
+        name for name in others if name == "profile" or not (is_our_export and name in OWN_COLUMNS)
+    ]
     if len(profile_columns) == 1:
         others.remove(profile_columns[0])
     described = attributes_of(
@@ -46,6 +60,8 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
         profile = _profile({name: cells[name][row] for name in profile_columns})
         if not cells[id_column][row]:
             raise InputError(f"line {line} has no id; fill it in, or delete the row")
+        if not profile and cells[id_column][row].lower() in ("total", "totals", "sum", "mean"):
+            raise InputError(f"line {line} is a total, not a persona; delete the row")
         persona = Persona(cells[id_column][row], profile, next(described, {}))
         needs_profile = profile_columns and settings.write is None
         if not persona.profile and (needs_profile or not persona.attributes):

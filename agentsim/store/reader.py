@@ -72,6 +72,16 @@ class Reader:
         for name, profile, attributes, *rest in rows:
             yield Member(Persona(name, profile, json.loads(attributes)), *rest)
 
+    def fetched(self) -> dict[str, str]:
+        return dict(self.db.execute("SELECT request, response FROM fetched"))
+
+    def profile_problems(self) -> dict[tuple[str, str], int]:
+        """How many personas have no profile, by condition and problem."""
+        query = (
+            "SELECT condition, problem, count(*) FROM members WHERE problem NOT NULL GROUP BY 1, 2"
+        )
+        return {(condition, problem): count for condition, problem, count in self.db.execute(query)}
+
     def attribute_names(self) -> list[str]:
         query = "SELECT DISTINCT key FROM members, json_each(attributes)"
         return [name for (name,) in self.db.execute(query)]

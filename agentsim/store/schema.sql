@@ -81,6 +81,12 @@ CREATE TABLE readings (
     PRIMARY KEY (condition, persona, instrument, sheet, repeat, attempt)
 ) WITHOUT ROWID;
 
+-- Responses of Wikidata and Wikipedia, from which literary personas were made.
+CREATE TABLE fetched (
+    request TEXT PRIMARY KEY,
+    response TEXT NOT NULL
+);
+
 -- A cache.
 CREATE TABLE embeddings (
     embedder TEXT NOT NULL,

@@ -108,6 +108,9 @@ class Writer(Reader):
             "INSERT INTO collections VALUES (?, ?, ?)", [(started, _json(versions), _json(study))]
         )
 
+    def add_fetched(self, responses: Mapping[str, str]) -> None:
+        self._write("INSERT OR IGNORE INTO fetched VALUES (?, ?)", responses.items())
+
     def define(self, condition: str, definition: Mapping[str, Any]) -> None:
         self._write(
             "INSERT INTO conditions VALUES (?1, ?2) ON CONFLICT DO UPDATE SET definition = ?2",

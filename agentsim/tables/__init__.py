@@ -1,7 +1,7 @@
 """The one reader of users' tables: personas, items, microdata and answers."""
 
 from agentsim.tables.cells import cell_text, column_name, typed_column
-from agentsim.tables.table import Table, TableFormat, read_table, table_of_frame
+from agentsim.tables.table import Table, TableFormat, read_table, read_tables, table_of_frame
 
 __all__ = [
     "Table",
@@ -9,6 +9,7 @@ __all__ = [
     "cell_text",
     "column_name",
     "read_table",
+    "read_tables",
     "table_of_frame",
     "typed_column",
 ]

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -9,7 +10,14 @@ from agentsim.errors import InputError
 
 Value: TypeAlias = str | int | float | None
 
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-"})
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "#div/0!", "#value!", "#null!", "nan", "null", "none", "?", ".", "-"})
+_WIDE = re.compile("[ -~\uff01-\uff5e]{1,40}")
+# Text that a spreadsheet would run. Exports put an apostrophe before it.
+FORMULA_START = r"(?=[=+\-@\t\r])(?![-+]?\d+(?:\.\d+)?$)"
+
+
+def without_formula_guard(cell: str) -> str:
+    return re.sub(f"^'{FORMULA_START}", "", cell) if cell.startswith("'") else cell
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -26,7 +34,11 @@ _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 def cell_text(value: object) -> str:
     """A cell of a typed source as the text that a CSV file would hold."""
     if isinstance(value, str):
-        return value.strip()
+        text = value.strip()
+        if text.isascii():
+            return text
+        # Pasted text brings no-break spaces, and East Asian keyboards wide digits and letters.
+        return unicodedata.normalize("NFKC", text) if _WIDE.fullmatch(text) else text.replace("\xa0", " ")
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():

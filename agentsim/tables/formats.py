@@ -38,7 +38,7 @@ def delimited(path: Path, encoding: str | None, delimiter: str, strict: bool) ->
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.strip() if cell.isascii() else cell_text(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):

@@ -1,7 +1,7 @@
 """A table as people save it: the header found, blank rows dropped, ragged rows caught."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import Field
 from agentsim import limits
 from agentsim.errors import InputError
 from agentsim.files import check_file
-from agentsim.settings import Settings
+from agentsim.settings import Settings, within
 from agentsim.tables import formats
 from agentsim.tables.cells import cell_text, column_name
 from agentsim.tables.formats import Row
@@ -70,6 +70,28 @@ def read_table(path: Path, known: Collection[str], options: TableFormat | None =
             rows = formats.delimited(path, options.encoding, delimiter, strict=True)
             decimals = ".," if delimiter == ";" else "."
     return _table(rows, known, options.decimal or decimals)
+
+
+def read_tables(paths: Sequence[Path], known: Collection[str], options: TableFormat) -> Table:
+    """Files with the same columns, end to end. A folder stands for its Parquet or CSV files."""
+    files: list[Path] = []
+    for path in paths:
+        inside = path.is_dir() and (sorted(path.rglob("*.parquet")) or sorted(path.glob("*.csv")))
+        files += inside or [path]
+    first = read_table(files[0], known, options)
+
+    def rows() -> Iterator[Row]:
+        yield from first.rows
+        for file in files[1:]:
+            with within(file.name):
+                table = read_table(file, known, options)
+                if table.columns != first.columns:
+                    raise InputError(
+                        f"its columns are not those of {files[0].name}; make them alike"
+                    )
+                yield from table.rows
+
+    return Table(first.columns, rows(), first.decimals)
 
 
 def table_of_frame(frame: "pd.DataFrame") -> Table:

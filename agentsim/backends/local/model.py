@@ -1,6 +1,5 @@
 """Fetching and loading a chat model, and turning messages into its tokens."""
 
-import logging
 import re
 import threading
 from functools import cached_property, lru_cache
@@ -8,15 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from jinja2 import TemplateError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from agentsim.calls import Messages
-from agentsim.errors import InputError, ModelUnavailable
-
-log = logging.getLogger(__name__)
+from agentsim.errors import InputError
+from agentsim.hub import snapshot
 
 # Weights only as safetensors, since the other formats can run code.
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]
@@ -28,33 +24,9 @@ class Stopped(Exception):
 
 
 def model_folder(name: str, revision: str | None) -> Path:
-    """The model's files. A cached copy is used as it is, with no traffic."""
     if Path(name).is_dir():
         return Path(name)
-    wanted = {"revision": revision, "allow_patterns": _FILES, "ignore_patterns": _SKIPPED}
-    try:
-        try:
-            folder = Path(snapshot_download(name, local_files_only=True, **wanted))  # type: ignore[call-overload]
-            if _is_whole(folder):
-                return folder
-        except LocalEntryNotFoundError:
-            pass
-        log.warning("Downloading %s from Hugging Face", name)
-        folder = Path(snapshot_download(name, **wanted))  # type: ignore[call-overload]
-    except Exception as error:  # the hub's client raises its HTTP library's own errors too
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if isinstance(error, HFValidationError) or status in (401, 403, 404):
-            raise InputError(
-                f"{name!r} is neither a folder nor a Hugging Face model that you may read; check "
-                "the name, and run `hf auth login` for a gated model"
-            ) from error
-        raise ModelUnavailable(
-            f"could not download {name}: there is no network connection to Hugging Face, or no "
-            "room on the disk. Try again, or set model to a folder that holds it"
-        ) from error
-    if not _is_whole(folder):
-        raise ModelUnavailable(f"{name} lacks safetensors weights, or they could not be downloaded")
-    return folder
+    return snapshot(name, _FILES, _is_whole, revision=revision, ignore=_SKIPPED)
 
 
 def _is_whole(folder: Path) -> bool:

@@ -1,0 +1,85 @@
+"""Having a model write one persona's profile, again if need be."""
+
+import re
+
+from agentsim.asking.task import Ask, Question, Step
+from agentsim.calls import Chat, Sample
+from agentsim.condition import Condition
+from agentsim.personas import Persona
+from agentsim.reading import Missing
+from agentsim.reading.text import normalised, without_reasoning
+from agentsim.records import Written
+from agentsim.seeds import digest
+
+_TOKENS_PER_WORD = 1.6
+# A story may open with someone who says "I can't", so only a refusal to write counts.
+_REFUSAL = re.compile(
+    r"(?:(?:i'm |i am )?sorry|i apologi[sz]e|unfortunately)\b.{0,30}\bi(?: |'m )"
+    r"(?:can|won't|will not|am unable|unable|am not|not|don't|do not)"
+    r"|i(?: cannot| can't| can not| won't| will not| must decline to|(?:'m| am) (?:unable|not able) to) "
+    r"(?:help|assist|write|create|generate|produce|provide|fulfil|comply|do that|invent)"
+    r"|as an ai\b",
+    re.I,
+)
+_PREAMBLE = re.compile(
+    r"\A(?:sure|certainly|of course|okay|here(?:'s|’s| is))\b[^\n]{0,200}:\s*\n", re.I
+)
+_SIGN_OFF = re.compile(
+    r"\n(?:let me know if|i hope this|would you like me to|\(?word count)[^\n]{0,200}\Z", re.I
+)
+
+
+class Writing:
+    def __init__(self, condition: Condition, persona: Persona, retry: bool = False) -> None:
+        self.condition = condition.name
+        self._settings = condition
+        self._persona = persona
+        self._retry = retry
+
+    def begin(self) -> Step:
+        """Always from the first attempt: those already made come back from the run file."""
+        return Step([self._ask(1, self._settings.asking.attempts)])
+
+    def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
+        condition = self._settings
+        assert condition.writer and condition.personas.write
+        text, problem = profile_of(sample, condition.personas.least_words)
+        last_attempt = ask.context
+        if ask.is_stored and self._retry:
+            last_attempt = ask.attempt + condition.asking.attempts
+        if (
+            problem
+            and ask.attempt < last_attempt
+            and (not sample.failed or (ask.is_stored and self._retry))
+        ):
+            return Step([self._ask(ask.attempt + 1, last_attempt)])
+        names = condition.name, self._persona.id, condition.personas.write, condition.writer.model
+        return Step((), [Written(*names, None if problem else text, problem)], 1)
+
+    def _ask(self, attempt: int, last_attempt: int) -> Ask:
+        return Ask(self, self.question(attempt > 1), 1, attempt, last_attempt)
+
+    def question(self, again: bool = False) -> Question:
+        condition, persona = self._settings, self._persona
+        assert condition.writer and condition.writing_prompt
+        words = condition.personas.target_words
+        messages, prefill = condition.writing_prompt.render(
+            attributes=persona.described(), notes=persona.profile or "", words=words, again=again
+        )
+        alike = persona.id, messages, prefill, condition.writer.identity(), condition.seed
+        chat = Chat(messages, round(words * _TOKENS_PER_WORD), None, prefill)
+        return Question("profile", chat, digest("profile", *alike))
+
+
+def profile_of(sample: Sample, least_words: int) -> tuple[str, str | None]:
+    """The profile in a reply, without the assistant's own remarks, and any problem with it."""
+    text = _SIGN_OFF.sub("", _PREAMBLE.sub("", without_reasoning(sample.text).strip())).strip()
+    if sample.failed:
+        return text, sample.finish
+    if sample.finish == "refusal" or _REFUSAL.match(normalised(text[:200])):
+        return text, Missing.REFUSAL
+    if sample.finish != "stop":
+        return text, Missing.CUT_OFF if sample.finish == "length" else Missing.FILTERED
+    # Chinese and Japanese have no spaces, so two of their characters count as a word.
+    words = len(text.split()) + len(re.findall("[\u3040-\u9fff]", text)) // 2
+    return text, "too_short" if words < least_words else None

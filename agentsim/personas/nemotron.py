@@ -1,0 +1,72 @@
+"""NVIDIA's Nemotron-Personas (CC BY 4.0), from local files or from Hugging Face."""
+
+import ast
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from agentsim.hub import snapshot
+from agentsim.personas.persona import Persona
+from agentsim.personas.rows import KNOWN_COLUMNS, personas_of_table
+from agentsim.personas.settings import PersonaSettings
+from agentsim.tables import Table, read_tables
+from agentsim.tables.formats import Row
+
+log = logging.getLogger(__name__)
+
+# The default profile has those of these that the data has.
+_PROFILE = (
+    *("persona", "age", "sex", "marital_status", "education_level", "occupation"),
+    *("cultural_background", "professional_persona", "skills_and_expertise"),
+    *("hobbies_and_interests", "career_goals_and_ambitions"),
+)
+_CODED = ("marital_status", "education_level", "occupation", "bachelors_field")
+
+
+def nemotron(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona]:
+    paths = settings.paths(folder)
+    if settings.dataset:
+        shards = "data/train-*.parquet"
+        paths = sorted(
+            snapshot(settings.dataset, [shards], _has_every_shard, "dataset").glob(shards)
+        )
+    table = read_tables(paths, KNOWN_COLUMNS, settings)
+    profile = settings.profile or [name for name in _PROFILE if name in table.columns]
+    log.warning(
+        "Nemotron-Personas are synthetic, by NVIDIA, under CC BY 4.0: credit them when you publish."
+    )
+    return personas_of_table(
+        _in_words(table), settings.model_copy(update={"profile": profile}), seed
+    )
+
+
+def _has_every_shard(folder: Path) -> bool:
+    """Shards are named like train-00000-of-00002."""
+    shards = list(folder.glob("data/train-*.parquet"))
+    total = shards[0].stem.rpartition("-of-")[2] if shards else ""
+    return bool(shards) and (not total.isdigit() or int(total) == len(shards))
+
+
+def _in_words(table: Table) -> Table:
+    lists = [place for place, name in enumerate(table.columns) if name.endswith("_list")]
+    coded = [place for place, name in enumerate(table.columns) if name in _CODED]
+
+    def rows() -> Iterator[Row]:
+        for line, cells in table.rows:
+            for place in lists:
+                cells[place] = _listed(cells[place])
+            for place in coded:
+                cells[place] = cells[place].replace("_", " ")
+            yield line, cells
+
+    return replace(table, rows=rows())
+
+
+def _listed(cell: str) -> str:
+    """The list columns hold Python literals, not JSON."""
+    try:
+        entries = ast.literal_eval(cell)
+    except (ValueError, SyntaxError, MemoryError, RecursionError):
+        return cell
+    return ", ".join(map(str, entries)) if isinstance(entries, list) else cell
