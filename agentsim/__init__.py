@@ -7,6 +7,7 @@ from agentsim.errors import AgentsimError, InputError, RunStopped
 
 if TYPE_CHECKING:
     from agentsim.agent import Agent
+    from agentsim.importing import import_answers
     from agentsim.instruments import Instrument, Item, Scale
     from agentsim.personas import Persona
     from agentsim.run import Run, open
@@ -23,6 +24,7 @@ __all__ = [
     "RunStopped",
     "Scale",
     "Study",
+    "import_answers",
     "open",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "Run": "run",
     "Scale": "instruments",
     "Study": "study",
+    "import_answers": "importing",
     "open": "run",
 }
 

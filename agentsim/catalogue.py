@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agentsim.analysis import analyses
 from agentsim.asking.templates import built_in_prompts
 from agentsim.backends import built_in_backends
 from agentsim.instruments import Instrument, built_in_instruments
@@ -19,6 +20,7 @@ def catalogue() -> str:
             (name, "{model} ({kind})".format(**read_toml(path)))
             for name, path in built_in_backends().items()
         ],
+        "Analyses": [(name, one.summary) for name, one in analyses().items()],
         "Census": [("built in", "Skeletons of the US workforce of 1994, from the UCI Adult data")],
     }
     return "\n\n".join(

@@ -34,6 +34,22 @@ class Condition(Settings):
     writer: BackendSettings | None = None
     writing_prompt: Prompt | None = None
     budget: Budget | None = None
+    imported_from: str | None = None
+
+    @classmethod
+    def of_import(cls, name: str, origin: str, instrument: Instrument, repeats: int) -> Self:
+        """Answers collected elsewhere. How they were asked is not known."""
+        return cls(
+            name=name,
+            seed=1,
+            repeats=repeats,
+            instruments=(instrument,),
+            personas=PersonaSettings(source="file", path=origin),
+            backend=BackendSettings(model="imported"),
+            asking=Asking(),
+            prompt=Prompt(name="imported", source="", includes={}),
+            imported_from=origin,
+        )
 
     @model_validator(mode="after")
     def _instruments_differ(self) -> Self:

@@ -27,7 +27,7 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path) -> None:
 
 def _inert(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    for chunk in chunks:
+    for chunk in map(pd.DataFrame.copy, chunks):
         for name in chunk:
             column = chunk[name]
             if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():

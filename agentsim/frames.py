@@ -9,6 +9,7 @@ import pandas as pd
 
 from agentsim.condition import Condition
 from agentsim.errors import unknown
+from agentsim.personas import Persona
 from agentsim.personas.rows import OWN_COLUMNS
 from agentsim.responses import REASONS, Responses, conditions_of, in_chunks
 from agentsim.store.reader import Reader
@@ -23,10 +24,10 @@ def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
     parts = (part for c in conditions for i in c.instruments for part in in_chunks(store, c, i))
     match table:
         case "answers":
-            return (_answers(part, any(c.asking.reason for c in conditions)) for part in parts)
+            return (answers_of(part, any(c.asking.reason for c in conditions)) for part in parts)
         case "scores":
             centred, normed = any(i.centre for i in instruments), any(i.norms for i in instruments)
-            return (_scores(part, centred, normed) for part in parts)
+            return (scores_of(part, centred, normed) for part in parts)
         case "probabilities":
             return map(_probabilities, parts)
         case "personas":
@@ -71,7 +72,7 @@ def _repeats(part: Responses) -> range:
     return range(1, part.condition.repeats + 1)
 
 
-def _answers(part: Responses, with_reasons: bool) -> pd.DataFrame:
+def answers_of(part: Responses, with_reasons: bool) -> pd.DataFrame:
     columns = {
         "value": part.values,
         "missing_reason": _words(REASONS, part.missing.ravel()),
@@ -84,7 +85,7 @@ def _answers(part: Responses, with_reasons: bool) -> pd.DataFrame:
     return _long(part, {"repeat": _repeats(part), "item": items}, columns)
 
 
-def _scores(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
+def scores_of(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
     scores = part.scores
     levels = [scale.level for scale in part.instrument.all_scales()]
     columns = {
@@ -112,9 +113,23 @@ def _probabilities(part: Responses) -> pd.DataFrame:
     return frame[(exists & ~np.isnan(raw)).ravel()]
 
 
+def persona_table(personas: Sequence[Persona]) -> pd.DataFrame:
+    """Personas as a table that a study can read."""
+    rows = [
+        {"persona": persona.id, "profile": persona.profile}
+        | {_title(name): value for name, value in persona.attributes.items()}
+        for persona in personas
+    ]
+    return pd.DataFrame(rows)
+
+
+def _title(attribute: str) -> str:
+    return f"{attribute}_attribute" if attribute in (*OWN_COLUMNS, "instrument") else attribute
+
+
 def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
     names = store.attribute_names()
-    titles = [f"{name}_attribute" if name in OWN_COLUMNS else name for name in names]
+    titles = list(map(_title, names))
     for condition in conditions:
         members = store.members(condition.name)
         while chunk := list(islice(members, 10_000)):

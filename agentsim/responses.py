@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agentsim.asking.form import tempered
 from agentsim.condition import Condition
 from agentsim.instruments import Instrument
 from agentsim.instruments.scoring import Scores, score
@@ -19,6 +20,7 @@ from agentsim.store.reader import Member, Reader
 
 # In `Responses.missing`, 0 is an answer and any other code is a place in this list.
 REASONS: list[str | None] = [None, *(reason.value for reason in Missing)]
+_ARRAYS = ("values", "missing", "attempt", "sample", "texts", "probabilities")
 _ANSWERS_IN_A_CHUNK = 200_000
 
 
@@ -45,6 +47,58 @@ class Responses:
     def scores(self) -> Scores:
         return score(self.instrument, self.values, [(p.sex, p.age) for p in self.personas])
 
+    @cached_property
+    def means(self) -> NDArray[np.float64]:
+        """Each persona's answers averaged over its repeats: (personas, items)."""
+        counts = (self.missing == 0).sum(axis=1)
+        return np.asarray(np.nansum(self.values, axis=1) / np.where(counts, counts, np.nan))
+
+    def take(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
+        """Just the personas at these places."""
+        if np.array_equal(rows, np.arange(len(self.personas))):
+            return self
+        arrays = {name: own[rows] for name in _ARRAYS if (own := getattr(self, name)) is not None}
+        return replace(self, personas=[self.personas[row] for row in rows], **arrays)
+
+    def answering(self) -> Self:
+        """Just the personas with an answer."""
+        return self.take(np.flatnonzero((self.missing == 0).any(axis=(1, 2))))
+
+    def ratings(self) -> Self | None:
+        """Just the items whose options are ordered, if there are any."""
+        places = [
+            place for place, item in enumerate(self.instrument.items) if item.kind == "rating"
+        ]
+        if len(places) in (0, len(self.instrument.items)):
+            return self if places else None
+        instrument = self.instrument.model_copy(
+            update={"items": tuple(self.instrument.items[p] for p in places)}
+        )
+        arrays = {
+            name: own.take(places, axis=1 if name == "probabilities" else 2)
+            for name in _ARRAYS
+            if (own := getattr(self, name)) is not None
+        }
+        return replace(self, instrument=instrument, **arrays)
+
+    def expected(self) -> Self:
+        """One repeat of expected values at the condition's temperature, where there are probabilities."""
+        if self.probabilities is None:
+            return self
+        chances = tempered(self.probabilities, self.condition.backend.temperature)
+        missing = self.missing.min(axis=1, keepdims=True)
+        values = np.where(
+            missing == 0, (chances @ np.arange(1.0, chances.shape[-1] + 1))[:, None], np.nan
+        )
+        return replace(
+            self,
+            values=values,
+            missing=missing,
+            attempt=self.attempt[:, :1],
+            sample=self.sample[:, :1],
+            texts=None,
+        )
+
 
 def conditions_of(store: Reader) -> list[Condition]:
     return [Condition(**definition) for definition in store.definitions().values()]
@@ -66,6 +120,8 @@ def responses_of(
     where = condition.name, instrument.name, members[0].position, members[-1].position
     # Until the end, a missing answer is the negative of its code.
     values = np.full(shape, -float(REASONS.index(Missing.NOT_ASKED)))
+    if condition.imported_from:
+        values[:] = -REASONS.index(Missing.SKIPPED)
     values[[member.problem is not None for member in members]] = -REASONS.index(Missing.NO_PROFILE)
     attempt, sample = np.zeros(shape, np.int16), np.zeros(shape, np.int32)
     texts = None

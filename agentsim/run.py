@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentsim.engine.reread import reread
 from agentsim.status import Status, status_of
@@ -10,6 +10,8 @@ from agentsim.store.reader import open_reader
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from agentsim.analysis import Result, Snapshot
 
 PathLike = str | os.PathLike[str]
 
@@ -54,6 +56,19 @@ class Run:
         """Progress, missing answers by reason, tokens and cost."""
         with open_reader(self.path) as store:
             return status_of(store)
+
+    def analyze(self, name: str, **options: Any) -> "Result":
+        """Run one analysis. Each also takes `condition`, `instrument` and `basis`."""
+        from agentsim.analysis.registry import find
+
+        return find(name).apply(self.snapshot(), options)
+
+    def snapshot(self) -> "Snapshot":
+        """The answers as arrays, as an analysis is given them."""
+        from agentsim.analysis import Snapshot
+
+        with open_reader(self.path) as store:
+            return Snapshot.of(store, self.path)
 
     def export(self, path: PathLike, table: str = "answers") -> None:
         """Write a table to a CSV file."""

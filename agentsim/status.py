@@ -94,6 +94,8 @@ class Status:
 
     def _spending(self) -> list[str]:
         spent = self.spending
+        if not spent.calls:
+            return ["No model has been called."]
         cost = dollars(spent.usd)
         if spent.unpriced:
             cost = (
@@ -127,7 +129,9 @@ class Status:
                 )
         if not self.complete:
             remarks.append("The run is unfinished. Run the study again to resume it.")
-        elif self.unwritten or any(tally.missing and not tally.drawn for tally in self.tallies):
+        elif self.spending.calls and (
+            self.unwritten or any(t.missing and not t.drawn for t in self.tallies)
+        ):
             remarks.append("To ask again for what is missing, run the study with --retry-missing.")
         return remarks
 

@@ -19,3 +19,19 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${max(amount, 0.0001):.4f}"
+
+
+def cell(value: object, longest: int = 200) -> str:
+    """A table's value for reading."""
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+        return ""
+    if isinstance(value, bool) or type(value).__name__ == "bool":
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        if value.is_integer() or abs(value) >= 1000:
+            return f"{value:.0f}" if value.is_integer() else f"{value:.1f}"
+        return (
+            f"{value:.3f}" if abs(value) >= 0.0005 else f"{value:.1g}" if abs(value) > 1e-9 else "0"
+        )
+    text = " ".join(str(value).split())
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import pytest
@@ -62,3 +63,11 @@ def reference(monkeypatch):
         pytest.skip("the reference data is not here; set AGENTSIM_REFERENCE to its folder")
     monkeypatch.setenv("AGENTSIM_DATA", str(REFERENCE / "data/upstream"))
     return REFERENCE
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The default embedder's files, fetched by another process since this one may not."""
+    program = "from agentsim.embedding.minilm import minilm; minilm(['a'])"
+    if subprocess.run([sys.executable, "-c", program], capture_output=True).returncode:
+        pytest.skip("MiniLM is not cached, and could not be downloaded")

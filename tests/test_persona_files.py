@@ -40,7 +40,9 @@ def saved(tmp_path, text, name="people.csv", encoding="utf-8"):
     "text",
     [
         CLEAN,
-        CLEAN.replace("34,", "３４,").replace("Cooks, ", "Cooks,\xa0").replace("female", "ｆｅｍａｌｅ"),
+        CLEAN.replace("34,", "３４,")
+        .replace("Cooks, ", "Cooks,\xa0")
+        .replace("female", "ｆｅｍａｌｅ"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r").rstrip(),
         "My personas, second draft\n,,,,\n\n" + CLEAN + ",,,,\n\n",

@@ -130,7 +130,9 @@ class Form:
     def _draw(self, shown: Shown, repeat: int, probabilities: list[list[float]]) -> list[Answer]:
         # Hashing the probabilities in keeps the draws of unlike conditions independent.
         numbers = uniforms(len(shown.items), "draw", *self._whose, repeat, probabilities[0])
-        chances = tempered(probabilities, self.condition.backend.temperature)
+        width = max(map(len, probabilities))
+        padded = np.array([row + [0.0] * (width - len(row)) for row in probabilities])
+        chances = tempered(padded, self.condition.backend.temperature)
         cumulative = chances.cumsum(axis=1)
         picks = (cumulative <= numbers[:, None] * cumulative[:, -1:]).sum(axis=1) + 1
         pairs = zip(picks.tolist(), probabilities, strict=True)
@@ -155,16 +157,14 @@ class Form:
             )
 
 
-def tempered(probabilities: list[list[float]], temperature: float | None) -> Any:
-    """Rows that sum to 1 over the options, at a temperature. Short rows are padded with 0."""
-    width = max(map(len, probabilities))
-    chances = np.array([row + [0.0] * (width - len(row)) for row in probabilities])
-    chances /= np.maximum(chances.max(axis=1, keepdims=True), 1e-300)
+def tempered(probabilities: Any, temperature: float | None) -> Any:
+    """Chances that sum to 1 over the options, which are on the last axis, at a temperature."""
+    chances = probabilities / np.maximum(probabilities.max(axis=-1, keepdims=True), 1e-300)
     if temperature == 0:
-        chances = np.eye(width)[chances.argmax(axis=1)]
+        chances = np.eye(chances.shape[-1])[chances.argmax(axis=-1)]
     elif temperature is not None:
         chances **= 1 / temperature
-    return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+    return chances / np.maximum(chances.sum(axis=-1, keepdims=True), 1e-300)
 
 
 def _single(shown: Shown, place: int) -> Shown:

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import agentsim
+from agentsim.cli.options import options_of
 from agentsim.errors import RunStopped
 from agentsim.text import printable
 
@@ -24,6 +25,9 @@ StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study file in TOML
 RunFile = Annotated[Path, Argument(metavar="RUN", help="A run file.")]
 RetryMissing = Annotated[
     bool, Option("--retry-missing", help="Ask again for what is still missing.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option; repeat it for more.")
 ]
 
 
@@ -128,9 +132,45 @@ def export(
     agentsim.open(run).export(file, table)
 
 
+@app.command("import")
+def import_table(
+    table: Annotated[Path, Argument(help="Answers: a column for each item, or item and value.")],
+    instrument: Annotated[str, Option(help="A built-in name, or a TOML file.")],
+    output: Annotated[Path, Option("--output", "-o", help="The new run file.")],
+    settings: Settings = None,
+) -> None:
+    """Make a run of answers collected elsewhere.
+
+    Options for --set: id, repeat, condition, profile, prefix, missing, recoded, partial, codes, drop,
+    keep_identifying, encoding, delimiter, decimal and sheet.
+    """
+    _show(agentsim.import_answers(table, instrument, output, **options_of(settings)).status())
+
+
+@app.command()
+def analyze(
+    run: RunFile,
+    name: Annotated[str, Argument(help="An analysis; see `agentsim list`.")],
+    settings: Settings = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the findings and whole tables as JSON.")
+    ] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for the tables and figures.")
+    ] = None,
+    figures: Annotated[str, Option(help="svg, pdf or png.")] = "svg",
+    tables: Annotated[str, Option(help="csv, tex, or any format of export.")] = "csv",
+) -> None:
+    """Run one analysis."""
+    result = agentsim.open(run).analyze(name, **options_of(settings))
+    if output:
+        result.save(output, figures, tables)
+    _show(result.to_json() if as_json else result)
+
+
 @app.command("list")
 def list_names() -> None:
-    """List the built-in instruments, prompts and backends."""
+    """List the built-in instruments, prompts, backends and analyses."""
     from agentsim.catalogue import catalogue
 
     _show(catalogue())

@@ -192,6 +192,10 @@ class Instrument(Settings):
                     names += parents[name]
         return key
 
+    def structure(self) -> list[object]:
+        """What two instruments must share for their scores to be in the same units."""
+        return [(i.id, i.scale, i.reverse, len(self.labels_of(i))) for i in self.items]
+
     def worded(self) -> Self:
         """The instrument ready to ask: third-party wording fetched, and every item with a text."""
         items = self.items

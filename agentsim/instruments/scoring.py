@@ -49,10 +49,22 @@ def score(
     if instrument.centre:
         centred = mean - _means(values, members.any(axis=1, keepdims=True).astype(float))[0]
 
-    norm_mean, norm_sd = _norms(instrument, list(key), groups)
+    return Scores(list(key), mean, n_items, centred, *normed(instrument, list(key), mean, groups))
+
+
+def normed(
+    instrument: Instrument,
+    scales: list[str],
+    mean: Floats,
+    groups: Sequence[tuple[str | None, float | None]],
+) -> tuple[Floats, Floats]:
+    """T-scores and percentiles of mean scores (personas, any, scales)."""
+    norm_mean, norm_sd = _norms(instrument, scales, groups)
+    key = instrument.key()
     # Norms are of sums, so a scale with gaps is prorated.
-    t = 50 + 10 * (mean * members.sum(axis=0) - norm_mean[:, None]) / norm_sd[:, None]
-    return Scores(list(key), mean, n_items, centred, t, _percentile(instrument, t))
+    sums = mean * [len(key[name]) for name in scales]
+    t = 50 + 10 * (sums - norm_mean[:, None]) / norm_sd[:, None]
+    return t, _percentile(instrument, t)
 
 
 def _means(values: Floats, members: Floats) -> tuple[Floats, NDArray[np.int64]]:
@@ -80,6 +92,6 @@ def _percentile(instrument: Instrument, t: Floats) -> Floats:
         cubic = np.polynomial.polynomial.polyval(t, _JOHNSON_CUBIC)
         return np.where(t < low, 1.0, np.where(t > high, 99.0, cubic))
     percentile = np.full_like(t, np.nan)
-    normed, cdf = ~np.isnan(t), NormalDist(50, 10).cdf
-    percentile[normed] = [100 * cdf(value) for value in t[normed]]
+    known, cdf = ~np.isnan(t), NormalDist(50, 10).cdf
+    percentile[known] = [100 * cdf(value) for value in t[known]]
     return percentile

@@ -43,12 +43,14 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
         rows = sorted(chosen)
     lines, cells = replace(table, rows=iter(rows)).by_column(limits.PERSONAS)
 
-    is_our_export = "profile_recipe" in table.columns
+    is_our_export = {"condition", "persona", "profile"} <= set(table.columns)
     if is_our_export:
         cells = {name: tuple(map(without_formula_guard, column)) for name, column in cells.items()}
     others = [name for name in table.columns if name != id_column]
     others = [
-        name for name in others if name == "profile" or not (is_our_export and name in OWN_COLUMNS)
+        name
+        for name in others
+        if name == "profile" or not (is_our_export and name in (*OWN_COLUMNS, "instrument"))
     ]
     if len(profile_columns) == 1:
         others.remove(profile_columns[0])

@@ -29,6 +29,7 @@ class Missing(StrEnum):
     FILTERED = "filtered"
     LOW_MASS = "low_mass"
     NO_PROFILE = "no_profile"
+    NOT_SHOWN = "not_shown"
 
 
 Answer: TypeAlias = int | Missing

@@ -27,7 +27,7 @@ _json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str)
 def open_writer(path: Path) -> Iterator["Writer"]:
     """Lock the run, creating it if need be. What is not committed at the end is rolled back."""
     with ExitStack() as stack:
-        stack.enter_context(_locked(path))
+        stack.enter_context(locked(path))
         try:
             db = stack.enter_context(closing(connect(path, create=True)))
             stack.callback(_leave_one_file, db)
@@ -43,7 +43,7 @@ def open_writer(path: Path) -> Iterator["Writer"]:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """The operating system drops this lock if the process dies, so it is never stale."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file for the run")

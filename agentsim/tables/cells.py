@@ -3,14 +3,16 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from agentsim.errors import InputError
 
 Value: TypeAlias = str | int | float | None
 
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "#div/0!", "#value!", "#null!", "nan", "null", "none", "?", ".", "-"})
+NO_VALUE = frozenset(
+    {"", "na", "n/a", "#n/a", "#div/0!", "#value!", "#null!", "nan", "null", "none", "?", ".", "-"}
+)
 _WIDE = re.compile("[ -~\uff01-\uff5e]{1,40}")
 # Text that a spreadsheet would run. Exports put an apostrophe before it.
 FORMULA_START = r"(?=[=+\-@\t\r])(?![-+]?\d+(?:\.\d+)?$)"
@@ -38,7 +40,11 @@ def cell_text(value: object) -> str:
         if text.isascii():
             return text
         # Pasted text brings no-break spaces, and East Asian keyboards wide digits and letters.
-        return unicodedata.normalize("NFKC", text) if _WIDE.fullmatch(text) else text.replace("\xa0", " ")
+        return (
+            unicodedata.normalize("NFKC", text)
+            if _WIDE.fullmatch(text)
+            else text.replace("\xa0", " ")
+        )
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():
@@ -46,6 +52,20 @@ def cell_text(value: object) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return str(value)
+
+
+class Labelled(str):
+    """A value's label, which remembers its code."""
+
+    code: str
+
+    @classmethod
+    def of(cls, value: object, labels: Mapping[object, str]) -> str:
+        if value not in labels:
+            return cell_text(value)
+        label = cls(cell_text(labels[value]))
+        label.code = cell_text(value)
+        return label
 
 
 def column_name(header: str) -> str:

@@ -1,22 +1,24 @@
 """Each file format as numbered rows of text. Finding the header is the caller's job."""
 
 import csv
+import gzip
 import json
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from agentsim import limits
 from agentsim.errors import InputError, listing, unknown
-from agentsim.tables.cells import cell_text
+from agentsim.tables.cells import Labelled, cell_text
 
 Row: TypeAlias = tuple[int, list[str]]
 
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     try:
-        with path.open(encoding=encoding or "utf-8-sig") as file:
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding=encoding or "utf-8-sig") as file:
             for line in iter(lambda: file.readline(8 * limits.TEXT_CHARACTERS), ""):
                 if "\0" in line:
                     raise UnicodeError
@@ -26,6 +28,8 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
             f"the file is not {encoding or 'UTF-8'} text; save it as UTF-8, or set encoding "
             '("cp1252" for Excel\'s plain CSV, "utf-16" for its Unicode text)'
         ) from None
+    except (gzip.BadGzipFile, EOFError):
+        raise InputError("the file is not whole gzip data; save it again") from None
     except LookupError:
         raise InputError(f'unknown encoding {encoding!r}; try "cp1252" or "utf-16"') from None
 
@@ -105,6 +109,23 @@ def parquet(path: Path) -> Iterator[Row]:
                     yield number, [cell_text(value) for value in values]
     except pyarrow.ArrowInvalid:
         raise InputError("the file is not Parquet, or is cut short; save it again") from None
+
+
+def labelled(path: Path) -> Iterator[Row]:
+    """SPSS or Stata. Values with labels are read as those, and SPSS's missing codes as blank."""
+    import pyreadstat
+
+    readers: dict[str, Any] = {".dta": pyreadstat.read_dta, ".por": pyreadstat.read_por}
+    try:
+        columns, about = readers.get(path.suffix.lower(), pyreadstat.read_sav)(
+            str(path), output_format="dict"
+        )
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise InputError(f"the file cannot be read ({error}); save it again") from None
+    yield 0, list(columns)
+    books = [about.variable_value_labels.get(name, {}) for name in columns]
+    for number, values in enumerate(zip(*columns.values(), strict=True), 1):
+        yield number, [Labelled.of(value, book) for value, book in zip(values, books, strict=True)]
 
 
 def json_lines(path: Path, encoding: str | None) -> Iterator[Row]:

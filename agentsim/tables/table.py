@@ -61,6 +61,8 @@ def read_table(path: Path, known: Collection[str], options: TableFormat | None =
             rows = formats.excel(path, options.sheet, lambda head: _header(head, known)[0][0] > 0)
         case ".parquet" | ".pq":
             return _table(formats.parquet(path), None)
+        case ".sav" | ".zsav" | ".por" | ".dta":
+            return _table(formats.labelled(path), None)
         case ".jsonl" | ".ndjson":
             return _table(formats.json_lines(path, options.encoding), None)
         case ".xls" | ".ods" | ".numbers" | ".json" as suffix:

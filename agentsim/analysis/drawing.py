@@ -1,0 +1,135 @@
+"""The look of every figure: a colour-blind-safe palette, and labels that are never markup."""
+
+import base64
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "pdf", "png")
+# Okabe and Ito's palette. Each series also has its own marker and dashes, for print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+GREY = "#8A8A8A"
+_MARKERS = "os^Dv"
+_DASHES = ("-", "--", "-.", ":")
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "agentsim",
+    "savefig.dpi": 200,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    import matplotlib
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def series(number: int, **changes: Any) -> dict[str, Any]:
+    return {
+        "color": COLOURS[number % len(COLOURS)],
+        "marker": _MARKERS[number % 5],
+        "linestyle": _DASHES[number % 4],
+    } | changes
+
+
+def panels(
+    count: int = 1, columns: int = 3, size: tuple[float, float] = (3.3, 2.7), **shared: Any
+) -> tuple["Figure", list["Axes"]]:
+    """A figure of `count` panels, each of `size` in inches."""
+    from matplotlib.figure import Figure
+
+    columns = min(count, columns)
+    rows = math.ceil(count / columns)
+    figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for panel in axes[:count]:
+        panel.tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def name(text: object, longest: int = 30) -> str:
+    """A scale's or a condition's name as a label."""
+    words = " ".join(str(text).replace("_", " ").split())
+    printable = "".join(filter(str.isprintable, words))
+    return printable if len(printable) <= longest else f"{printable[: longest - 1]}…"
+
+
+def rows_named(axes: "Axes", names: Sequence[object]) -> None:
+    """Label rows 0, 1, 2... from the top."""
+    axes.set_yticks(range(len(names)), [name(text) for text in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+
+
+def intervals(
+    axes: "Axes", rows: Any, value: Any, low: Any, high: Any, number: int = 0, **style: Any
+) -> None:
+    """A mark on each row, with a line along its interval."""
+    look = series(number, linestyle="")
+    axes.hlines(rows, low, high, color=look["color"], linewidth=1.2)
+    axes.plot(value, rows, **look, **style)
+
+
+def density(axes: "Axes", values: Any, **style: Any) -> None:
+    """A Gaussian kernel density by Scott's rule, or a line where the values are all the same."""
+    values = values[~np.isnan(values)]
+    if len(values) and np.ptp(values) < 1e-9:
+        axes.axvline(values[0], **style)
+    elif len(values):
+        # No narrower than the steps between scores, which would show as ripples.
+        width = max(
+            values.std(ddof=1) * len(values) ** -0.2,
+            0.6 * np.diff(np.unique(values.round(9))).min(),
+        )
+        grid = np.linspace(values.min() - 2 * width, values.max() + 2 * width, 60)
+        axes.plot(
+            grid,
+            np.exp(-(((grid[:, None] - values) / width) ** 2) / 2).mean(axis=1)
+            / width
+            / math.sqrt(2 * math.pi),
+            **style,
+        )
+
+
+def legend(figure: "Figure", columns: int = 4) -> None:
+    """One legend under the panels, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    labels = [textwrap.fill(label, 38) for label in entries]
+    figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
+
+
+def image(figure: "Figure", kind: str) -> bytes:
+    file = io.BytesIO()
+    with styled():
+        figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
+    return file.getvalue()
+
+
+def data_uri(figure: "Figure") -> str:
+    """As an image, an SVG can run no script."""
+    return "data:image/svg+xml;base64," + base64.b64encode(image(figure, "svg")).decode()

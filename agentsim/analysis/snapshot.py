@@ -1,0 +1,149 @@
+"""What an analysis is given: a run's answers at one moment, never pooled."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from agentsim import frames
+from agentsim.analysis.result import Result
+from agentsim.embedding import Embedder, embed
+from agentsim.errors import InputError, unknown
+from agentsim.personas import Persona
+from agentsim.responses import Responses, conditions_of, responses_of
+from agentsim.stats.inference import Floats
+from agentsim.store.reader import Reader
+
+
+class NotApplicable(InputError):
+    """The run lacks something, which `need` names."""
+
+    def __init__(self, need: str, analysis: str = "this analysis") -> None:
+        super().__init__(f"{analysis} needs {need}")
+        self.need = need
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`parts` holds the rating items of each condition and instrument, and `whole` every item."""
+
+    path: Path
+    whole: list[Responses]
+    parts: list[Responses]
+    _vectors: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, store: Reader, path: Path) -> Self:
+        whole = []
+        for condition in conditions_of(store):
+            members = list(store.members(condition.name))
+            whole += [responses_of(store, condition, one, members) for one in condition.instruments]
+        return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
+
+    def select(
+        self, condition: str | Sequence[str] | None, instrument: str | None, basis: str = "draws"
+    ) -> Self:
+        names = [condition] if isinstance(condition, str) else condition or []
+        for name in set(names) - {part.condition.name for part in self.whole}:
+            raise unknown(
+                "condition", name, dict.fromkeys(part.condition.name for part in self.whole)
+            )
+        if instrument and instrument not in {part.instrument.name for part in self.whole}:
+            raise unknown(
+                "instrument", instrument, dict.fromkeys(part.instrument.name for part in self.whole)
+            )
+
+        def chosen(parts: list[Responses]) -> list[Responses]:
+            parts = [
+                p
+                for p in parts
+                if (not names or p.condition.name in names)
+                and instrument in (None, p.instrument.name)
+            ]
+            return [part.expected() for part in parts] if basis == "expected" else parts
+
+        if basis == "expected" and all(part.probabilities is None for part in self.whole):
+            raise InputError('this run stores no probabilities; leave out basis = "expected"')
+        return replace(self, whole=chosen(self.whole), parts=chosen(self.parts))
+
+    def label(self, part: Responses) -> str:
+        """The shortest name that tells a part from the others."""
+        several = len({other.instrument.name for other in self.whole}) > 1
+        return f"{part.condition.name}, {part.instrument.name}" if several else part.condition.name
+
+    def by_instrument(self) -> list[list[Responses]]:
+        """The parts in groups that may be compared: one instrument, with one key and one scale."""
+        groups: dict[str, list[Responses]] = {}
+        for part in self.parts:
+            groups.setdefault(repr((part.instrument.name, part.instrument.structure())), []).append(
+                part
+            )
+        return list(groups.values())
+
+    def each(self, function: Callable[[Responses], Result]) -> Result:
+        """Analyse each part alone. Tables are stacked, under `condition` and `instrument`."""
+
+        def alone(part: Responses) -> Result:
+            result = function(part)
+            prefix = self.label(part) if len(self.whole) > 1 else None
+            return result.within(
+                prefix, condition=part.condition.name, instrument=part.instrument.name
+            )
+
+        return _merged(alone, [(self.label(part), part) for part in self.parts])
+
+    def each_instrument(self, function: Callable[[list[Responses]], Result]) -> Result:
+        """Analyse the conditions of each instrument together."""
+        groups = self.by_instrument()
+
+        def together(parts: list[Responses]) -> Result:
+            name = parts[0].instrument.name
+            return function(parts).within(name if len(groups) > 1 else None, instrument=name)
+
+        return _merged(together, [(parts[0].instrument.name, parts) for parts in groups])
+
+    def embed(
+        self, personas: Sequence[Persona], embedder: Embedder = "minilm", field: str | None = None
+    ) -> Floats:
+        """A vector for each persona's profile, or for one of its attributes."""
+        return embed(personas, embedder, field, self.path, self._vectors)
+
+    def answers(self) -> pd.DataFrame:
+        return pd.concat(
+            [frames.answers_of(part, part.texts is not None) for part in self.parts],
+            ignore_index=True,
+        )
+
+    def scores(self) -> pd.DataFrame:
+        tables = [
+            frames.scores_of(p, p.instrument.centre, bool(p.instrument.norms)) for p in self.parts
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def personas(self) -> pd.DataFrame:
+        own = {part.condition.name: part.personas for part in self.parts}
+        tables = [
+            frames.persona_table(personas).assign(condition=name) for name, personas in own.items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+
+def _merged(function: Callable[[Any], Result], labelled: Iterable[tuple[str, Any]]) -> Result:
+    results, needs = [], {}
+    for label, subject in labelled:
+        try:
+            results.append(function(subject))
+        except NotApplicable as error:
+            needs[label] = error.need
+    if not results:
+        raise NotApplicable(next(iter(needs.values())))
+    return Result.merged(
+        [
+            *results,
+            Result(
+                [f"{label} is left out: it needs {need}." for label, need in needs.items()], lead=[]
+            ),
+        ]
+    )

@@ -1,0 +1,217 @@
+"""Stability: how far a persona's scores move when it is asked again."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.common import random_sd, repeats_are, shared_rows, traits, with_interval
+from agentsim.instruments.scoring import normed
+from agentsim.responses import Responses
+from agentsim.stats.dispersion import (
+    degrees_of_freedom,
+    mahalanobis,
+    sd_interval,
+    trait_variances,
+    trimmed_shape,
+)
+from agentsim.stats.inference import Floats, mean, mean_interval, ratio, variance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
+_MANY_PERSONAS = 30
+
+
+@analysis(
+    needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?"
+)
+def stability(
+    run: Snapshot, *, level: str | None = None, precision: Annotated[float, Field(gt=0)] = 0.1
+) -> Result:
+    """The SD of each persona's scores over repeats, and the paper's Mahalanobis statistics."""
+
+    def together(parts: list[Responses]) -> Result:
+        parts = [part.answering() for part in parts]
+        parts = [
+            part for part in parts if not np.isnan(trait_variances(traits(part, level)[1])).all()
+        ]
+        if not parts:
+            raise NotApplicable("scales that are scored in 2 or more repeats")
+        pooled = [_pooled(part, parts, level) for part in parts]
+        personas = pd.concat(
+            _personas(part, level, *own) for part, own in zip(parts, pooled, strict=True)
+        )
+        summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
+        summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
+        lead = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
+        findings = lead + [
+            f"{row.condition}: {row.repeats_needed:,} repeats give a persona's mean score to "
+            f"within {precision:g}, 95 times in 100."
+            for _, row in summary[summary.trait_sd > 1e-12].iterrows()
+        ]
+        figures: dict[str, Any] = {"trait SD": partial(_draw_summary, summary)}
+        if summary.cv.notna().any():
+            findings.append(
+                "The paper's CV of Mahalanobis distances is in the tables. It hardly changes "
+                "with the size of the noise, so do not compare conditions by it."
+            )
+        if max(part.values.shape[1] for part in parts) >= _REPEATS_TO_DRAW:
+            figures["densities"] = partial(
+                _draw_densities, parts, [distances for distances, _ in pooled], level
+            )
+        return Result(findings, {"conditions": summary, "personas": personas}, figures, lead)
+
+    return run.each_instrument(together)
+
+
+def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dict[str, Any]:
+    """The root-mean-square trait SD, between its floor of 0 and that of random answers."""
+    names, scores = traits(part, level)
+    variances = trait_variances(scores)
+    pooled = float(mean(variances))
+    low, high = sd_interval(np.array(pooled), degrees_of_freedom(scores).sum())
+    if len(variances) >= _MANY_PERSONAS:  # then the differences between personas count too
+        _, least, most = mean_interval(variances)
+        low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
+    repeats = (~np.isnan(scores)).sum(axis=1)
+    between = mean(variance(mean(scores, axis=1), axis=0)) - pooled * mean(ratio(1, repeats))
+    return {
+        "condition": part.condition.name,
+        "repeats_are": repeats_are(part),
+        "personas": len(scores),
+        "repeats": scores.shape[1],
+        "trait_sd": math.sqrt(pooled),
+        "low": float(low),
+        "high": float(high),
+        "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
+        "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
+        "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
+    }
+
+
+def _pooled(part: Responses, parts: list[Responses], level: str | None) -> tuple[Floats, Floats]:
+    """The part's distances, and its centres' shifts, within all of each persona's like conditions."""
+    names, own = traits(part, level)
+    blocks = [own]
+    for other in parts:
+        if other is not part and repeats_are(other) == repeats_are(part):
+            here, there = shared_rows(part, other)
+            if len(here):
+                blocks.append(np.full((len(own), *traits(other, level)[1].shape[1:]), np.nan))
+                blocks[-1][here] = traits(other, level)[1][there]
+    scores = np.concatenate(blocks, axis=1)
+    shift = np.sqrt(mean((mean(own, axis=1) - mean(scores, axis=1)) ** 2, axis=1))
+    # The paper works in percentiles, so they are used for each persona that has them.
+    percentiles = normed(part.instrument, names, scores, [(p.sex, p.age) for p in part.personas])[1]
+    has_norms = (np.isnan(percentiles) == np.isnan(scores)).all(axis=(1, 2))
+    return mahalanobis(np.where(has_norms[:, None, None], percentiles, scores))[
+        :, : own.shape[1]
+    ], shift
+
+
+def _personas(part: Responses, level: str | None, distances: Floats, shift: Floats) -> pd.DataFrame:
+    scores = traits(part, level)[1]
+    variances = trait_variances(scores)
+    low, high = sd_interval(variances, degrees_of_freedom(scores))
+    own = {"trait_sd": np.sqrt(variances), "low": low, "high": high, "centre_shift": shift}
+    return pd.DataFrame(
+        {"condition": part.condition.name, "persona": [p.id for p in part.personas]}
+        | own
+        | trimmed_shape(distances)
+    )
+
+
+def _finding(row: Any, is_named: bool) -> str:
+    name = f"{row.condition}: " if is_named else ""
+    if row.trait_sd < 1e-12:
+        return (
+            f"{name}Every repeat gave identical scores. That shows a temperature of 0 or a "
+            "cache, not a stable persona."
+        )
+    between = (
+        ""
+        if np.isnan(row.between_personas_sd)
+        else f", and personas differ from each other by {row.between_personas_sd:.2f}"
+    )
+    drawn = (
+        " These repeats are drawn from stored probabilities." if row.repeats_are == "drawn" else ""
+    )
+    return (
+        f"{name}A persona's scores have an SD of "
+        f"{with_interval(row.trait_sd, row.low, row.high)} over repeats. "
+        f"Random answers would give {row.random_sd:.2f}{between}.{drawn}"
+    )
+
+
+def _draw_summary(summary: pd.DataFrame) -> "Figure":
+    figure, (axes,) = drawing.panels(size=(6.5, 1.1 + 0.3 * len(summary)))
+    rows = np.arange(len(summary))
+    drawing.intervals(
+        axes, rows, summary.trait_sd, summary.low, summary.high, label="over repeats (95% interval)"
+    )
+    axes.plot(
+        summary.between_personas_sd,
+        rows,
+        **drawing.series(1, linestyle=""),
+        label="between personas",
+    )
+    axes.plot(summary.random_sd, rows, "|", color="black", markersize=12, label="random answers")
+    drawing.rows_named(
+        axes,
+        [
+            f"{name} (drawn)" if kind == "drawn" else name
+            for name, kind in zip(summary.condition, summary.repeats_are, strict=True)
+        ],
+    )
+    axes.set(
+        xlabel="Root-mean-square trait SD, in scale points", ylabel="Condition", xlim=(0, None)
+    )
+    drawing.legend(figure)
+    return figure
+
+
+def _draw_densities(parts: list[Responses], distances: list[Floats], level: str | None) -> "Figure":
+    ids = list(
+        dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN])
+    )[: _PERSONAS_DRAWN + 1]
+    names = traits(parts[0], level)[0][:_TRAITS_DRAWN]
+    has_distances = any(not np.isnan(own).all() for own in distances)
+    titles = ["Mahalanobis distance"] * has_distances + [drawing.name(name, 22) for name in names]
+    figure, panels = drawing.panels(
+        len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col"
+    )
+    for number, (part, own) in enumerate(zip(parts, distances, strict=True)):
+        scores, rows = (
+            traits(part, level)[1],
+            {persona.id: row for row, persona in enumerate(part.personas)},
+        )
+        for line, persona in enumerate(ids):
+            columns = (
+                [own[rows[persona]]] * has_distances + list(scores[rows[persona]].T)
+                if persona in rows
+                else []
+            )
+            for axes, values in zip(
+                panels[line * len(titles) :][: len(titles)], columns, strict=False
+            ):
+                drawing.density(
+                    axes,
+                    values,
+                    label=drawing.name(part.condition.name),
+                    **drawing.series(number, marker=""),
+                )
+    for place, axes in enumerate(panels):
+        axes.set_yticks([])
+        if place % len(titles) == 0:
+            axes.set_ylabel(drawing.name(ids[place // len(titles)], 16), fontsize=8)
+        if place >= len(panels) - len(titles):
+            axes.set_xlabel(titles[place % len(titles)])
+    figure.supylabel("Density over repeats, for the first personas", fontsize=9)
+    drawing.legend(figure)
+    return figure

@@ -1,0 +1,86 @@
+"""Whether k-means can tell personas apart by their scores, which are (personas, repeats, traits)."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import pdist
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from agentsim.stats.inference import Floats, ratio
+
+Labels = NDArray[np.intp]
+
+_JACKKNIFE_GROUPS = 20
+
+
+def adjusted_rand(one: Labels, other: Labels) -> float:
+    """Hubert and Arabie (1985): 1 for the same partition, and 0 on average by chance."""
+
+    def pairs(labels: Labels) -> float:
+        counts = np.unique(labels, return_counts=True)[1]
+        return float((counts * (counts - 1)).sum() / 2)
+
+    both, first, second = pairs(one * (other.max() + 1) + other), pairs(one), pairs(other)
+    expected = first * second / (len(one) * (len(one) - 1) / 2)
+    return float(ratio(both - expected, (first + second) / 2 - expected))
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """Standardised scores with a row for each sitting, its persona, and its cluster."""
+
+    points: Floats
+    persona: Labels
+    cluster: Labels
+    centres: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, seed: int) -> Self:
+        whole = ~np.isnan(scores).any(axis=2)
+        points, persona = scores[whole], np.nonzero(whole)[0]
+        points = np.nan_to_num(
+            ratio(points - points.mean(axis=0), points.std(axis=0) * (np.ptp(points, axis=0) > 0))
+        )
+        starts = 10 if len(points) * len(scores) < 100_000 else 1
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore", ConvergenceWarning
+            )  # identical answers leave clusters empty
+            means = KMeans(len(scores), n_init=starts, random_state=seed % 2**32).fit(points)
+        return cls(points, persona, means.labels_.astype(np.intp), means.cluster_centers_)
+
+    @property
+    def ari(self) -> float:
+        return adjusted_rand(self.persona, self.cluster)
+
+    @property
+    def centre_distance(self) -> float:
+        return float(pdist(self.centres).mean())
+
+    def by_chance(self, count: int, seed: int) -> Floats:
+        rng = np.random.default_rng(seed)
+        return np.array(
+            [adjusted_rand(rng.permutation(self.persona), self.cluster) for _ in range(count)]
+        )
+
+    def left_out(self) -> Floats:
+        """The index with each group of personas left out in turn, the clusters staying as they are."""
+        groups = min(_JACKKNIFE_GROUPS, len(self.centres))
+        kept = [self.persona % groups != group for group in range(groups)]
+        return np.array(
+            [
+                adjusted_rand(self.persona[rows], self.cluster[rows]) if groups > 2 else np.nan
+                for rows in kept
+            ]
+        )
+
+    def components(self) -> tuple[Floats, Floats]:
+        """The points on the first two principal components, and the share of variance of each."""
+        spreads, axes = np.linalg.eigh(self.points.T @ self.points)
+        padding = max(0, 2 - len(spreads))
+        first_two = np.pad(self.points @ axes[:, ::-1][:, :2], ((0, 0), (0, padding)))
+        return first_two, np.pad(ratio(spreads[::-1][:2], spreads.sum()), (0, padding))

@@ -1,0 +1,70 @@
+"""Trait-by-age curves and their distance, as in "Scaling Law in LLM Simulated Personality"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from agentsim.errors import InputError
+from agentsim.stats.factor_model import numeric_columns
+from agentsim.stats.inference import Floats
+
+PAPER_AGES = (20, 30, 40, 50, 60, 70)
+_DEGREE = 3
+
+
+@dataclass(frozen=True)
+class CurveDistance:
+    """Each trait's mean absolute gap at `ages`, and the Euclidean norm of those."""
+
+    per_trait: dict[str, float]
+    overall: float
+    ages: list[float]
+
+
+def cubic(ages: Floats, scores: Floats, at: ArrayLike) -> Floats:
+    """Least-squares cubics of `scores` (people, traits) on age, evaluated `at` some ages."""
+    centre, spread = ages.mean(), max(ages.std(), 1)
+    design = np.vander((ages - centre) / spread, _DEGREE + 1)
+    wanted = np.vander((np.asarray(at, dtype=float) - centre) / spread, _DEGREE + 1)
+    return np.asarray(wanted @ np.linalg.lstsq(design.T @ design, design.T @ scores)[0])
+
+
+def distance(curves: Floats, baseline: Floats) -> Floats:
+    """From curves of (..., ages, traits): each trait's distance and then the overall one."""
+    gaps = np.abs(curves - baseline).mean(axis=-2)
+    return np.concatenate([gaps, np.linalg.norm(gaps, axis=-1, keepdims=True)], axis=-1)
+
+
+def curve_distance(
+    table: pd.DataFrame, baseline: pd.DataFrame, ages: Sequence[float] = PAPER_AGES
+) -> CurveDistance:
+    """The distance between cubics fitted to two tables, each with `age` and a column per trait.
+
+    Rows may be people or points on a curve. Ages outside either table's range are left out.
+    """
+    traits = [
+        str(name) for name in baseline.select_dtypes("number") if name != "age" and name in table
+    ]
+    if not traits:
+        raise InputError("the two tables share no trait; give them the same columns")
+    columns = [numeric_columns(one, ["age", *traits]) for one in (table, baseline)]
+    known = [
+        [own[~np.isnan(own[:, [0, t]]).any(axis=1)][:, [0, t]] for t in range(1, len(traits) + 1)]
+        for own in columns
+    ]
+    points = [one for side in known for one in side]
+    if min(len(np.unique(one[:, 0])) for one in points) <= _DEGREE:
+        raise InputError(f"a cubic needs scores at {_DEGREE + 1} or more different ages; add rows")
+    covered = [
+        age for age in ages if all(one[:, 0].min() <= age <= one[:, 0].max() for one in points)
+    ]
+    if not covered:
+        raise InputError(f"the tables do not both cover any of the ages {list(ages)}; widen them")
+    ours, theirs = (
+        np.column_stack([cubic(one[:, 0], one[:, 1], covered) for one in side]) for side in known
+    )
+    *gaps, overall = distance(ours, theirs).tolist()
+    return CurveDistance(dict(zip(traits, gaps, strict=True)), overall, covered)

@@ -1,0 +1,88 @@
+"""Permutation p-values, false discovery rates and bootstrap intervals."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# Differences this small are rounding, so the two values count as tied.
+_TIE = 1e-9
+
+
+def p_at_least(observed: ArrayLike, null: ArrayLike) -> Any:
+    """One-sided p, (1 + as large or larger) / (1 + draws), with the draws on the first axis."""
+    observed, null = np.asarray(observed, dtype=float), np.asarray(null, dtype=float)
+    p = (1 + (null >= observed - _TIE).sum(axis=0)) / (1 + (~np.isnan(null)).sum(axis=0))
+    return np.where(np.isnan(observed), np.nan, p)[()]
+
+
+def q_values(p: ArrayLike) -> Floats:
+    """Benjamini and Hochberg's adjusted p-values. NaN is no test."""
+    p = np.asarray(p, dtype=float)
+    order = np.argsort(p)[: (~np.isnan(p)).sum()]
+    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    q = np.full(p.shape, np.nan)
+    q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return q
+
+
+@contextmanager
+def blanks_allowed() -> Iterator[None]:
+    """For sums over data with gaps, where nothing to sum rightly gives NaN."""
+    with warnings.catch_warnings(), np.errstate(invalid="ignore", divide="ignore"):
+        warnings.filterwarnings("ignore", "Mean of empty|Degrees of freedom|All-NaN")
+        yield
+
+
+def mean(values: ArrayLike, axis: int | tuple[int, ...] | None = None) -> Any:
+    with blanks_allowed():
+        return np.nanmean(np.asarray(values, dtype=float), axis=axis)
+
+
+def variance(values: ArrayLike, axis: int | None = None) -> Any:
+    """With divisor n - 1, over what is not missing."""
+    with blanks_allowed():
+        return np.nanvar(np.asarray(values, dtype=float), axis=axis, ddof=1)
+
+
+def ratio(above: ArrayLike, below: ArrayLike) -> Any:
+    """NaN where `below` is not positive."""
+    below = np.asarray(below, dtype=float)
+    return (np.asarray(above) / np.where(below > 0, below, np.nan))[()]
+
+
+def interval(draws: ArrayLike) -> Any:
+    """The central 95% of draws on the first axis."""
+    with blanks_allowed():
+        return np.nanpercentile(np.asarray(draws, dtype=float), [2.5, 97.5], axis=0)
+
+
+def bootstrap(
+    statistic: Callable[[NDArray[np.intp]], Any], n: int, draws: int, seed: int
+) -> Floats:
+    """The statistic of each of `draws` resamples of `n` rows."""
+    rng = np.random.default_rng(seed)
+    return np.array([statistic(rng.integers(n, size=n)) for _ in range(draws)], dtype=float)
+
+
+def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
+    """The mean over the first axis, and its 95% t interval."""
+    values = np.asarray(values, dtype=float)
+    count, centre = (~np.isnan(values)).sum(axis=0), mean(values, axis=0)
+    margin = stdtrit(count - 1, 0.975) * np.sqrt(ratio(variance(values, axis=0), count))
+    return centre, centre - margin, centre + margin
+
+
+def jackknife_interval(estimate: float, left_out: ArrayLike) -> tuple[float, float]:
+    """A 95% interval from the estimates with each group of rows left out in turn."""
+    count = int((~np.isnan(np.asarray(left_out, dtype=float))).sum())
+    margin = stdtrit(count - 1, 0.975) * np.sqrt(
+        variance(left_out) * (count - 1) ** 2 / max(count, 1)
+    )
+    return float(estimate - margin), float(estimate + margin)

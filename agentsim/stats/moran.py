@@ -1,0 +1,158 @@
+"""Persona-Conditioned Informativeness: local Moran statistics on a graph of similar personas.
+
+"When Persona Simulations Are Informative", CIKM 2026, doi:10.1145/3799682.3840062.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agentsim.errors import InputError
+from agentsim.stats.inference import Floats, mean, ratio
+
+# Similarities held at once. Up to 2,800 personas, that is all of them.
+_BLOCK_CELLS = 8_000_000
+# On this grid every dot product of unit vectors is exact, so no tie depends on how BLAS adds.
+_GRID = 2.0**26
+
+
+class Graph:
+    """Mutual k nearest neighbours by cosine, weighted by the cosine clipped at 0.
+
+    Nobody is their own neighbour, and all who tie with the k-th neighbour are kept.
+    """
+
+    def __init__(self, embeddings: ArrayLike, k: int | None = None) -> None:
+        vectors = np.array(embeddings, dtype=float)
+        if vectors.ndim != 2 or len(vectors) < 3 or not np.isfinite(vectors).all():
+            raise InputError(
+                "embeddings must be finite numbers, a row for each of 3 or more personas"
+            )
+        self.n = len(vectors)
+        self.k = self.n // 2 if k is None else k
+        if not 1 <= self.k < self.n:
+            raise InputError(
+                f"k must be from 1 to {self.n - 1}, one less than the personas; it is {k}"
+            )
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        vectors *= (_GRID / np.where(lengths > 0, lengths, 1))[:, None]
+        self._vectors = np.round(vectors, out=vectors)
+        self._whole: Floats | None = None
+        self._thresholds = np.empty(self.n)
+        for rows, similarities in self._similarities():
+            kth = np.partition(similarities, self.n - self.k, axis=1)[:, self.n - self.k]
+            self._thresholds[rows] = np.maximum(kth, 1)  # on the grid, 1 is the least above 0
+            if len(similarities) == self.n:
+                self._whole = self._weights(rows, similarities)
+
+    def _similarities(self) -> Iterator[tuple[slice, Floats]]:
+        step = max(1, _BLOCK_CELLS // self.n)
+        for start in range(0, self.n, step):
+            rows = slice(start, start + step)
+            similarities = self._vectors[rows] @ self._vectors.T
+            np.fill_diagonal(similarities[:, start:], -(_GRID**2) * 2)
+            yield rows, similarities
+
+    def _weights(self, rows: slice, similarities: Floats) -> Floats:
+        mutual = similarities >= self._thresholds
+        mutual &= similarities >= self._thresholds[rows, None]
+        similarities *= mutual
+        return similarities
+
+    def weighted_sums(self, values: Floats) -> Floats:
+        """For each persona, the weighted sum of its neighbours' rows of `values`."""
+        if self._whole is not None:
+            return self._whole @ values
+        return np.vstack([self._weights(*block) @ values for block in self._similarities()])
+
+
+@dataclass(frozen=True)
+class Pci:
+    """Arrays of (personas, items). `z` is the centred answer, and `lag` the neighbours' mean `z`."""
+
+    local: Floats
+    z: Floats
+    lag: Floats
+    isolated: NDArray[np.bool_]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each persona's mean, over its answered items, of the local statistic clipped at 0."""
+        return np.asarray(mean(np.maximum(self.local, 0), axis=1))
+
+    @cached_property
+    def global_i(self) -> Floats:
+        """Moran's I of each item, over the personas that have neighbours."""
+        return np.asarray(mean(self.local[~self.isolated], axis=0))
+
+    @property
+    def quadrants(self) -> NDArray[np.str_]:
+        """The sides of the mean that the persona and its neighbours are on; blank if on neither."""
+        names = np.array(["low-low", "low-high", "high-low", "high-high"])
+        return np.where(np.abs(self.local) > 0, names[2 * (self.z > 0) + (self.lag > 0)], "")
+
+
+class Deviations:
+    """Answers centred by item. Missing ones stay missing: filling them in would shrink PCI."""
+
+    def __init__(self, responses: ArrayLike) -> None:
+        values = np.asarray(responses, dtype=float)
+        if values.ndim != 2 or np.isinf(values).any():
+            raise InputError("responses must be numbers, with a row for each persona")
+        self.has_gaps = bool(np.isnan(values).any())
+        # Not by variance: a constant such as 4.1 has some after rounding.
+        self.varies = np.fmax.reduce(values) - np.fmin.reduce(values) > 1e-12 * np.fmax.reduce(
+            np.abs(values)
+        )
+        self.z = (values - mean(values, axis=0)) * self.varies
+        self._spread = np.where(self.varies, mean(self.z**2, axis=0), 1)
+
+    def on(self, graph: Graph, order: NDArray[np.intp] | slice = slice(None)) -> Pci:
+        """The statistics with persona `order[i]` at the graph's node `i`."""
+        z = self.z[order]
+        if len(z) != graph.n:
+            raise InputError(f"there are {len(z)} rows of responses for {graph.n} of embeddings")
+        observed = ~np.isnan(z) if self.has_gaps else np.empty((len(z), 0))
+        filled = np.nan_to_num(z) if self.has_gaps else z
+        sums = graph.weighted_sums(np.hstack([filled, observed, np.ones((len(z), 1))]))
+        items = z.shape[1]
+        weights = sums[:, items:-1] if self.has_gaps else sums[:, -1:]
+        lag = sums[:, :items] / np.where(weights > 0, weights, 1)
+        return Pci(z * lag / self._spread, z, lag, sums[:, -1] == 0)
+
+
+def pci(responses: ArrayLike, embeddings: ArrayLike, k: int | None = None) -> Pci:
+    """PCI of `responses` (personas, items) on the graph of `embeddings`. `k` is n/2 by default."""
+    return Deviations(responses).on(Graph(embeddings, k))
+
+
+class Shuffles(NamedTuple):
+    """A row for each shuffle: each item's global I, and each persona's mean local I and PCI."""
+
+    global_i: Floats
+    signed: Floats
+    scores: Floats
+
+
+def shuffles(deviations: Deviations, graph: Graph, count: int, seed: int) -> Shuffles:
+    """The null of no grounding: the same graph, with the personas dealt to its nodes at random."""
+    rng = np.random.default_rng(seed)
+    null = Shuffles(np.empty((count, len(deviations.varies))), *np.empty((2, count, graph.n)))
+    answered = (~np.isnan(deviations.z)).sum(axis=1)
+    for draw in range(count):
+        order = rng.permutation(graph.n)
+        result = deviations.on(graph, order)
+        local = np.nan_to_num(result.local) if deviations.has_gaps else result.local
+        linked = (
+            (~np.isnan(result.local[~result.isolated])).sum(axis=0)
+            if deviations.has_gaps
+            else (~result.isolated).sum()
+        )
+        null.global_i[draw] = ratio(local.sum(axis=0), linked)
+        null.signed[draw, order] = ratio(local.sum(axis=1), answered[order])
+        null.scores[draw, order] = ratio(np.maximum(local, 0).sum(axis=1), answered[order])
+    return null

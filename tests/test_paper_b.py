@@ -1,0 +1,430 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import mahalanobis
+from scipy.stats import iqr, kurtosis, variation, wasserstein_distance
+from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
+from sklearn.metrics import adjusted_rand_score
+from test_paper_a import bfi44
+from test_writing import ladder, novelist
+
+from agentsim import Instrument, import_answers
+from agentsim.analysis import NotApplicable
+from agentsim.stats import curve_distance
+from agentsim.stats import reliability as kernel
+from agentsim.stats.clustering import adjusted_rand
+
+IPIP = Instrument.load("ipip-neo-120")
+FINE = Instrument(
+    name="fine", labels=[f"level {n}x" for n in range(1, 42)], items=factor_instrument().items
+)
+
+
+def repeated(centres, noise, condition, seed=0, repeats=200, **attributes):
+    return table_of(
+        answers_from(centres, FINE, np.random.default_rng(seed), repeats, noise),
+        condition,
+        **attributes,
+    )
+
+
+CENTRES = np.random.default_rng(5).normal(0, 2.5, (5, 3))
+
+
+def test_stability_recovers_noise_twice_as_large_where_the_papers_cv_does_not(db):
+    result = run_of(
+        db, FINE, repeated(CENTRES, 2, "quiet"), repeated(CENTRES, 4, "noisy", 1)
+    ).analyze("stability", precision=0.5)
+    quiet, noisy = result.tables["conditions"].itertuples()
+    assert (
+        noisy.trait_sd / quiet.trait_sd == pytest.approx(2, abs=0.1) and noisy.low < 2 < noisy.high
+    )
+    assert noisy.cv == pytest.approx(quiet.cv, abs=0.05)
+    assert noisy.repeats_needed == pytest.approx((1.96 * 2 / 0.5) ** 2, rel=0.1)
+    assert quiet.between_personas_sd == pytest.approx(
+        np.sqrt(CENTRES.var(axis=0, ddof=1).mean()), rel=0.05
+    )
+    assert len(dict(result.figures)) == 2
+
+
+def test_each_personas_interval_covers_at_its_rate_with_few_repeats(db):
+    table = (
+        run_of(db, FINE, repeated(np.zeros((600, 3)), 4, "a", repeats=3))
+        .analyze("stability")
+        .tables["personas"]
+    )
+    assert (
+        0.92 < ((table.low < 2.005) & (table.high > 2.005)).mean() < 0.98 and table.cv.isna().all()
+    )
+
+
+def test_mahalanobis_statistics_are_the_papers(db):
+    rng = np.random.default_rng(0)
+    tables = [
+        table_of(
+            answers_from(rng.normal(0, 0.2, (1, 5)), IPIP, rng, 60, 1), name, age=[30], sex=["F"]
+        )
+        for name in "ab"
+    ]
+    run = run_of(db, IPIP, *tables)
+    wide = (
+        run.scores()
+        .query("level == 'domain'")
+        .pivot(index=["condition", "repeat"], columns="scale", values="percentile")
+    )
+    inverse = np.linalg.inv(wide.cov() + 1e-6 * np.eye(5))
+    own = np.array([mahalanobis(row, wide.mean(), inverse) for row in wide.loc["b"].to_numpy()])
+    low, high = np.percentile(own, [25, 75])
+    own = own[(own >= low - 1.5 * iqr(own)) & (own <= high + 1.5 * iqr(own))]
+    ours = run.analyze("stability").tables["personas"].iloc[1]
+    assert [ours.cv, ours["kurtosis"], ours["count"]] == pytest.approx(
+        [variation(own), kurtosis(own), len(own)]
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["stability", "identifiability", "reliability", "profile", "curves"]
+)
+def test_identical_answers_break_nothing_and_earn_no_praise(db, name):
+    run = run_of(
+        db, IPIP, table_of(np.full((30, 12, 120), 4), age=np.arange(20, 80, 2), sex=["M", "F"] * 15)
+    )
+    result = run.analyze(name)
+    expected = {
+        "stability": "not a stable persona",
+        "identifiability": "cannot be told apart",
+        "reliability": "100.0% of sittings",
+        "profile": "highest",
+        "curves": "vary 0.00 times",
+    }
+    assert expected[name] in " ".join(result.findings) and "nan" not in " ".join(result.findings)
+    assert len(dict(result.figures)) == len(result.figures)
+
+
+def test_identifiability_tells_overlapping_personas_from_distinct_ones(db):
+    close = CENTRES.copy()
+    close[1] = close[0]
+    tables = [
+        repeated(close, 0.8, "minimal", repeats=30, profile=["Short."] * 5),
+        repeated(CENTRES, 0.8, "rich", repeats=30, profile=["Rather longer."] * 5),
+    ]
+    result = run_of(
+        db, FINE, *tables, repeated(np.zeros((5, 3)), 2, "same", repeats=30, profile=["Short."] * 5)
+    ).analyze("identifiability")
+    minimal, rich, same = result.tables["group"].itertuples()
+    assert (
+        rich.ari > 0.97
+        and 0.6 < minimal.ari < 0.85
+        and abs(same.ari) < 0.03
+        and same.p > 0.01 > minimal.p
+    )
+    best = result.tables["marginal_utility"].sort_values("gain").iloc[-1]
+    assert (
+        {best.persona, best.other} == {"p0", "p1"}
+        and best.gain > 0.9
+        and best.score_distance_before < 0.3
+    )
+    assert len(dict(result.figures)) == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rand_index_agrees_with_scikit_learn(seed):
+    one, other = np.random.default_rng(seed).integers(4, size=(2, 50))
+    assert adjusted_rand(one, np.minimum(one, other)) == pytest.approx(
+        adjusted_rand_score(one, np.minimum(one, other))
+    )
+
+
+def aging(
+    seed,
+    n,
+    slope,
+    condition="default",
+    youngest=18,
+    oldest=75,
+    instrument=IPIP,
+    spread=0.5,
+    **attributes,
+):
+    rng = np.random.default_rng(seed)
+    ages = rng.integers(youngest, oldest + 1, n)
+    traits = rng.normal(0, spread, (n, 5))
+    traits[:, 4] += slope * (ages - 45)
+    return table_of(
+        answers_from(traits, instrument, rng, noise=0.5),
+        condition,
+        age=ages,
+        sex=rng.choice(["M", "F"], n),
+        **attributes,
+    )
+
+
+def test_curves_recover_a_planted_age_trend_and_sit_at_the_floor_without_one(tmp_path):
+    human = run_of(tmp_path / "human.db", IPIP, aging(0, 3000, 0))
+    run = run_of(
+        tmp_path / "run.db",
+        IPIP,
+        aging(1, 1500, 0.02, "trend"),
+        aging(2, 400, 0, "flat"),
+        aging(3, 400, 0, "young", oldest=45, spread=0.25),
+    )
+    result = run.analyze("curves", baseline=human.path)
+    table = result.tables["distances"].set_index(["condition", "trait"])
+    planted = table.loc["trend", "conscientiousness"]
+    assert planted.low < 0.02 * 15 < planted.high and table.distance["trend", "openness"] < 0.06
+    assert (
+        table.distance["flat", "overall"]
+        < table.floor_95["flat", "overall"]
+        < table.distance["trend", "overall"]
+    )
+    assert table.spread_ratio[:, "overall"].tolist() == pytest.approx([1, 1, 0.52], abs=0.06)
+    assert (
+        table.ages["young", "overall"] == "20, 30, 40"
+        and result.tables["curves"].query("condition == 'young'").age.max() == 45
+    )
+    assert "cover different ages" in result.findings[-1] and dict(result.figures)
+
+
+def test_built_in_baselines_use_their_own_units(reference, db):
+    run = run_of(db, IPIP, aging(1, 600, 0.01))
+    scores = run.scores().query("level == 'domain'").merge(run.personas()[["persona", "age"]])
+    paper = pd.read_csv(reference / "data/curves/scaling_law_curves.csv").query(
+        "condition == 'human'"
+    )
+    expected = curve_distance(
+        scores.pivot(index=["persona", "age"], columns="scale", values="percentile").reset_index(),
+        paper,
+    )
+    overall = run.analyze("curves", baseline="paper").tables["distances"].iloc[-1]
+    assert (
+        overall.distance == pytest.approx(expected.overall, abs=0.01)
+        and 3 < overall.floor < 13
+        and 12 < overall.identical < 30
+    )
+
+    people = (
+        pd.read_csv(reference / "data/human/ipip120_age_band_means.csv")
+        .query("domain == 'N'")["mean"]
+        .to_numpy()
+        / 24
+    )
+    own = scores.query("scale == 'neuroticism'")
+    gap = np.abs(own.groupby(np.digitize(own.age, [25, 35, 45, 55]))["mean"].mean() - people).mean()
+    assert run.analyze("curves").tables["distances"].distance[0] == pytest.approx(gap)
+
+
+def test_shapes_ignore_level_and_other_units_are_refused(db):
+    five = Instrument.load("open-big-five")
+    table = aging(1, 500, 0.01, instrument=five, spread=0.3)
+    # One point more on every forward item, and one fewer on every reversed one.
+    raised = table.assign(
+        condition="raised",
+        **{i.id: (table[i.id] * 0.5 + (0.5 if i.reverse else 2.5)) for i in five.items},
+    )
+    run = run_of(db, five, table, raised)
+    for baseline in ("bhps", "gsoep"):
+        first, second = (
+            run.analyze("curves", baseline=baseline)
+            .tables["distances"]
+            .query("trait == 'overall'")
+            .distance
+        )
+        assert first == pytest.approx(second)
+    with pytest.raises(NotApplicable, match="units no other instrument shares"):
+        run.analyze("curves", baseline="people")
+
+
+def test_scaling_credits_detail_only_where_it_alone_changed(db):
+    centres = np.random.default_rng(1).normal(0, 2, (12, 3))
+    words = {
+        name: ["word " * count] * 12
+        for name, count in (("minimal", 5), ("rich", 100), ("padded", 900), ("strangers", 2000))
+    }
+    tables = [
+        repeated(centres, 4 if name == "minimal" else 1.5, name, seed, 20, profile=own)
+        for seed, (name, own) in enumerate(words.items())
+    ]
+    tables[3]["id"] += "x"
+    result = run_of(db, FINE, *tables).analyze("scaling")
+    verdicts = result.tables["steps"].set_index(["poorer", "richer"]).verdict
+    assert (
+        verdicts["minimal", "rich"],
+        verdicts["rich", "padded"],
+        verdicts["rich", "strangers"],
+    ) == ("helped", "not shown", "not comparable")
+    assert result.tables["rungs"].words.tolist() == [5, 100, 900, 2000] and dict(result.figures)
+
+
+def test_curve_distance_alone_earns_no_credit(tmp_path):
+    human = run_of(tmp_path / "human.db", IPIP, aging(0, 2000, 0))
+    tables = [
+        aging(1, 300, 0.03, "minimal", profile=["a"] * 300),
+        aging(1, 300, 0, "rich", spread=0.01, profile=["a b c"] * 300),
+    ]
+    result = run_of(tmp_path / "run.db", IPIP, *tables).analyze("scaling", baseline=human.path)
+    assert result.tables["steps"].verdict.tolist() == [
+        "curve only"
+    ] and "progressive curves" in dict(result.figures)
+
+
+def test_scaling_of_a_collected_ladder_names_confounds_the_writer_and_the_baseline(server, db):
+    server.behave = lambda seen: (
+        novelist(seen) or json.dumps(dict.fromkeys(seen.items, 5 if "Story" in seen.prompt else 2))
+    )
+    conditions = {
+        "none": {"personas": {"source": "none"}},
+        "minimal": {"personas": {"write": "minimal"}},
+        "narrative": {"personas": {"write": "narrative"}, "asking": {"prompt": "character"}},
+    }
+    result = ladder(server, conditions).run(db).analyze("scaling")
+    findings = " ".join(result.findings)
+    assert (
+        findings.startswith("It cannot be told")
+        and "(the prompt)" in findings
+        and "answered in narrative" in findings
+    )
+    assert result.tables["rungs"].from_no_persona.tolist() == pytest.approx(
+        [np.nan, 0, 3], nan_ok=True
+    )
+
+
+def test_profiles_of_a_group_a_persona_and_values(tmp_path):
+    run = run_of(tmp_path / "a.db", IPIP, aging(1, 40, 0))
+    scores = run.scores().merge(run.personas()[["persona", "sex"]]).query("scale == 'trust'")
+    by_sex = run.analyze("profile", by="sex")
+    assert by_sex.tables["scores"].query("scale == 'trust'")["mean"].tolist() == pytest.approx(
+        scores.groupby("sex")["mean"].mean().tolist()
+    )
+    assert (
+        run.analyze("profile", persona="p3")
+        .tables["scores"]
+        .query("scale == 'trust'")
+        .percentile.item()
+        == scores.percentile.iloc[3]
+    )
+    values = run_of(
+        tmp_path / "b.db", "pvq-rr", table_of(np.random.default_rng(0).integers(1, 7, (9, 1, 57)))
+    ).analyze("profile")
+    assert (
+        list(dict(by_sex.figures)) == ["domain", "facet"]
+        and values.figures["value19"].axes[0].name == "polar"
+    )
+
+
+def test_alpha_and_omega_agree_with_psych(reference, tmp_path):
+    for name, scales in json.loads((reference / "oracles/reliability.json").read_text()).items():
+        table = pd.read_csv(reference / f"oracles/{name}.csv")
+        for expected in scales.values():
+            values = table[expected["items"]] * [
+                -1 if item.endswith("r") else 1 for item in expected["items"]
+            ]
+            covariance, correlations = kernel.pairwise_covariance(values.to_numpy(dtype=float))
+            assert kernel.alpha(covariance) == pytest.approx(expected["raw_alpha"], abs=1e-9)
+            assert kernel.omega(correlations) == pytest.approx(expected["omega_total"], abs=1e-4)
+
+
+def test_reliability_recovers_planted_variances_and_styles(db):
+    rng = np.random.default_rng(0)
+    items = [{"scale": "s", "reverse": n % 2 == 1} for n in range(12)]
+    own = Instrument(name="fine", labels=FINE.labels, items=items)
+    true = (
+        rng.normal(0, 2, (500, 1, 1))
+        + rng.normal(0, 1, (500, 1, 12))
+        + rng.normal(0, 2, (500, 4, 12))
+    )
+    values = np.round(21 + 3 + true * np.tile([1, -1], 6))
+    values[:5] = 24
+    group = np.repeat(["late", "early"], 250)
+    values[250:, :, 0] = np.nan
+    tables = run_of(db, own, table_of(values, group=group)).analyze("reliability").tables
+    # Acquiescence moves forward and reversed items apart once they are keyed, which counts as item variance.
+    split = tables["variance"].iloc[0]
+    assert [split.persona / split.noise, split.persona_by_item / split.noise] == pytest.approx(
+        [0.98, 0.245], rel=0.15
+    )
+    scale, style = tables["scales"].iloc[0], tables["styles"].iloc[0]
+    assert [scale.alpha, scale.omega] == pytest.approx(
+        [4 / (4 + 5.08 / 12)] * 2, abs=0.02
+    ) and scale.chance_95 < 0.12
+    assert (
+        scale.repeat_icc == pytest.approx(0.9, abs=0.04)
+        and tables["items"].item_total.between(0.55, 0.7).all()
+    )
+    assert (style.straight_lining, style.acquiescence) == pytest.approx((0.01, 3), rel=0.03)
+    assert style.same_in_repeats > style.same_across_personas
+    assert tables["missing_by_item"][["item", "share"]].values.tolist() == [["i1", 0.5]]
+    assert tables["missing_by_group"].set_index("group").share.to_dict() == {
+        "early": 1 / 12,
+        "late": 0,
+    }
+
+
+def test_fidelity_measures_are_scipys_and_see_collapse(tmp_path):
+    rng, own = np.random.default_rng(0), factor_instrument()
+    people, narrow = (
+        answers_from(rng.normal(0, sd, (400, 3)), own, rng, noise=0.6 * sd) for sd in (1, 0.4)
+    )
+    human = run_of(tmp_path / "human.db", own, table_of(people, sex=["M", "F"] * 200))
+    result = run_of(tmp_path / "run.db", own, table_of(narrow, sex=["M", "F"] * 200)).analyze(
+        "fidelity", human=human.path
+    )
+    first, ours, theirs = result.tables["items"].iloc[0], narrow[:, 0, 0], people[:, 0, 0]
+    tvd = sum(abs((ours == n).mean() - (theirs == n).mean()) for n in range(1, 6)) / 2
+    assert [first.tvd, first.wasserstein, first.sd_ratio] == pytest.approx(
+        [tvd, wasserstein_distance(ours, theirs) / 4, ours.std() / theirs.std()]
+    )
+    assert first.wasserstein_uniform == pytest.approx(wasserstein_distance(range(1, 6), theirs) / 4)
+    assert (
+        "collapsed on 12 of 12 items" in " ".join(result.findings)
+        and len(result.tables["subgroups"]) == 2
+        and dict(result.figures)
+    )
+    with pytest.raises(NotApplicable, match="same key"):
+        run_of(
+            tmp_path / "other.db",
+            Instrument(name="x", labels=FIVE, items=["a"] * 12),
+            table_of(narrow),
+        ).analyze("fidelity", human=human.path)
+
+
+def test_one_half_of_real_people_is_at_the_floor_of_the_other(reference, tmp_path):
+    people = pd.read_csv(reference / "data/human/ipip120_with_age.csv").sample(
+        frac=1, random_state=0
+    )
+    one, other = (import_answers(people[n::2], IPIP, tmp_path / f"{n}.db") for n in range(2))
+    row = one.analyze("fidelity", human=other.path).tables["overall"].iloc[0]
+    for name in ("tvd", "wasserstein", "sd_ratio", "correlation_gap"):
+        assert row[name] == pytest.approx(row[f"{name}_floor"], rel=0.15)
+    for baseline in (other.path, "people"):
+        overall = one.analyze("curves", baseline=baseline).tables["distances"].iloc[-1]
+        assert (
+            overall.distance < overall.floor_95 < overall.random
+            and 0.9 < overall.spread_ratio < 1.15
+        )
+    everyone = import_answers(people, IPIP, tmp_path / "all.db").analyze("reliability")
+    assert everyone.tables["scales"].alpha[:5].round(2).tolist() == [0.90, 0.89, 0.81, 0.85, 0.90]
+
+
+def test_real_gpt_repeats(reference, db):
+    run = import_answers(
+        reference / "data/llm/personallm_bfi44.csv", bfi44(reference), db, condition="model"
+    )
+    steady, distinct = (
+        run.analyze("stability").tables["conditions"],
+        run.analyze("identifiability").tables["group"],
+    )
+    expected = (
+        run.scores()
+        .groupby(["condition", "persona", "scale"])["mean"]
+        .var()
+        .groupby("condition")
+        .mean()
+        ** 0.5
+    )
+    assert (
+        steady.trait_sd.tolist() == pytest.approx(expected[steady.condition].tolist())
+        and (distinct.p < 0.01).all()
+    )
