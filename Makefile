@@ -37,5 +37,5 @@ $(BIN)/python:
 	@touch .venv/base $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[local,dev]'
+	$(INSTALL) '.[local,ray,dev]'
 	@touch .venv/base .venv/local $@

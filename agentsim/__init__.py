@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from agentsim.importing import import_answers
     from agentsim.instruments import Instrument, Item, Scale
     from agentsim.personas import Persona
-    from agentsim.run import Run, open
+    from agentsim.run import Run, merge, open
     from agentsim.study import Study
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Scale",
     "Study",
     "import_answers",
+    "merge",
     "open",
 ]
 
@@ -38,6 +39,7 @@ _HOMES = {
     "Scale": "instruments",
     "Study": "study",
     "import_answers": "importing",
+    "merge": "run",
     "open": "run",
 }
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from agentsim.asking.templates import Prompt
 from agentsim.backends import BackendSettings, backend_table
+from agentsim.backends.build import build_backend
 from agentsim.calls import Chat
 from agentsim.design import skeleton
 from agentsim.engine.background import Interrupt, in_background, without_blocking
-from agentsim.engine.collect import backend_in
 from agentsim.engine.sender import GaveUp, Sender
 from agentsim.errors import InputError, RunStopped
 from agentsim.instruments import Instrument
@@ -31,10 +31,7 @@ class Agent:
     """A persona (or the text of a profile) and a backend (a profile's name, or a table)."""
 
     def __init__(
-        self,
-        persona: Persona | str,
-        backend: str | Path | Mapping[str, Any] = "embedded",
-        seed: int = 1,
+        self, persona: Persona | str, backend: str | Path | Mapping[str, Any] = "embedded", seed: int = 1
     ) -> None:
         self.persona = Persona("agent", persona) if isinstance(persona, str) else persona
         with within("backend"):
@@ -83,14 +80,10 @@ class Agent:
 
     def _ask(self, question: str, number: int, interrupt: Interrupt) -> str:
         if self.backend.kind == "replay":
-            raise InputError(
-                "free questions are not stored, so they cannot be replayed; use a live backend"
-            )
+            raise InputError("free questions are not stored, so they cannot be replayed; use a live backend")
         profile = self.persona.profile or skeleton(self.persona)
-        messages, _ = Prompt.load("question", Path(), "free").render(
-            profile=profile, question=question
-        )
-        backend = backend_in(Path(), self.backend)
+        messages, _ = Prompt.load("question", Path(), "free").render(profile=profile, question=question)
+        backend = build_backend(self.backend.seen_from(Path()))
         sender = Sender(backend, self.backend)
         key = digest("question", self.seed, self.persona.id, messages, number)
         call = sender.features.call(self.persona.id, Chat(messages, _REPLY_TOKENS), [key], False)
@@ -104,9 +97,7 @@ class Agent:
                 await backend.close()
             sample = reply.samples[0]
             if sample.failed:
-                raise InputError(
-                    f"the question got no answer ({sample.text}); shorten or reword it"
-                )
+                raise InputError(f"the question got no answer ({sample.text}); shorten or reword it")
             if sample.finish in ("length", "content_filter"):
                 log.warning("The reply was cut off; if it met the token limit, raise max_tokens.")
             return without_reasoning(sample.text).strip()

@@ -17,6 +17,7 @@ class Chat:
     reply_tokens: int
     schema: dict[str, Any] | None = None
     prefill: str = ""
+    logprobs: bool = False
 
     @property
     def characters(self) -> int:
@@ -58,6 +59,13 @@ class Call(NamedTuple):
     cache_prefix: bool = False
 
 
+class DigitToken(NamedTuple):
+    """A digit's place in a reply, and the log probability of each digit that could have stood there."""
+
+    place: int
+    alternatives: list[tuple[int, float]]
+
+
 class Sample(NamedTuple):
     """One reply.
 
@@ -70,6 +78,7 @@ class Sample(NamedTuple):
     text: str = ""
     finish: str = "stop"
     probabilities: list[list[float]] | None = None
+    tokens: list[DigitToken] | None = None
 
     @property
     def failed(self) -> bool:
@@ -88,10 +97,14 @@ class Usage(NamedTuple):
 
 @dataclass(slots=True)
 class Reply:
-    """A backend's answer to a call. It may hold fewer samples than were asked for."""
+    """A backend's answer to a call. It may hold fewer samples than were asked for.
+
+    With none at all, `problem` says why that call of a batch failed.
+    """
 
     samples: list[Sample]
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
     usd: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
+    problem: str | None = None

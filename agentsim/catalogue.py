@@ -12,13 +12,10 @@ from agentsim.text import aligned
 
 def catalogue() -> str:
     sections = {
-        "Instruments": [
-            (name, Instrument.load(name).title or "") for name in built_in_instruments()
-        ],
+        "Instruments": [(name, Instrument.load(name).title or "") for name in built_in_instruments()],
         "Prompts": [(name, _opening_comment(path)) for name, path in built_in_prompts().items()],
         "Backends": [
-            (name, "{model} ({kind})".format(**read_toml(path)))
-            for name, path in built_in_backends().items()
+            (name, "{model} ({kind})".format(**read_toml(path))) for name, path in built_in_backends().items()
         ],
         "Analyses": [(name, one.summary) for name, one in analyses().items()],
         "Census": [("built in", "Skeletons of the US workforce of 1994, from the UCI Adult data")],

@@ -9,6 +9,7 @@ from agentsim import limits
 from agentsim.asking.settings import Asking
 from agentsim.asking.templates import Prompt
 from agentsim.backends import BackendSettings
+from agentsim.calls import Messages
 from agentsim.errors import InputError
 from agentsim.instruments import Instrument
 from agentsim.personas import PersonaSettings
@@ -35,6 +36,7 @@ class Condition(Settings):
     writing_prompt: Prompt | None = None
     budget: Budget | None = None
     imported_from: str | None = None
+    example_prompts: dict[str, Messages] = Field(default_factory=dict)  # by instrument, for the record
 
     @classmethod
     def of_import(cls, name: str, origin: str, instrument: Instrument, repeats: int) -> Self:
@@ -57,6 +59,18 @@ class Condition(Settings):
         if len(set(names)) < len(names):
             raise InputError("two instruments have the same name; rename or drop one")
         return self
+
+    @property
+    def scores_in_process(self) -> bool:
+        """Whether one call gives the probabilities of all of an instrument's items."""
+        return (
+            self.asking.method == "probabilities" and (self.backend.replays or self.backend.kind) == "local"
+        )
+
+    @property
+    def draw_temperature(self) -> float | None:
+        """Stated probabilities are drawn from as they are: the temperature was that of their writing."""
+        return self.backend.temperature if self.asking.method == "probabilities" else None
 
     @property
     def answers_each(self) -> int:
@@ -102,6 +116,9 @@ def _wording(instrument: Instrument) -> dict[str, Any]:
     return {
         "labels": instrument.labels,
         "instructions": instrument.instructions,
-        **{f"item {i.id}": (i.text, i.text_female, i.labels) for i in instrument.items},
+        **{
+            f"item {i.id}": (i.text, i.text_female, i.labels, i.show_if, instrument.instructions_for(i))
+            for i in instrument.items
+        },
         "order of items": [item.id for item in instrument.items],
     }

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from agentsim.asking.checks import first_prompt
 from agentsim.asking.form import Form
 from agentsim.asking.templates import Prompt
 from agentsim.asking.writing import Writing
@@ -31,6 +32,7 @@ class Arm:
     condition: Condition
     personas: list[Persona]
     recipe: str
+    places: Sequence[int] = ()  # in a shard, where its personas stand in the whole population
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,18 @@ def prepare(
             described[rung] = _described(condition, loaded[origin])
         if to_ask:
             worded = tuple(instrument.worded() for instrument in condition.instruments)
-            condition = condition.model_copy(update={"instruments": worded})
+            anyone = loaded[origin][0].with_profile(
+                None if condition.personas.source == "none" else "[THE PROFILE]"
+            )
+            examples = {one.name: first_prompt(Form(condition, one, anyone)) for one in worded}
+            condition = condition.model_copy(update={"instruments": worded, "example_prompts": examples})
         arms.append(Arm(condition, *described[rung]))
         # A template may use an attribute that only some personas have.
         for persona in {tuple(p.attributes): p for p in loaded[origin]}.values():
             if condition.writer:
                 Writing(condition, persona).question()
             for instrument in condition.instruments if to_ask else ():
-                Form(condition, instrument, persona).check()
+                first_prompt(Form(condition, instrument, persona))
     for notice in dict.fromkeys(notice for arm in arms for notice in _notices(arm, to_ask)):
         log.warning(notice)
     return arms
@@ -86,9 +92,7 @@ def _described(condition: Condition, personas: list[Persona]) -> tuple[list[Pers
         described.append(
             persona if is_kept else persona.with_profile(skeleton(persona, recipe or "skeleton"))
         )
-    return described, recipe or (
-        "given" if any(persona.profile for persona in personas) else "skeleton"
-    )
+    return described, recipe or ("given" if any(persona.profile for persona in personas) else "skeleton")
 
 
 @cache
@@ -107,9 +111,7 @@ def _notices(arm: Arm, to_ask: bool) -> list[str]:
     if arm.condition.personas.is_adult:
         notices.append("The census describes the US workforce of 1994 (UCI Adult).")
     if children := sum(p.age is not None and p.age < _YOUNGEST_RESPONDENT for p in arm.personas):
-        notices.append(
-            f'{children:,} personas are young children; where.age = "18+" leaves them out.'
-        )
+        notices.append(f'{children:,} personas are young children; where.age = "18+" leaves them out.')
     for instrument in arm.condition.instruments if to_ask else ():
         if instrument.terms:
             notices.append(f"{instrument.name}: {instrument.terms}")

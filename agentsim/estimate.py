@@ -63,18 +63,7 @@ class Plan:
         return _total_cost(self.stages)
 
     def __str__(self) -> str:
-        rows = [
-            (
-                "conditions",
-                "model",
-                "for",
-                "requests",
-                "tokens in",
-                "cacheable",
-                "tokens out",
-                "cost",
-            )
-        ]
+        rows = [("conditions", "model", "for", "requests", "tokens in", "cacheable", "tokens out", "cost")]
         for stage in self.stages:
             rows.append(
                 (
@@ -104,12 +93,8 @@ class Plan:
             "discounts or hidden reasoning, which can multiply the output. A [budget] counts them all.",
         ]
         if any(stage.max_n > 1 and stage.purpose == "answer" for stage in self.stages):
-            remarks.append(
-                "Repeats share a request through n. A server without n needs one for each."
-            )
-        sent, fewer = (
-            sum(s.input_tokens for s in stages) for stages in (self.stages, self.whole_sheets)
-        )
+            remarks.append("Repeats share a request through n. A server without n needs one for each.")
+        sent, fewer = (sum(s.input_tokens for s in stages) for stages in (self.stages, self.whole_sheets))
         if fewer < sent:
             requests = sum(stage.requests for stage in self.whole_sheets)
             remarks.append(
@@ -137,9 +122,7 @@ def estimate(design: Design, run: Path | None) -> Plan:
     with open_reader(run) if run and run.exists() else nullcontext() as store:
         planned = [_estimate(stage, abilities, store) for stage, abilities in stages]
     # The sheets of a run that has begun cannot change.
-    whole = (
-        planned if store else [_estimate(_on_one_sheet(stage), can, None) for stage, can in stages]
-    )
+    whole = planned if store else [_estimate(_on_one_sheet(stage), can, None) for stage, can in stages]
     return Plan(planned, whole, design.budget)
 
 
@@ -156,11 +139,7 @@ def _tasks(stage: Stage, visit: Visit, store: Reader | None) -> Iterator[Task]:
     """The stage's tasks, with text of the expected length for each profile still to be written."""
     for arm, persona in visit:
         member = member_of(arm, persona, store)
-        if (
-            stage.purpose != "profile"
-            and arm.condition.writer
-            and not (member and member.persona.profile)
-        ):
+        if stage.purpose != "profile" and arm.condition.writer and not (member and member.persona.profile):
             persona = persona.with_profile(stand_in(arm.condition.personas.target_words))
             arm = replace(arm, condition=arm.condition.model_copy(update={"writer": None}))
         yield from stage.tasks([(arm, persona)], store)
@@ -194,8 +173,7 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
 
     scale = len(visits) / len(rendered)
     usage = Usage(
-        round(scale * (characters + schema_characters) / CHARACTERS_PER_TOKEN),
-        round(scale * output),
+        round(scale * (characters + schema_characters) / CHARACTERS_PER_TOKEN), round(scale * output)
     )
     return Estimate(
         [arm.condition.name for arm in stage.arms],

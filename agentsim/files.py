@@ -62,6 +62,4 @@ def new_file(path: Path, replace: bool = True) -> Iterator[Path]:
             yield Path(folder) / path.name
             (Path(folder) / path.name).replace(path)
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written ({error.strerror}); name another file"
-        ) from error
+        raise InputError(f"{path} cannot be written ({error.strerror}); name another file") from error

@@ -1,6 +1,7 @@
 """A run's tables as DataFrames, in chunks so that large runs can be streamed."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -14,7 +15,7 @@ from agentsim.personas.rows import OWN_COLUMNS
 from agentsim.responses import REASONS, Responses, conditions_of, in_chunks
 from agentsim.store.reader import Reader
 
-TABLES = ("answers", "scores", "personas", "probabilities", "replies")
+TABLES = ("answers", "scores", "personas", "probabilities", "sheets", "replies")
 
 
 def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
@@ -24,7 +25,8 @@ def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
     parts = (part for c in conditions for i in c.instruments for part in in_chunks(store, c, i))
     match table:
         case "answers":
-            return (answers_of(part, any(c.asking.reason for c in conditions)) for part in parts)
+            extras = extra_columns(conditions)
+            return (answers_of(part, extras) for part in parts)
         case "scores":
             centred, normed = any(i.centre for i in instruments), any(i.norms for i in instruments)
             return (scores_of(part, centred, normed) for part in parts)
@@ -32,6 +34,8 @@ def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
             return map(_probabilities, parts)
         case "personas":
             return _personas(store, conditions)
+        case "sheets":
+            return _sheets(store, conditions)
         case "replies":
             return pd.read_sql(
                 "SELECT s.id AS sample, persona, purpose, repeat, attempt, text, finish,"
@@ -52,9 +56,7 @@ def _long(part: Responses, axes: dict[str, Sequence[Any]], columns: dict[str, An
     shape = (len(part.personas), *map(len, axes.values()))
     persona, *places = np.indices(shape).reshape(len(shape), -1)
     keys = {
-        name: np.asarray(values, dtype=int)[place]
-        if isinstance(values, range)
-        else _words(values, place)
+        name: np.asarray(values, dtype=int)[place] if isinstance(values, range) else _words(values, place)
         for (name, values), place in zip(axes.items(), places, strict=True)
     }
     return pd.DataFrame(
@@ -72,17 +74,40 @@ def _repeats(part: Responses) -> range:
     return range(1, part.condition.repeats + 1)
 
 
-def answers_of(part: Responses, with_reasons: bool) -> pd.DataFrame:
+def extra_columns(conditions: Sequence[Condition]) -> set[str]:
+    """The columns of answers that only some studies need."""
+    kinds = {item.kind for condition in conditions for one in condition.instruments for item in one.items}
+    needs = {
+        "reason": any(c.asking.reason for c in conditions),
+        "label": "choice" in kinds,
+        "text": "text" in kinds,
+    }
+    return {name for name, is_needed in needs.items() if is_needed}
+
+
+def answers_of(part: Responses, extras: set[str]) -> pd.DataFrame:
+    items = part.instrument.items
     columns = {
         "value": part.values,
         "missing_reason": _words(REASONS, part.missing.ravel()),
         "attempt": part.attempt,
         "sample": part.sample,
     }
-    if with_reasons:
-        columns["reason"] = np.full(part.values.shape, None) if part.texts is None else part.texts
-    items = [item.id for item in part.instrument.items]
-    return _long(part, {"repeat": _repeats(part), "item": items}, columns)
+    if "label" in extras:
+        width = part.instrument.most_options + 1
+        labels = [
+            label or None
+            for item in items
+            for label in ("", *part.instrument.labels_of(item), *[""] * width)[:width]
+        ]
+        options = np.where(part.values % 1 == 0, part.values, 0).astype(int)
+        columns["label"] = _words(labels, (width * np.arange(len(items)) + options).ravel())
+    is_open = np.array([item.kind == "text" for item in items])
+    texts = np.full(part.values.shape, None) if part.texts is None and extras else part.texts
+    for name, applies in (("reason", ~is_open), ("text", is_open)):
+        if name in extras:
+            columns[name] = np.where(applies, texts, np.array(None))  # type: ignore[arg-type]
+    return _long(part, {"repeat": _repeats(part), "item": [item.id for item in items]}, columns)
 
 
 def scores_of(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
@@ -123,28 +148,48 @@ def persona_table(personas: Sequence[Persona]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _title(attribute: str) -> str:
-    return f"{attribute}_attribute" if attribute in (*OWN_COLUMNS, "instrument") else attribute
+def _title(attribute: str, taken: Collection[str] = ()) -> str:
+    is_taken = attribute in (*OWN_COLUMNS, "instrument") or attribute in taken
+    return f"{attribute}_attribute" if is_taken else attribute
+
+
+def attribute_table(
+    personas: Sequence[Persona], kinds: Mapping[str, str], taken: Collection[str] = ()
+) -> pd.DataFrame:
+    """A column for each attribute of the run, of the same type whichever personas these are."""
+    types = {"integer": "int64", "real": "float64", "text": "object"}
+    columns = {
+        _title(name, taken): pd.Series(
+            [persona.attributes.get(name) for persona in personas], dtype=types[kind]
+        )
+        for name, kind in kinds.items()
+    }
+    return pd.DataFrame(columns, index=range(len(personas)))
 
 
 def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
-    names = store.attribute_names()
-    titles = list(map(_title, names))
+    kinds = store.attribute_kinds()
     for condition in conditions:
         members = store.members(condition.name)
         while chunk := list(islice(members, 10_000)):
             rows = [
-                (
-                    *(
-                        condition.name,
-                        m.persona.id,
-                        m.persona.profile,
-                        m.recipe,
-                        m.writer,
-                        m.problem,
-                    ),
-                    *map(m.persona.attributes.get, names),
-                )
+                (condition.name, m.persona.id, m.persona.profile, m.recipe, m.writer, m.problem)
                 for m in chunk
             ]
-            yield pd.DataFrame(rows, columns=[*OWN_COLUMNS, *titles])
+            own = pd.DataFrame(rows, columns=list(OWN_COLUMNS))
+            yield pd.concat([own, attribute_table([member.persona for member in chunk], kinds)], axis=1)
+
+
+def _sheets(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
+    ids = {(c.name, one.name): [item.id for item in one.items] for c in conditions for one in c.instruments}
+    query = (
+        "SELECT condition, persona, instrument, repeat, sheet + 1 AS sheet, attempt, "
+        "sample, items, options FROM readings WHERE sample NOT NULL"
+    )
+    for chunk in pd.read_sql(query, store.db, chunksize=20_000):
+        shown = zip(chunk.condition, chunk.instrument, chunk["items"], strict=True)
+        names = [
+            json.dumps([ids[c, i][place] for place in json.loads(items)], ensure_ascii=False)
+            for c, i, items in shown
+        ]
+        yield chunk.assign(items=names)

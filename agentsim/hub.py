@@ -43,7 +43,5 @@ def snapshot(
             "room on the disk. Try again, or name a copy on this disk"
         ) from error
     if not is_whole(folder):
-        raise HubUnavailable(
-            f"{name} lacks some of {', '.join(patterns)}, or they could not be downloaded"
-        )
+        raise HubUnavailable(f"{name} lacks some of {', '.join(patterns)}, or they could not be downloaded")
     return folder

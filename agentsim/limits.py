@@ -1,6 +1,7 @@
 """Sizes past which input is refused. Each lies well above real use."""
 
 PERSONAS = 2_000_000
+CONDITIONS = 1_000
 REPEATS = 10_000
 ITEMS = 5_000
 OPTIONS = 101

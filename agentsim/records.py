@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+# The answer to an open question, whose words are in `Reading.texts`.
+OPEN_ANSWER = 0
+
 
 class Shown(NamedTuple):
     """A sheet as a persona saw it.
@@ -32,6 +35,7 @@ class Reading(NamedTuple):
     shown: Shown
     answers: Sequence[float | str]
     texts: Sequence[str | None] | None = None
+    probabilities: list[list[float]] | None = None  # where they were read from the sample
 
 
 class Written(NamedTuple):

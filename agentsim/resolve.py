@@ -11,9 +11,11 @@ from agentsim.backends import BackendSettings, backend_table
 from agentsim.condition import Condition
 from agentsim.errors import InputError, listing
 from agentsim.instruments import Instrument
+from agentsim.instruments.item_table import read_item_table
 from agentsim.personas import Persona, PersonaSettings
 from agentsim.settings import within
 from agentsim.store.reader import open_reader
+from agentsim.tables import TableFormat
 
 Table = dict[str, Any]
 
@@ -43,20 +45,25 @@ def resolve(name: str, common: Table, own: Table, folder: Path) -> Condition:
             writer = _writer(personas.writer, backend, name, folder)
         writing_prompt = Prompt.load(personas.write, folder, "writing")
     asking = _merged(common.get("asking") or {}, own.get("asking") or {})
+    wording = asking.pop("wording", None)
     if backend.kind == "replay":
         backend, old = _replayed(backend, "backend", name, folder)
+        backend = backend.model_copy(update={"replays": old.backend.replays or old.backend.kind})
         asking.setdefault("method", old.asking.method)
     with within("asking"):
         asking_settings = _asking(asking, backend)
     given = settings["instrument"]
+    instruments = [
+        _instrument(one, folder) for one in (given if isinstance(given, list | tuple) else [given])
+    ]
+    if wording:
+        with within("asking.wording"):
+            instruments = [_reworded(instruments, wording, folder)]
     return Condition(
         name=name,
         seed=settings["seed"],
         repeats=settings["repeats"],
-        instruments=[
-            _instrument(one, folder)
-            for one in (given if isinstance(given, list | tuple) else [given])
-        ],
+        instruments=instruments,
         personas=personas,
         backend=backend,
         asking=asking_settings,
@@ -80,7 +87,7 @@ def _writer(given: Any, backend: BackendSettings, name: str, folder: Path) -> Ba
 def _merged(base: Table, override: Table, switch: str | None = None) -> Table:
     """Merge by key, unless `override` has another value for `switch`: then it stands alone."""
     if switch in override and override[switch] != base.get(switch):
-        return override
+        return dict(override)
     merged = base | override
     for key in base.keys() & override.keys():
         if isinstance(base[key], dict) and isinstance(override[key], dict):
@@ -94,9 +101,7 @@ def _backend(common: Any, own: Any, folder: Path) -> Table:
             raise InputError("give a profile's name or a table of settings")
     if own is not None and (not isinstance(own, Mapping) or "profile" in own):
         return backend_table(own, folder)
-    return _merged(
-        {"kind": "litellm"} | backend_table(common or {}, folder), dict(own or {}), "kind"
-    )
+    return _merged({"kind": "litellm"} | backend_table(common or {}, folder), dict(own or {}), "kind")
 
 
 def _personas(given: Any) -> Table:
@@ -109,11 +114,7 @@ def _personas(given: Any) -> Table:
     source = given.get("source")
     if source is None or isinstance(source, str):
         return dict(given)
-    return {
-        **given,
-        "source": "objects",
-        "objects": [source] if isinstance(source, Persona) else source,
-    }
+    return {**given, "source": "objects", "objects": [source] if isinstance(source, Persona) else source}
 
 
 def _instrument(given: Any, folder: Path) -> Instrument:
@@ -127,8 +128,22 @@ def _instrument(given: Any, folder: Path) -> Instrument:
     raise InputError("instrument: give a name, a path or an Instrument; see Instrument.from_table")
 
 
+def _reworded(instruments: list[Instrument], wording: Any, folder: Path) -> Instrument:
+    """`wording` maps item ids to texts, or is the path of a table with `id` and `text`."""
+    if len(instruments) > 1:
+        raise InputError("it would be unclear which instrument is meant; give this condition just one")
+    if not isinstance(wording, Mapping):
+        rows = read_item_table(folder / str(wording), TableFormat())
+        wording = {row.get("id", f"i{number}"): row["text"] for number, row in enumerate(rows, 1)}
+    return instruments[0].reworded(wording)
+
+
 def _asking(given: Table, backend: BackendSettings) -> Asking:
     asking = Asking(**{"method": "probabilities" if backend.kind == "local" else "choice"} | given)
+    if asking.method != "choice" and asking.memory:
+        raise InputError('memory needs one answer to follow another; set method = "choice"')
+    if asking.method == "stated" and asking.reason:
+        raise InputError("stated probabilities come with no reason; remove reason")
     if asking.method != "probabilities":
         return asking
     unused = {
@@ -136,7 +151,7 @@ def _asking(given: Table, backend: BackendSettings) -> Asking:
         "item_order": asking.item_order != "fixed",
         "reason": asking.reason,
         "backend.top_p": backend.top_p is not None,
-        "backend.max_tokens": backend.max_tokens is not None,
+        "backend.max_tokens": backend.max_tokens is not None and backend.kind == "local",
     }
     if names := [name for name, is_set in unused.items() if is_set]:
         raise InputError(
@@ -159,7 +174,5 @@ def _replayed(
     fitting = [pair for pair in fitting if pair[1].name == name] or fitting
     if len({repr(identity) for identity, _ in fitting}) != 1:
         choices = listing(dict.fromkeys(str(identity) for identity, _ in offered)) or "none"
-        raise InputError(
-            f"as its {role}, {backend.path} has {choices}; set the keys of one of them"
-        )
+        raise InputError(f"as its {role}, {backend.path} has {choices}; set the keys of one of them")
     return backend.model_copy(update=fitting[0][0]), fitting[0][1]

@@ -1,10 +1,13 @@
 """A run file, open for reading."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentsim.engine.reread import reread
+from agentsim.errors import InputError
+from agentsim.files import new_file
 from agentsim.status import Status, status_of
 from agentsim.store.reader import open_reader
 
@@ -48,6 +51,10 @@ class Run:
         """Each option's untempered probability, and the share that fell on valid options."""
         return self._table("probabilities")
 
+    def sheets(self) -> "pd.DataFrame":
+        """The items and the order of options that each request showed."""
+        return self._table("sheets")
+
     def replies(self) -> "pd.DataFrame":
         """Every raw reply, with the model that gave it and the parameters that were sent."""
         return self._table("replies")
@@ -70,13 +77,41 @@ class Run:
         with open_reader(self.path) as store:
             return Snapshot.of(store, self.path)
 
-    def export(self, path: PathLike, table: str = "answers") -> None:
-        """Write a table to a CSV file."""
+    def export(self, path: PathLike, table: str = "answers", wide: bool = False) -> None:
+        """Write a table as .csv, .tsv, .xlsx, .parquet, .jsonl, .sav (SPSS) or .dta (Stata).
+
+        Wide answers and scores have a row for each sitting, with the persona's attributes.
+        """
         from agentsim.export import write_table
-        from agentsim.frames import chunks_of
+        from agentsim.export.wide import for_export
 
         with open_reader(self.path) as store:
-            write_table(chunks_of(store, table), Path(path))
+            chunks, codebook = for_export(store, table, wide)
+            write_table(chunks, Path(path), codebook)
+
+    def methods(self) -> str:
+        """The methods record, as Markdown."""
+        from agentsim.report.methods import as_markdown, methods_of
+
+        with open_reader(self.path) as store:
+            return as_markdown(methods_of(store, status_of(store)))
+
+    def report(self, path: PathLike, human: PathLike | None = None, **options: Mapping[str, Any]) -> None:
+        """Write one HTML page of every analysis that applies or, to a .md file, the methods record.
+
+        `human` is a run of people's answers to compare with. Other keywords hold an analysis's
+        options, as in `pci={"keep": 0.2}`.
+        """
+        from agentsim.report.page import page_of
+
+        path = Path(path)
+        if path.suffix.lower() not in (".html", ".htm", ".md"):
+            raise InputError(f"{path} has no known format; end its name with .html, or .md for the methods")
+        for name in ("fidelity", "rectify") if human else ():
+            options[name] = {"human": Run(human or "").path, **options.get(name, {})}
+        with new_file(path) as draft:
+            text = self.methods() if path.suffix.lower() == ".md" else page_of(self.path, options)
+            draft.write_text(text, encoding="utf-8", newline="\n")
 
     def replay(self, path: PathLike) -> "Run":
         """Read the stored replies again, offline, into a new run file."""
@@ -89,7 +124,7 @@ class Run:
         from agentsim.frames import chunks_of
 
         with open_reader(self.path) as store:
-            return pd.concat(chunks_of(store, name), ignore_index=True)
+            return pd.concat(chunks_of(store, name), ignore_index=True).infer_objects()
 
     def __repr__(self) -> str:
         return f"<Run {self.path} with conditions {', '.join(self._conditions)}>"
@@ -97,4 +132,12 @@ class Run:
 
 def open(path: PathLike) -> Run:
     """Open a run file."""
+    return Run(path)
+
+
+def merge(runs: Iterable[PathLike], path: PathLike, partial: bool = False) -> Run:
+    """Join the run files of a study's shards into a new one. With `partial`, some may be absent."""
+    from agentsim.engine.merge import merge_runs
+
+    merge_runs([Path(run) for run in runs], Path(path), partial)
     return Run(path)

@@ -16,9 +16,7 @@ from agentsim.files import read_text
 class Settings(BaseModel):
     """A frozen model whose faults surface as one `InputError` line."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     def __init__(self, /, **data: Any) -> None:
         try:

@@ -21,14 +21,15 @@ class Tally:
     condition: str
     instrument: str
     repeats: int
-    drawn: bool
+    is_final: bool  # asking again would give the same
     personas: int = 0
     answered: int = 0
     asked_again: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     repeated_items: int = 0
     varying_items: int = 0
-    valid_mass: list[float] = field(default_factory=list, repr=False)
+    scored: int = 0
+    valid_mass: float = 0
 
     def add(self, part: Responses) -> None:
         counts = np.bincount(part.missing.ravel())
@@ -36,13 +37,12 @@ class Tally:
         self.answered += int(counts[0])
         self.missing += {REASONS[code] or "": int(n) for code, n in enumerate(counts) if code}
         self.asked_again += int((part.attempt > 1).sum())
-        self.repeated_items += int(((part.missing == 0).sum(axis=1) > 1).sum())
-        self.varying_items += int(
-            (np.fmax.reduce(part.values, 1) > np.fmin.reduce(part.values, 1)).sum()
-        )
+        self.repeated_items += int(((~np.isnan(part.values)).sum(axis=1) > 1).sum())
+        self.varying_items += int((np.fmax.reduce(part.values, 1) > np.fmin.reduce(part.values, 1)).sum())
         if part.probabilities is not None:
-            mass = part.probabilities.sum(axis=-1).mean(axis=-1)
-            self.valid_mass += mass[~np.isnan(mass)].tolist()
+            mass = part.probabilities.sum(axis=-1)
+            self.valid_mass += float(np.nansum(mass))
+            self.scored += int((~np.isnan(mass)).sum())
 
     @property
     def expected(self) -> int:
@@ -71,9 +71,7 @@ class Status:
         return not any(tally.unasked for tally in self.tallies)
 
     def __str__(self) -> str:
-        rows = [
-            ("condition", "instrument", "personas", "repeats", "answered", "asked again", "missing")
-        ]
+        rows = [("condition", "instrument", "personas", "repeats", "answered", "asked again", "missing")]
         for tally in self.tallies:
             asked = max(1, tally.expected - tally.unasked)
             rows.append(
@@ -84,43 +82,41 @@ class Status:
                     f"{tally.repeats:,}",
                     f"{tally.answered:,} of {tally.expected:,}",
                     f"{tally.asked_again / asked:.1%}",
-                    ", ".join(f"{n:,} {reason}" for reason, n in tally.missing.most_common())
-                    or "0",
+                    ", ".join(f"{n:,} {reason}" for reason, n in tally.missing.most_common()) or "0",
                 )
             )
         return "\n".join([aligned(rows), "", *self._spending(), *self._remarks()])
 
     __repr__ = __str__
 
-    def _spending(self) -> list[str]:
+    @property
+    def usage(self) -> str:
         spent = self.spending
-        if not spent.calls:
-            return ["No model has been called."]
         cost = dollars(spent.usd)
         if spent.unpriced:
-            cost = (
-                f"{cost} and {spent.unpriced:,} calls of unknown price" if spent.usd else "unknown"
-            )
+            cost = f"{cost} and {spent.unpriced:,} calls of unknown price" if spent.usd else "unknown"
         about = " (partly estimated: the server reported none)" if spent.estimated else ""
-        return [
-            f"Model: {', '.join(self.models) or 'none yet'}",
+        return (
             f"Calls: {spent.calls:,}. Tokens{about}: {spent.input_tokens:,} in "
-            f"({spent.cached_tokens:,} cached), {spent.output_tokens:,} out "
-            f"({spent.reasoning_tokens:,} reasoning). Cost: {cost}",
-        ]
+            f"({spent.cached_tokens:,} cached), "
+            f"{spent.output_tokens:,} out ({spent.reasoning_tokens:,} reasoning). Cost: {cost}"
+        )
+
+    def _spending(self) -> list[str]:
+        if not self.spending.calls:
+            return ["No model has been called."]
+        return [f"Model: {', '.join(self.models) or 'not reported'}", self.usage]
 
     def _remarks(self) -> list[str]:
         remarks = [f"{name}: {terms}" for name, terms in self.terms.items()]
         for (condition, problem), count in self.unwritten.items():
-            remarks.append(
-                f"Warning: {condition}: {count:,} profiles could not be written ({problem})."
-            )
+            remarks.append(f"Warning: {condition}: {count:,} profiles could not be written ({problem}).")
         for tally in self.tallies:
             where = f"{tally.condition}, {tally.instrument}"
-            if tally.valid_mass:
+            if tally.scored:
                 remarks.append(
                     f"{where}: repeats are draws from stored probabilities, of which "
-                    f"{np.mean(tally.valid_mass):.1%} fell on valid options."
+                    f"{tally.valid_mass / tally.scored:.1%} fell on valid options."
                 )
             if tally.identical_repeats:
                 remarks.append(
@@ -130,7 +126,8 @@ class Status:
         if not self.complete:
             remarks.append("The run is unfinished. Run the study again to resume it.")
         elif self.spending.calls and (
-            self.unwritten or any(t.missing and not t.drawn for t in self.tallies)
+            self.unwritten
+            or any(t.missing.keys() - {Missing.NOT_SHOWN} and not t.is_final for t in self.tallies)
         ):
             remarks.append("To ask again for what is missing, run the study with --retry-missing.")
         return remarks
@@ -139,9 +136,10 @@ class Status:
 def status_of(store: Reader) -> Status:
     tallies, terms = [], {}
     for condition in conditions_of(store):
-        for instrument in condition.instruments:
-            drawn = condition.asking.method == "probabilities"
-            tallies.append(Tally(condition.name, instrument.name, condition.repeats, drawn))
+        for instrument in condition.instruments if next(store.members(condition.name), None) else ():
+            tallies.append(
+                Tally(condition.name, instrument.name, condition.repeats, condition.scores_in_process)
+            )
             for part in in_chunks(store, condition, instrument):
                 tallies[-1].add(part)
             if instrument.terms:

@@ -13,7 +13,9 @@ from agentsim.design import Design, prepare
 from agentsim.engine.background import Interrupt, without_blocking
 from agentsim.engine.collect import collect
 from agentsim.engine.enrolment import kept_responses
+from agentsim.engine.execution import Execution
 from agentsim.estimate import Plan, estimate
+from agentsim.grid import expanded
 from agentsim.personas.wikimedia import Fetched
 from agentsim.progress import progress_display
 from agentsim.resolve import resolve
@@ -44,6 +46,7 @@ class Study(_Layer):
     """
 
     conditions: dict[str, _Layer] = Field(default_factory=dict)
+    grid: dict[str, Any] = Field(default_factory=dict)
     folder: Path = Path()
 
     _resolved: list[Condition] = PrivateAttr()
@@ -51,12 +54,17 @@ class Study(_Layer):
     def __init__(self, /, **data: Any) -> None:
         super().__init__(**data)
         common = {key: getattr(self, key) for key in _Layer.model_fields}
+        conditions = {name: _given(layer) for name, layer in self.conditions.items()}
+        if self.grid:
+            with within("grid"):
+                conditions = {
+                    name: _given(_Layer(**own)) for name, own in expanded(self.grid, conditions).items()
+                }
         self._resolved = []
-        for name, layer in self.conditions.items():
+        for name, own in conditions.items():
             with within(f"condition {name!r}"):
-                own = {key: getattr(layer, key) for key in layer.model_fields_set}
                 self._resolved.append(resolve(name, common, own, self.folder))
-        if not self.conditions:
+        if not conditions:
             self._resolved.append(resolve("default", common, {}, self.folder))
 
     @classmethod
@@ -77,6 +85,9 @@ class Study(_Layer):
         *,
         retry_missing: bool = False,
         progress: bool | None = None,
+        ray: str | None = None,
+        batch: bool = False,
+        shard: str | None = None,
     ) -> Run:
         """Collect the answers into the file at `path`, resuming it if it exists.
 
@@ -84,37 +95,32 @@ class Study(_Layer):
             path: The run file. Without one, it goes to a new temporary folder.
             retry_missing: Give answers that are still missing a fresh set of attempts.
             progress: Whether to show progress; by default, only in a terminal or a notebook.
+            ray: "local" or a cluster's address, to host the backends on Ray.
+            batch: Use the provider's batch API.
+            shard: As in "2/8", to ask only that part of the personas.
 
         Raises:
             RunStopped: Some requests are unanswered. The same call resumes.
         """
-        return self._collect(path, retry_missing, progress, Interrupt())
+        return self._collect(path, Execution(retry_missing, True, ray, batch, shard), progress, Interrupt())
 
     async def arun(
-        self,
-        path: PathLike | None = None,
-        *,
-        retry_missing: bool = False,
-        progress: bool | None = None,
+        self, path: PathLike | None = None, *, progress: bool | None = None, **options: Any
     ) -> Run:
         """`run` for async code. It leaves the caller's event loop free."""
-        return await without_blocking(
-            lambda stop: self._collect(path, retry_missing, progress, stop)
-        )
+        return await without_blocking(lambda stop: self._collect(path, Execution(**options), progress, stop))
 
     def population(
-        self,
-        run: PathLike | None = None,
-        *,
-        retry_missing: bool = False,
-        progress: bool | None = None,
+        self, run: PathLike | None = None, *, retry_missing: bool = False, progress: bool | None = None
     ) -> "pd.DataFrame":
         """Build the personas and write their profiles, asking them nothing.
 
         What is written or fetched is kept in `run`, where a later `study.run(run)` finds it.
         """
         if run is not None or self.population_is_costly:
-            return self._collect(run, retry_missing, progress, Interrupt(), to_ask=False).personas()
+            return self._collect(
+                run, Execution(retry_missing, to_ask=False), progress, Interrupt()
+            ).personas()
         with TemporaryDirectory() as folder:
             return self.population(Path(folder) / "run.db")
 
@@ -123,44 +129,33 @@ class Study(_Layer):
         return any(c.writer or c.personas.source == "wikidata" for c in self._resolved)
 
     def _collect(
-        self,
-        path: PathLike | None,
-        retry_missing: bool,
-        progress: bool | None,
-        interrupt: Interrupt,
-        to_ask: bool = True,
+        self, path: PathLike | None, execution: Execution, progress: bool | None, interrupt: Interrupt
     ) -> Run:
-        file = (
-            Path(mkdtemp(prefix="agentsim-")) / "run.db"
-            if path is None
-            else Path(path).expanduser()
-        )
+        file = Path(mkdtemp(prefix="agentsim-")) / "run.db" if path is None else Path(path).expanduser()
         with kept_responses(self._resolved, self.folder, file) as fetched:
-            design = self._design(fetched, to_ask)
+            design = self._design(fetched, execution.to_ask)
         with progress_display(progress) as display:
-            collect(design, file, display, interrupt, retry_missing, to_ask)
+            collect(design, file, execution, display, interrupt)
         return Run(file)
 
     def _design(self, fetched: Fetched | None = None, to_ask: bool = True) -> Design:
         given = {key: _plain(getattr(self, key)) for key in self.model_fields_set - {"folder"}}
-        return Design(
-            prepare(self._resolved, self.folder, fetched, to_ask), self.budget, given, self.folder
-        )
+        return Design(prepare(self._resolved, self.folder, fetched, to_ask), self.budget, given, self.folder)
 
     def __repr__(self) -> str:
-        return (
-            f"<Study with conditions {', '.join(condition.name for condition in self._resolved)}>"
-        )
+        return f"<Study with conditions {', '.join(condition.name for condition in self._resolved)}>"
+
+
+def _given(layer: Settings) -> dict[str, Any]:
+    return {key: getattr(layer, key) for key in layer.model_fields_set}
 
 
 def _plain(value: Any) -> Any:
     """The study for the record. Personas and instruments are stored whole elsewhere."""
     if isinstance(value, _Layer | Budget):
-        value = {name: getattr(value, name) for name in value.model_fields_set}
+        value = _given(value)
     if isinstance(value, Mapping):
         return {name: _plain(part) for name, part in value.items() if name != "contact"}
     if isinstance(value, list | tuple):
         return [_plain(part) for part in value[:100]]
-    return (
-        value if isinstance(value, str | int | float | Path | None) else f"<{type(value).__name__}>"
-    )
+    return value if isinstance(value, str | int | float | Path | None) else f"<{type(value).__name__}>"

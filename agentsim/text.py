@@ -30,8 +30,10 @@ def cell(value: object, longest: int = 200) -> str:
     if isinstance(value, float):
         if value.is_integer() or abs(value) >= 1000:
             return f"{value:.0f}" if value.is_integer() else f"{value:.1f}"
-        return (
-            f"{value:.3f}" if abs(value) >= 0.0005 else f"{value:.1g}" if abs(value) > 1e-9 else "0"
-        )
+        return f"{value:.3f}" if abs(value) >= 0.0005 else f"{value:.1g}" if abs(value) > 1e-9 else "0"
     text = " ".join(str(value).split())
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -44,9 +44,7 @@ def plain_pass(model: ChatModel, instrument: Instrument, persona: Persona, place
 def main(dtype: str | None = None) -> None:
     model, instrument = ChatModel(MODEL, dtype=dtype), Instrument.load("open-values")
     plain_pass(model, instrument, Persona("warm-up", DAY), 0)
-    print(
-        f"{MODEL} in {model.dtype}, {len(instrument.items)} items, {torch.get_num_threads()} threads"
-    )
+    print(f"{MODEL} in {model.dtype}, {len(instrument.items)} items, {torch.get_num_threads()} threads")
     for name, profile in PROFILES.items():
         personas = [Persona(number, profile) for number in range(PERSONAS[name])]
         persona = personas[0]
@@ -57,9 +55,7 @@ def main(dtype: str | None = None) -> None:
             ours = run.probabilities().query("persona == @persona.id").probability.to_numpy()
             ours = ours.reshape(len(instrument.items), -1)
         places = np.linspace(0, len(ours) - 1, SLOW_ITEMS[name]).astype(int)
-        plain, seconds = zip(
-            *(plain_pass(model, instrument, persona, p) for p in places), strict=True
-        )
+        plain, seconds = zip(*(plain_pass(model, instrument, persona, p) for p in places), strict=True)
         plain_rate = len(places) / sum(seconds)
         print(
             f"{name}: {rate:.2f} answers a second against {plain_rate:.3f}, {rate / plain_rate:.1f} times; "

@@ -13,18 +13,7 @@ from agentsim.personas.adult import ADULT, adult_table
 from agentsim.personas.census import BUILT_IN
 
 # Narrow where schooling and marriage change fast.
-BANDS = [
-    (17, 17),
-    (18, 19),
-    (20, 21),
-    (22, 24),
-    (25, 29),
-    (30, 39),
-    (40, 49),
-    (50, 59),
-    (60, 69),
-    (70, 90),
-]
+BANDS = [(17, 17), (18, 19), (20, 21), (22, 24), (25, 29), (30, 39), (40, 49), (50, 59), (60, 69), (70, 90)]
 TABLES = [
     ("age", "sex"),
     ("age", "sex", "education"),

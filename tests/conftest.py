@@ -17,9 +17,7 @@ _attempts = []
 
 
 def _only_loopback(event, arguments):
-    if event == "socket.getaddrinfo" or (
-        event == "socket.connect" and isinstance(arguments[1], tuple)
-    ):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and isinstance(arguments[1], tuple)):
         host = arguments[0] if event == "socket.getaddrinfo" else arguments[1][0]
         if host not in ("127.0.0.1", b"127.0.0.1", None):
             _attempts.append(host)

@@ -23,10 +23,7 @@ def instrument(size=7, **more):
 
 
 def people(count, characters=0):
-    return [
-        Persona(f"p{n}", f"You are [p{n}]. ".ljust(characters, "x"), age=20 + n)
-        for n in range(count)
-    ]
+    return [Persona(f"p{n}", f"You are [p{n}]. ".ljust(characters, "x"), age=20 + n) for n in range(count)]
 
 
 def study(server, count=3, size=7, kind="openai-compatible", backend=None, **more):
@@ -37,8 +34,7 @@ def study(server, count=3, size=7, kind="openai-compatible", backend=None, **mor
 def assert_none_wrong(answers):
     given = answers.dropna(subset="value")
     expected = [
-        truth(persona, item_text(item))
-        for persona, item in zip(given.persona, given.item, strict=True)
+        truth(persona, item_text(item)) for persona, item in zip(given.persona, given.item, strict=True)
     ]
     assert given.value.tolist() == expected
     assert (answers.value.isna() == answers.missing_reason.notna()).all()
@@ -55,9 +51,7 @@ def write_study(folder, server, count=3, size=7, top="", backend="", kind="opena
     (folder / "people.csv").write_text(
         "id,profile\n" + "".join(f"p{n},You are [p{n}].\n" for n in range(count))
     )
-    items = "".join(
-        f'[[items]]\ntext = "{item.text}"\nscale = "all"\n' for item in instrument(size).items
-    )
+    items = "".join(f'[[items]]\ntext = "{item.text}"\nscale = "all"\n' for item in instrument(size).items)
     (folder / "test.toml").write_text(f'name = "test"\nlabels = {json.dumps(LABELS)}\n{items}')
     table = "".join(f'{key} = "{value}"\n' for key, value in server.backend(kind).items())
     path = folder / "study.toml"

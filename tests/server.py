@@ -38,6 +38,7 @@ class Seen:
     body: dict
     headers: dict
     prompt: str
+    question: str
     time: float = field(default_factory=time.monotonic)
 
     @property
@@ -47,11 +48,11 @@ class Seen:
 
     @property
     def items(self):
-        return dict(re.findall(r"^(\d+)\. (.+)$", self.prompt, re.M))
+        return dict(re.findall(r"^(\d+)\. (.+)$", self.question, re.M))
 
     @property
     def labels(self):
-        return re.findall(r"^\d+ = (.+)$", self.prompt, re.M)
+        return re.findall(r"^\d+ = (.+)$", self.question, re.M)
 
     @property
     def n(self):
@@ -71,9 +72,7 @@ class Seen:
 
 
 def error(status, message="mock failure", headers=None, **fields):
-    return web.json_response(
-        {"error": {"message": message, **fields}}, status=status, headers=headers
-    )
+    return web.json_response({"error": {"message": message, **fields}}, status=status, headers=headers)
 
 
 DROP = object()
@@ -91,10 +90,12 @@ class Server:
         self.model = "mock-1"
         self.reasoning_tokens = 0
         self.reports_usage = True
+        self.tokens = None
         self.billed = 0
         self.active = self.peak = 0
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
         self.app = web.Application(client_max_size=2**26)
         self.app.router.add_route("*", "/{path:.*}", self._handle)
         self.routes = {}
@@ -111,6 +112,8 @@ class Server:
         if self._loop.is_running():
             self._wait(self._runner.cleanup())
             self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
 
     def backend(self, kind="openai-compatible", **more):
         model = "mock" if kind == "openai-compatible" else "hosted_vllm/mock"
@@ -126,10 +129,9 @@ class Server:
         body = await request.json()
         parts = [body.get("system", ""), body.get("system_instruction", {}).get("parts", "")]
         parts += [
-            message.get("content") or message["parts"]
-            for message in body.get("messages") or body["contents"]
+            message.get("content") or message["parts"] for message in body.get("messages") or body["contents"]
         ]
-        seen = Seen(body, dict(request.headers), "\n".join(map(_text, parts)).strip())
+        seen = Seen(body, dict(request.headers), "\n".join(map(_text, parts)).strip(), _text(parts[-1]))
         self.seen.append(seen)
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -143,22 +145,21 @@ class Server:
             return web.Response()
         if isinstance(outcome, web.StreamResponse):
             return outcome
-        return web.json_response(shape(self, *self.complete(seen, outcome)))
+        completion = shape(self, *self.complete(seen, outcome))
+        if body.get("logprobs") and self.tokens:
+            completion["choices"][0]["logprobs"] = {
+                "content": self.tokens(seen, completion["choices"][0]["message"]["content"])
+            }
+        return web.json_response(completion)
 
     def complete(self, seen, outcome=None):
         """Replies and usage, as from a model that reasons first and keeps to max_tokens."""
         replies, written = [], 0
         for one in outcome if isinstance(outcome, list) else [outcome] * seen.n:
-            text, finish = (
-                one if isinstance(one, tuple) else (seen.right() if one is None else one, "stop")
-            )
+            text, finish = one if isinstance(one, tuple) else (seen.right() if one is None else one, "stop")
             tokens = self.reasoning_tokens + len(text or "") // 4 + 1
             if tokens > (cap := seen.body.get("max_tokens", tokens)):
-                text, finish, tokens = (
-                    text[: max(0, 4 * (cap - self.reasoning_tokens))],
-                    "length",
-                    cap,
-                )
+                text, finish, tokens = (text[: max(0, 4 * (cap - self.reasoning_tokens))], "length", cap)
             replies.append((text, finish))
             written += tokens
         sent = len(seen.prompt) // 4 + 1
@@ -203,11 +204,7 @@ def _anthropic(server, replies, sent, written):
 
 def _gemini(server, replies, sent, written):
     content = {"role": "model", "parts": [{"text": replies[0][0]}]}
-    usage = {
-        "promptTokenCount": sent,
-        "candidatesTokenCount": written,
-        "totalTokenCount": sent + written,
-    }
+    usage = {"promptTokenCount": sent, "candidatesTokenCount": written, "totalTokenCount": sent + written}
     return {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
 
 

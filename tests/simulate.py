@@ -32,9 +32,7 @@ def table_of(values, condition="default", **attributes):
     return pd.concat(
         [
             table,
-            pd.DataFrame(
-                {"condition": condition, "repeat": np.tile(np.arange(repeats), personas), **keys}
-            ),
+            pd.DataFrame({"condition": condition, "repeat": np.tile(np.arange(repeats), personas), **keys}),
         ],
         axis=1,
     )
@@ -51,9 +49,7 @@ def grounded(path, seed, strength, personas=150, repeats=3, instrument=None):
     vectors = rng.normal(size=(personas, 6))
     mixing = rng.normal(size=(6, factors))
     shared = vectors @ (mixing / np.linalg.norm(mixing, axis=0))
-    traits = 0.7 * (
-        strength * shared + np.sqrt(1 - strength**2) * rng.normal(size=(personas, factors))
-    )
+    traits = 0.7 * (strength * shared + np.sqrt(1 - strength**2) * rng.normal(size=(personas, factors)))
     values = answers_from(traits, instrument, rng, repeats)
     table = table_of(
         values,

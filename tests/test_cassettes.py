@@ -48,9 +48,7 @@ def assert_answers_are_in_the_replies(run):
 
 def test_big_five_in_sheets(db, vcr):
     asking = {"items_per_request": 5, "attempts": 2}
-    run = Study(instrument="open-big-five", personas=[NURSE], backend=BACKEND, asking=asking).run(
-        db
-    )
+    run = Study(instrument="open-big-five", personas=[NURSE], backend=BACKEND, asking=asking).run(db)
     assert_answers_are_in_the_replies(run)
     assert run.status().complete and run.status().spending.calls == len(vcr)
 
@@ -58,9 +56,7 @@ def test_big_five_in_sheets(db, vcr):
 def test_values_one_at_a_time(db, vcr):
     whole = Instrument.load("open-values")
     first = Instrument(name="first-values", labels=whole.labels, items=whole.items[:5])
-    run = Agent(NURSE, BACKEND).take(
-        first, path=db, items_per_request=1, prompt="antialign", attempts=2
-    )
+    run = Agent(NURSE, BACKEND).take(first, path=db, items_per_request=1, prompt="antialign", attempts=2)
     assert_answers_are_in_the_replies(run)
     assert run.status().complete and run.status().spending.calls == len(vcr)
 
@@ -68,15 +64,11 @@ def test_values_one_at_a_time(db, vcr):
 def test_a_free_question(vcr):
     answer = Agent(NURSE, BACKEND).ask("In one sentence, how do you spend a free Sunday?")
     (response,) = vcr.responses
-    assert (
-        answer == json.loads(response["body"]["string"])["choices"][0]["message"]["content"].strip()
-    )
+    assert answer == json.loads(response["body"]["string"])["choices"][0]["message"]["content"].strip()
 
 
 def test_no_cassette_holds_a_request_header():
     recorded = [
-        one
-        for path in CASSETTES.glob("*.yaml")
-        for one in yaml.safe_load(path.read_text())["interactions"]
+        one for path in CASSETTES.glob("*.yaml") for one in yaml.safe_load(path.read_text())["interactions"]
     ]
     assert recorded and not any(one["request"]["headers"] for one in recorded)

@@ -35,9 +35,7 @@ def assert_drawn_from(drawn, weighted, columns):
     observed = drawn.fillna("").groupby(columns).size().reindex(expected.index, fill_value=0)
     assert observed.sum() == len(drawn)
     cells = np.where(expected < 5, -1, np.arange(len(expected)))
-    assert chisquare(observed.groupby(cells).sum(), expected.groupby(cells).sum()).pvalue > 0.001, (
-        columns
-    )
+    assert chisquare(observed.groupby(cells).sum(), expected.groupby(cells).sum()).pvalue > 0.001, columns
 
 
 @pytest.mark.parametrize("settings", [{}, {"dataset": "adult"}])
@@ -72,11 +70,7 @@ def test_the_built_in_census_follows_its_tables_and_says_what_it_is(caplog):
 def micro(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        {
-            "id": range(300),
-            "age": rng.integers(18, 80, 300),
-            "sex": rng.choice(["male", "female"], 300),
-        }
+        {"id": range(300), "age": rng.integers(18, 80, 300), "sex": rng.choice(["male", "female"], 300)}
     )
     frame["code"] = [f"{age:03}{sex[0]}" for age, sex in zip(frame.age, frame.sex, strict=True)]
     frame["weight"] = np.where(frame.sex == "male", 0.5, 2.25) * (frame.age != 40)
@@ -98,9 +92,7 @@ def test_whole_rows_are_drawn_by_weight(micro):
 def test_quotas_and_conditions_hold_and_a_larger_n_keeps_those_drawn(micro, from_rows):
     def draw(young, old):
         quotas = [{"n": young, "where": {"age": {"max": 29}}}, {"n": old, "where": {"age": "65+"}}]
-        return census(quotas=quotas, where={"sex": "F"}, **micro[1] if from_rows else {}).set_index(
-            "persona"
-        )
+        return census(quotas=quotas, where={"sex": "F"}, **micro[1] if from_rows else {}).set_index("persona")
 
     few, many = draw(5, 3), draw(40, 60)
     assert ((many.age <= 29).sum(), (many.age >= 65).sum(), set(many.sex)) == (40, 60, {"female"})

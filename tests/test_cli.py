@@ -21,18 +21,9 @@ def test_plan_run_status_replay_and_export(server, tmp_path):
     assert result.returncode == 0 and "42 of 42" in result.stderr
     assert "28 of 42" in result.stdout and "14 unreadable" in result.stdout
     server.close()
-    assert (
-        cli("status", run).stdout
-        == cli("replay", run, "-o", tmp_path / "new.db").stdout
-        == result.stdout
-    )
+    assert cli("status", run).stdout == cli("replay", run, "-o", tmp_path / "new.db").stdout == result.stdout
     for table in ("answers", "scores", "personas"):
-        assert (
-            cli(
-                "export", tmp_path / "new.db", tmp_path / f"{table}.csv", "--table", table
-            ).returncode
-            == 0
-        )
+        assert cli("export", tmp_path / "new.db", tmp_path / f"{table}.csv", "--table", table).returncode == 0
     assert_none_wrong(pd.read_csv(tmp_path / "answers.csv"))
     assert (tmp_path / "answers.csv").read_text().splitlines()[1].split(",")[5].isdigit()
     assert pd.read_csv(tmp_path / "scores.csv").n_items.tolist() == [7, 7, 7, 7, 0, 0]
@@ -43,26 +34,14 @@ def test_a_terminal_gets_a_progress_bar(server, tmp_path):
     ours, theirs = pty.openpty()
     command = [*AGENTSIM, "run", write_study(tmp_path, server), "-o", tmp_path / "run.db"]
     subprocess.run(
-        command,
-        stderr=theirs,
-        stdout=subprocess.DEVNULL,
-        env=os.environ | {"TERM": "xterm"},
-        check=True,
+        command, stderr=theirs, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}, check=True
     )
     assert "21/21" in os.read(ours, 65536).decode(errors="replace")
 
 
 def test_list_names_everything_built_in():
     listed = cli("list").stdout
-    for name in (
-        "ipip-neo-120-es",
-        "pvq-rr",
-        "model-written",
-        "antialign",
-        "anthropic",
-        "embedded",
-        "1994",
-    ):
+    for name in ("ipip-neo-120-es", "pvq-rr", "model-written", "antialign", "anthropic", "embedded", "1994"):
         assert name in listed
 
 
@@ -89,16 +68,8 @@ def test_list_names_everything_built_in():
         ),
         ("people.csv", "peple.csv", "peple.csv does not exist; check the path"),
         ("test.toml", "tset.toml", "tset.toml does not exist"),
-        (
-            "api_base",
-            'api_key_env = "UNSET_KEY"\napi_base',
-            "set the environment variable UNSET_KEY",
-        ),
-        (
-            "[personas]",
-            "repeats = 0\n[personas]",
-            "repeats: should be greater than or equal to 1, not 0",
-        ),
+        ("api_base", 'api_key_env = "UNSET_KEY"\napi_base', "set the environment variable UNSET_KEY"),
+        ("[personas]", "repeats = 0\n[personas]", "repeats: should be greater than or equal to 1, not 0"),
         (
             "[personas]",
             "[asking]\nmethod = 'probabilities'\nitems_per_request = 5\n[personas]",
@@ -123,10 +94,10 @@ def test_a_later_conditions_missing_key_is_found_before_the_first_is_paid(server
     assert not server.seen
 
 
-def without_torch(*arguments):
+def without_torch(*arguments, **options):
     program = "import sys; sys.modules['torch'] = None; from agentsim.cli import main; main()"
     return subprocess.run(
-        [sys.executable, "-c", program, *arguments], capture_output=True, text=True
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True, **options
     )
 
 
@@ -143,15 +114,18 @@ def test_the_demo_without_a_network_points_to_the_recording(server, tmp_path):
         "HF_ENDPOINT": server.root,
     }
     result = cli("demo", "-o", tmp_path / "demo.db", env=offline)
-    assert (
-        result.returncode == 1
-        and "no network" in result.stderr
-        and "demo --recorded" in result.stderr
-    )
+    assert result.returncode == 1 and "no network" in result.stderr and "demo --recorded" in result.stderr
 
 
 def test_the_recording_replays_with_no_model(tmp_path):
-    result = without_torch("demo", "--recorded", "-o", tmp_path / "demo.db")
+    result = without_torch(
+        "demo",
+        "--recorded",
+        "-o",
+        tmp_path / "demo.db",
+        env=os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"},
+    )
+    assert "Moran" in (tmp_path / "demo.html").read_text() and "failed" not in result.stderr
     assert result.returncode == 0
     assert (
         "antialign prompt" in result.stdout
@@ -161,26 +135,17 @@ def test_the_recording_replays_with_no_model(tmp_path):
 
 
 def test_the_recording_is_of_the_shipped_study(tmp_path):
-    text = STUDY.read_text().replace(
-        '"embedded"', f'{{kind = "replay", path = "{RECORDING.as_posix()}"}}'
-    )
+    text = STUDY.read_text().replace('"embedded"', f'{{kind = "replay", path = "{RECORDING.as_posix()}"}}')
     (tmp_path / "study.toml").write_text(text)
     run = agentsim.Study.load(tmp_path / "study.toml").run(tmp_path / "run.db")
     assert run.scores().equals(agentsim.open(RECORDING).scores())
 
 
 def test_export_keeps_text_as_text_and_never_overwrites_a_run(server, db, tmp_path):
-    run = study(server, personas=[Persona("-7", "=SUM(A1)", **{"=note": "@cmd", "debt": -5})]).run(
-        db
-    )
+    run = study(server, personas=[Persona("-7", "=SUM(A1)", **{"=note": "@cmd", "debt": -5})]).run(db)
     run.export(tmp_path / "people.csv", "personas")
     (row,) = csv.DictReader((tmp_path / "people.csv").read_text().splitlines())
-    assert (row["persona"], row["profile"], row["'=note"], row["debt"]) == (
-        "-7",
-        "'=SUM(A1)",
-        "'@cmd",
-        "-5",
-    )
+    assert (row["persona"], row["profile"], row["'=note"], row["debt"]) == ("-7", "'=SUM(A1)", "'@cmd", "-5")
     db.rename(tmp_path / "run.csv")
     with pytest.raises(agentsim.InputError, match="is a run"):
         agentsim.open(tmp_path / "run.csv").export(tmp_path / "run.csv")
@@ -189,6 +154,4 @@ def test_export_keeps_text_as_text_and_never_overwrites_a_run(server, db, tmp_pa
 def test_importing_and_help_load_nothing_heavy():
     result = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Collect answers" in result.stdout
-    assert not any(
-        f" {name}\n" in result.stderr for name in ("numpy", "pandas", "pydantic", "litellm")
-    )
+    assert not any(f" {name}\n" in result.stderr for name in ("numpy", "pandas", "pydantic", "litellm"))

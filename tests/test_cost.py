@@ -17,11 +17,7 @@ PRICE = {"input": 2.0, "output": 2.0}
 
 @pytest.mark.parametrize("prompt", ["standard", "antialign", "character"])
 def test_prompts_take_at_most_22_characters_an_answer(server, kind, db, prompt):
-    settings = {
-        "instrument": "open-values",
-        "personas": people(2, 1500),
-        "asking": {"prompt": prompt},
-    }
+    settings = {"instrument": "open-values", "personas": people(2, 1500), "asking": {"prompt": prompt}}
     study(server, kind=kind, repeats=10, **settings).run(db)
     assert [seen.n for seen in server.seen] == [10] * 6
     assert sum(len(seen.prompt) for seen in server.seen) / (2 * 57 * 10) <= 22
@@ -32,11 +28,7 @@ def test_conditions_share_samples_but_personas_and_twin_items_never_do(server, d
     own = {"name": "x", "labels": ["no", "yes"], "items": ["Same.", "Same."]}
     conditions = {"few": {"repeats": 2}, "many": {"repeats": 3}}
     run = study(
-        server,
-        personas=twins,
-        instrument=own,
-        asking={"items_per_request": 1},
-        conditions=conditions,
+        server, personas=twins, instrument=own, asking={"items_per_request": 1}, conditions=conditions
     ).run(db)
     assert [seen.n for seen in server.seen] == [3] * 4
     assert len({seen.body["seed"] for seen in server.seen}) == 4
@@ -66,9 +58,7 @@ def test_a_long_prefix_is_cached_before_it_is_sent_again(server, db, monkeypatch
     server.behave = behave
     monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-real-key")
     backend = {"model": "anthropic/claude-haiku-4-5", "api_base": server.root}
-    study(
-        server, size=45, kind="litellm", backend=backend, personas=people(3, 6000), repeats=2
-    ).run(db)
+    study(server, size=45, kind="litellm", backend=backend, personas=people(3, 6000), repeats=2).run(db)
     assert (hits.count(False), len(hits)) == (3, 18)
     assert all(seen.body["system"][0]["cache_control"] for seen in server.seen)
 
@@ -94,10 +84,7 @@ def test_an_unknown_price_is_never_zero(server, kind, db):
 
 
 def test_a_known_model_is_priced_without_a_key(server):
-    assert (
-        study(server, kind="litellm", backend={"model": "anthropic/claude-haiku-4-5"}).plan().usd
-        > 0
-    )
+    assert study(server, kind="litellm", backend={"model": "anthropic/claude-haiku-4-5"}).plan().usd > 0
 
 
 @pytest.mark.parametrize("reasoning", [0, 900])
@@ -137,9 +124,7 @@ def test_a_budget_holds_where_the_server_reports_no_usage(server, kind, db):
 
 def test_the_budgets_cap_is_not_taken_for_a_long_persona(server, db):
     server.behave = lambda seen: (
-        error(400, "maximum context length is 4096")
-        if seen.body.get("max_tokens", 0) > 4000
-        else None
+        error(400, "maximum context length is 4096") if seen.body.get("max_tokens", 0) > 4000 else None
     )
     assert_all_right(study(server, budget={"tokens": 10**6}).run(db), 21)
 
@@ -209,23 +194,14 @@ def test_a_redirect_is_not_followed(server, db):
 def test_the_direct_backend_imports_no_litellm(server, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     result = cli("run", write_study(tmp_path, server), "-o", tmp_path / "run.db")
-    assert (
-        result.returncode == 0 and " aiohttp" in result.stderr and " litellm" not in result.stderr
-    )
+    assert result.returncode == 0 and " aiohttp" in result.stderr and " litellm" not in result.stderr
 
 
 def test_the_schema_and_extra_body_are_sent_and_recorded(server, kind, db):
     run = study(server, 1, 2, kind, {"extra_body": {"top_k": 5}}).run(db)
     (seen,) = server.seen
     schema = seen.body["response_format"]["json_schema"]["schema"]
-    assert schema["required"] == ["1", "2"] and schema["properties"]["2"]["enum"] == [
-        1,
-        2,
-        3,
-        4,
-        5,
-        6,
-    ]
+    assert schema["required"] == ["1", "2"] and schema["properties"]["2"]["enum"] == [1, 2, 3, 4, 5, 6]
     (parameters,) = run.replies().parameters
     assert (
         seen.body["top_k"] == 5

@@ -31,9 +31,7 @@ def test_a_hostile_server_gives_no_wrong_and_no_missing_answer(server, kind, db)
         tries[seen.body["seed"]] += 1
         rng = random.Random(f"{seen.body['seed']}/{tries[seen.body['seed']]}")
         if rng.random() < 0.2:
-            return rng.choice(
-                [error(429), error(500), error(503), DROP, web.Response(text="<html>")]
-            )
+            return rng.choice([error(429), error(500), error(503), DROP, web.Response(text="<html>")])
         return [spoiled(seen, rng) for _ in range(seen.n)]
 
     server.behave = behave
@@ -67,15 +65,10 @@ def test_asking_again_is_bounded_and_a_later_run_can_retry(server, db):
 
 
 def test_retry_after_is_honoured_by_the_only_retry_layer(server, kind, db):
-    server.behave = lambda seen: (
-        error(429, headers={"Retry-After": "0.5"}) if len(server.seen) < 3 else None
-    )
+    server.behave = lambda seen: error(429, headers={"Retry-After": "0.5"}) if len(server.seen) < 3 else None
     run = study(server, 1, kind=kind).run(db)
     assert_all_right(run, 7)
-    assert [later.time - earlier.time >= 0.5 for earlier, later in pairwise(server.seen)] == [
-        True,
-        True,
-    ]
+    assert [later.time - earlier.time >= 0.5 for earlier, later in pairwise(server.seen)] == [True, True]
     assert set(run.answers().attempt) == {1}
 
 
@@ -105,14 +98,8 @@ def test_rates_are_kept(server, db, rate):
     ("response", "cause"),
     [
         (lambda: error(401, "Incorrect API key provided"), "refused the API key"),
-        (
-            lambda: error(400, "API key not valid. Please pass a valid API key."),
-            "refused the API key",
-        ),
-        (
-            lambda: error(429, "You exceeded your current quota", type="insufficient_quota"),
-            "quota or credit",
-        ),
+        (lambda: error(400, "API key not valid. Please pass a valid API key."), "refused the API key"),
+        (lambda: error(429, "You exceeded your current quota", type="insufficient_quota"), "quota or credit"),
         (lambda: error(429, "Out of money", code="insufficient_quota"), "quota or credit"),
         (lambda: error(402, "Pay up"), "quota or credit"),
         (lambda: error(429, headers={"Retry-After": "7200"}), "asks to wait 7200 s"),
@@ -159,9 +146,7 @@ def test_a_wrong_model_name_can_be_mended_in_the_same_run(server, kind, db):
 def test_one_long_or_filtered_persona_does_not_stop_the_rest(server, kind, db):
     failures = {
         "p0": lambda: error(
-            400,
-            "This model's maximum context length is 4096 tokens.",
-            code="context_length_exceeded",
+            400, "This model's maximum context length is 4096 tokens.", code="context_length_exceeded"
         ),
         "p1": lambda: error(
             400, "The prompt triggered our content management policy.", code="content_filter"
@@ -202,9 +187,7 @@ def test_a_refused_feature_is_given_up_and_the_others_kept(server, kind, db, fea
 
 
 def test_a_server_that_refuses_every_feature_still_answers(server, db):
-    server.behave = lambda seen: (
-        error(422, "no") if seen.body.keys() != {"model", "messages"} else None
-    )
+    server.behave = lambda seen: error(422, "no") if seen.body.keys() != {"model", "messages"} else None
     assert_all_right(study(server, repeats=2).run(db), 42)
 
 

@@ -33,9 +33,7 @@ def five_factor_e(values, sex, age):
 
 
 def assert_agrees_with_five_factor_e(values, sexes, ages):
-    groups = [
-        ({"M": "male", "F": "female"}[sex], age) for sex, age in zip(sexes, ages, strict=True)
-    ]
+    groups = [({"M": "male", "F": "female"}[sex], age) for sex, age in zip(sexes, ages, strict=True)]
     scores = score(IPIP, values[:, None, :].astype(float), groups)
     expected = pd.DataFrame(map(five_factor_e, values, sexes, ages))
     np.testing.assert_allclose(scores.percentile[:, 0], expected[scores.scales], atol=1e-8)
@@ -69,15 +67,11 @@ def test_a_scale_needs_two_thirds_of_its_items_and_is_prorated():
     np.testing.assert_allclose(scores.t[0, :, 0], [50 + 10 * (72 - 66.97) / 16.48] * 2 + [np.nan])
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from([1, 2, 3, None]), st.booleans()), min_size=1, max_size=12)
-)
+@given(st.lists(st.tuples(st.sampled_from([1, 2, 3, None]), st.booleans()), min_size=1, max_size=12))
 def test_a_mean_is_that_of_the_keyed_answers(answers):
     items = [{"scale": "s", "reverse": reverse} for _, reverse in answers]
     own = Instrument(name="x", labels=["a", "b", "c"], items=items)
-    (mean,) = score(
-        own, np.array([[[v for v, _ in answers]]], dtype=float), [(None, None)]
-    ).mean.flat
+    (mean,) = score(own, np.array([[[v for v, _ in answers]]], dtype=float), [(None, None)]).mean.flat
     keyed = [4 - value if reverse else value for value, reverse in answers if value]
     enough = len(keyed) / len(answers) > 0.666
     assert mean == pytest.approx(sum(keyed) / len(keyed) if enough else np.nan, nan_ok=True)
@@ -89,9 +83,7 @@ def test_values_have_three_levels_and_are_centred():
     values = np.random.default_rng(2).integers(1, 7, 57).astype(float)
     scores = score(pvq, values[None, None], [(None, None)])
     centred = dict(zip(scores.scales, scores.centred.flat, strict=True))
-    assert centred["tradition_10"] == pytest.approx(
-        values[[17, 32, 39, 6, 37, 53]].mean() - values.mean()
-    )
+    assert centred["tradition_10"] == pytest.approx(values[[17, 32, 39, 6, 37, 53]].mean() - values.mean())
     assert len(pvq.key()["conservation"]) == 15
     assert Instrument.load("open-values").key() == pvq.key()
 
@@ -127,49 +119,33 @@ def test_built_in_wording_is_whole(reference, name):
 def test_the_open_instruments_need_no_download_and_say_what_they_are():
     five, values = (Instrument.load(name).worded() for name in ("open-big-five", "open-values"))
     assert (len(five.items), len(values.items)) == (20, 57)
+    assert all(sum(five.items[place].reverse for place in places) == 2 for places in five.key().values())
     assert all(
-        sum(five.items[place].reverse for place in places) == 2 for places in five.key().values()
-    )
-    assert all(
-        "not validated on people" in one.terms and "model-written" in one.title
-        for one in (five, values)
+        "not validated on people" in one.terms and "model-written" in one.title for one in (five, values)
     )
 
 
 def test_pvq_shows_its_terms_and_words_items_by_sex(reference, server, db, caplog):
-    personas = [
-        Persona("p0", "[p0]", sex="F"),
-        Persona("p1", "[p1]", sex="man"),
-        Persona("p2", "[p2]"),
-    ]
+    personas = [Persona("p0", "[p0]", sex="F"), Persona("p1", "[p1]", sex="man"), Persona("p2", "[p2]")]
     run = study(server, instrument="pvq-rr", personas=personas).run(db)
-    pronouns = {
-        seen.persona: re.search(r"to (him|her)\b", seen.items["1"])[1] for seen in server.seen
-    }
+    pronouns = {seen.persona: re.search(r"to (him|her)\b", seen.items["1"])[1] for seen in server.seen}
     assert pronouns == {"p0": "her", "p1": "him", "p2": "him"}
     assert "commercial use needs a licence" in caplog.text and "commercial use" in str(run.status())
     assert "1 of 3 personas" in caplog.text
 
 
 def test_own_wording_by_sex_and_the_rule_for_unknown_sex(server, db):
-    own = Instrument(
-        name="x", labels=["no", "yes"], items=[{"text": "He runs.", "text_female": "She runs."}]
-    )
+    own = Instrument(name="x", labels=["no", "yes"], items=[{"text": "He runs.", "text_female": "She runs."}])
     personas = [Persona("p0", "[p0]", sex="M"), Persona("p1", "[p1]", sex="non-binary")]
     study(server, instrument=own, personas=personas, asking={"unknown_sex": "female"}).run(db)
-    assert {seen.persona: seen.items["1"] for seen in server.seen} == {
-        "p0": "He runs.",
-        "p1": "She runs.",
-    }
+    assert {seen.persona: seen.items["1"] for seen in server.seen} == {"p0": "He runs.", "p1": "She runs."}
 
 
 @pytest.fixture
 def fetched(server, tmp_path, monkeypatch):
     """An instrument whose wording is on the loopback server."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    server.content = json.dumps(
-        {"questions": [{"id": 2, "text": "Second."}, {"id": 1, "text": "First."}]}
-    )
+    server.content = json.dumps({"questions": [{"id": 2, "text": "Second."}, {"id": 1, "text": "First."}]})
 
     async def serve(request):
         return web.Response(text=server.content)
@@ -214,9 +190,7 @@ def test_python_toml_and_tables_define_the_same_instrument(tmp_path):
     expected = Instrument(name="warmth", labels=["no", "yes"], items=items)
     head = 'name = "warmth"\nlabels = ["no", "yes"]\n'
     (tmp_path / "a.toml").write_text(
-        "\ufeff"
-        + head
-        + '[[items]]\nid = "w1"\ntext = "I care."\nscale = "warmth"\nreverse = false\n'
+        "\ufeff" + head + '[[items]]\nid = "w1"\ntext = "I care."\nscale = "warmth"\nreverse = false\n'
         '[[items]]\nid = "w2"\ntext = "I snap, often."\nscale = "warmth"\nreverse = true\n'
     )
     (tmp_path / "b.toml").write_text(head + 'items = "items.csv"')
@@ -270,14 +244,10 @@ def test_an_inconsistent_instrument_is_refused(change, message):
 
 def test_own_norms_give_normal_percentiles(server, db):
     norms = [{"sex": "male", "ages": [18, 99], "sums": {"s": [1, 1]}}]
-    own = Instrument(
-        name="x", labels=["no", "yes"], items=[{"text": "a", "scale": "s"}], norms=norms
-    )
+    own = Instrument(name="x", labels=["no", "yes"], items=[{"text": "a", "scale": "s"}], norms=norms)
     server.behave = lambda seen: "2"
     scores = (
-        study(server, instrument=own, personas=[Persona("m", age=30, sex="M"), *people(1)])
-        .run(db)
-        .scores()
+        study(server, instrument=own, personas=[Persona("m", age=30, sex="M"), *people(1)]).run(db).scores()
     )
     np.testing.assert_allclose(
         scores[["mean", "t", "percentile"]], [[2, 60, 84.1345], [2, np.nan, np.nan]], atol=1e-4

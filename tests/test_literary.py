@@ -13,9 +13,7 @@ from agentsim.settings import read_toml
 
 def literary(server, wiki, backend=None, **personas):
     return Study(
-        instrument=instrument(),
-        backend=backend or server.backend(),
-        personas=wiki.settings | personas,
+        instrument=instrument(), backend=backend or server.backend(), personas=wiki.settings | personas
     )
 
 
@@ -47,9 +45,7 @@ def test_characters_come_with_their_source_and_the_unusable_are_passed_over(serv
         "source_licence": "CC BY-SA 4.0",
     }
     assert table.age["Q2"] == 49 and table.sex.isna()["Q2"] and "CC BY-SA" in caplog.text
-    with pytest.raises(
-        InputError, match="only 2 characters qualify.*1 with an article that redirects"
-    ):
+    with pytest.raises(InputError, match="only 2 characters qualify.*1 with an article that redirects"):
         population(**wiki.settings, n=3)
 
 
@@ -71,10 +67,7 @@ def test_responses_are_kept_so_the_study_resumes_and_replays_offline(server, tmp
     server.close()
     replay = {"kind": "replay", "path": run.path}
     assert (
-        literary(server, wiki, replay, n=4, contact=None)
-        .run(tmp_path / "b.db")
-        .scores()
-        .equals(run.scores())
+        literary(server, wiki, replay, n=4, contact=None).run(tmp_path / "b.db").scores().equals(run.scores())
     )
     with pytest.raises(InputError, match="did not fetch these characters"):
         literary(server, wiki, replay, n=5).run(tmp_path / "c.db")
@@ -133,8 +126,4 @@ def test_paper_bs_examples_run(server, db, name, conditions):
         settings["conditions"]["literary"]["personas"] |= wiki.settings | {"n": 2}
     server.behave = novelist
     answers = Study(**settings).run(db).answers()
-    assert (
-        answers.condition.nunique() == conditions
-        and answers.value.notna().all()
-        and "reason" in answers
-    )
+    assert answers.condition.nunique() == conditions and answers.value.notna().all() and "reason" in answers

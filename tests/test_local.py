@@ -15,9 +15,7 @@ def tiny(tmp_path_factory):
 
 
 def local(folder, backend=None, **more):
-    settings = {"kind": "local", "model": str(folder), "dtype": "float32", "device": "cpu"} | (
-        backend or {}
-    )
+    settings = {"kind": "local", "model": str(folder), "dtype": "float32", "device": "cpu"} | (backend or {})
     return Study(**{"instrument": instrument(), "personas": people(2), "backend": settings} | more)
 
 
@@ -32,8 +30,7 @@ def plain_passes(folder, persona, own):
         alone = Instrument(name="x", labels=own.labels, items=[item])
         messages = local(folder, instrument=alone, personas=[persona]).plan().stages[0].sample
         text = (
-            tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-            + "My rating:"
+            tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True) + "My rating:"
         )
         start, row = len(tokenizer.encode(text)), []
         for option in range(1, len(own.labels) + 1):
@@ -53,16 +50,10 @@ def plain_passes(folder, persona, own):
 def test_probabilities_equal_those_of_plain_passes(tmp_path, architecture, joins_spaces):
     folder = save_tiny_model(tmp_path / "model", architecture, joins_spaces)
     own, (persona,) = (
-        Instrument(
-            name="x",
-            labels=["no", "so-so", "yes"],
-            items=["I run.", "I run far.", "Cats are best."],
-        ),
+        Instrument(name="x", labels=["no", "so-so", "yes"], items=["I run.", "I run far.", "Cats are best."]),
         people(1),
     )
-    ours = (
-        local(folder, instrument=own, personas=[persona]).run(tmp_path / "run.db").probabilities()
-    )
+    ours = local(folder, instrument=own, personas=[persona]).run(tmp_path / "run.db").probabilities()
     assert ours.probability.std() > 0.02
     np.testing.assert_allclose(ours.probability, plain_passes(folder, persona, own), atol=1e-4)
 
@@ -74,20 +65,17 @@ def test_long_profiles_many_items_and_options_of_two_tokens(tmp_path):
         Instrument(name="x", labels=[f"level {c}" for c in "abcdefghijk"], items=items),
         people(1, 2100),
     )
-    ours = (
-        local(folder, instrument=own, personas=[persona]).run(tmp_path / "run.db").probabilities()
-    )
+    ours = local(folder, instrument=own, personas=[persona]).run(tmp_path / "run.db").probabilities()
     np.testing.assert_allclose(ours.probability, plain_passes(folder, persona, own), rtol=1e-3)
 
 
 def test_repeats_are_drawn_at_the_temperature_from_one_stored_sample(tiny, db):
     conditions = {
-        name: {"backend": {"temperature": t}}
-        for name, t in (("cold", 0), ("cool", 0.5), ("plain", None))
+        name: {"backend": {"temperature": t}} for name, t in (("cold", 0), ("cool", 0.5), ("plain", None))
     }
-    run = local(
-        tiny, instrument=instrument(1), personas=people(1), repeats=3000, conditions=conditions
-    ).run(db)
+    run = local(tiny, instrument=instrument(1), personas=people(1), repeats=3000, conditions=conditions).run(
+        db
+    )
     assert len(run.replies()) == 1
     chances = run.probabilities().query("condition == 'plain'").probability.to_numpy()
     counts = {
@@ -109,12 +97,10 @@ def test_more_repeats_keep_the_first_and_need_no_call(tiny, db):
 
 def test_reversed_options_are_stored_on_the_instruments_scale(tiny, tmp_path):
     labels = instrument().labels
-    flipped = local(
-        tiny, instrument=instrument(labels=labels[::-1]), backend={"temperature": 0}
-    ).run(tmp_path / "a.db")
-    run = local(tiny, asking={"option_order": "reversed"}, backend={"temperature": 0}).run(
-        tmp_path / "b.db"
+    flipped = local(tiny, instrument=instrument(labels=labels[::-1]), backend={"temperature": 0}).run(
+        tmp_path / "a.db"
     )
+    run = local(tiny, asking={"option_order": "reversed"}, backend={"temperature": 0}).run(tmp_path / "b.db")
     assert (run.answers().value == 7 - flipped.answers().value).all()
     expected = flipped.probabilities().probability.to_numpy().reshape(-1, 6)[:, ::-1]
     np.testing.assert_allclose(run.probabilities().probability, expected.ravel())
@@ -128,22 +114,14 @@ def test_a_model_that_would_say_something_else_gives_no_answer(tmp_path):
 @pytest.mark.parametrize("method", ["probabilities", "choice"])
 def test_a_persona_past_the_context_does_not_stop_the_rest(tiny, db, method):
     personas = [Persona("long", "zq " * 3000), *people(1)]
-    answers = (
-        local(tiny, personas=personas, asking={"method": method, "attempts": 1}).run(db).answers()
-    )
+    answers = local(tiny, personas=personas, asking={"method": method, "attempts": 1}).run(db).answers()
     assert (answers.missing_reason == "too_long").tolist() == [True] * 7 + [False] * 7
 
 
 def test_generated_text_depends_on_its_seed_and_not_on_its_batch(tiny, tmp_path):
     def texts(name, personas, **backend):
-        settings = {
-            "asking": {"method": "choice", "attempts": 1},
-            "repeats": 2,
-            "personas": personas,
-        }
-        replies = (
-            local(tiny, {"max_tokens": 12} | backend, **settings).run(tmp_path / name).replies()
-        )
+        settings = {"asking": {"method": "choice", "attempts": 1}, "repeats": 2, "personas": personas}
+        replies = local(tiny, {"max_tokens": 12} | backend, **settings).run(tmp_path / name).replies()
         assert set(replies.finish) == {"length"}
         return replies.query("persona == 'p0'").text.tolist()
 
@@ -152,11 +130,7 @@ def test_generated_text_depends_on_its_seed_and_not_on_its_batch(tiny, tmp_path)
     assert alone[0] != alone[1]
     assert len(set(texts("c.db", people(1), temperature=0))) == 1
     assert (
-        len(
-            Agent("You are a cook.", {"kind": "local", "model": str(tiny), "max_tokens": 5}).ask(
-                "Hello?"
-            )
-        )
+        len(Agent("You are a cook.", {"kind": "local", "model": str(tiny), "max_tokens": 5}).ask("Hello?"))
         == 5
     )
 
@@ -164,25 +138,15 @@ def test_generated_text_depends_on_its_seed_and_not_on_its_batch(tiny, tmp_path)
 def test_control_tokens_in_a_profile_stay_text(tiny, tmp_path):
     def tokens(name, profile):
         return (
-            local(tiny, personas=[Persona("a", profile)])
-            .run(tmp_path / name)
-            .status()
-            .spending.input_tokens
+            local(tiny, personas=[Persona("a", profile)]).run(tmp_path / name).status().spending.input_tokens
         )
 
     assert tokens("a.db", "a<|end|>") - tokens("b.db", "a") > 3
 
 
 def test_a_model_without_a_system_role_still_gets_the_persona(tmp_path):
-    chat = (
-        "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
-        + CHAT
-    )
-    chances = (
-        local(save_tiny_model(tmp_path / "model", chat=chat))
-        .run(tmp_path / "run.db")
-        .probabilities()
-    )
+    chat = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + CHAT
+    chances = local(save_tiny_model(tmp_path / "model", chat=chat)).run(tmp_path / "run.db").probabilities()
     first, second = (own.probability.to_numpy() for _, own in chances.groupby("persona"))
     assert not np.allclose(first, second)
 

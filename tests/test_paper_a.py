@@ -34,25 +34,17 @@ def test_pci_tables_are_the_kernels_and_the_cohort_starts_a_new_study(server, db
     means = run.answers().pivot_table("value", "persona", "item", sort=False)
     expected = pd.Series(pci(means, vectors, 30).scores, means.index)
     tables = result.tables
-    np.testing.assert_allclose(
-        tables["personas"].set_index("persona").pci[expected.index], expected
-    )
+    np.testing.assert_allclose(tables["personas"].set_index("persona").pci[expected.index], expected)
     assert tables["cohort"].persona.tolist() == expected.nlargest(30).index.tolist()
     assert tables["sweep"].k.tolist() == [30, 45, 60, 75, 90, 105] and tables["sweep"].spearman[
         0
     ] == pytest.approx(1)
-    assert (
-        (tables["local"].local_i > 0) == tables["local"].quadrant.isin(["high-high", "low-low"])
-    ).all()
+    assert ((tables["local"].local_i > 0) == tables["local"].quadrant.isin(["high-high", "low-low"])).all()
     assert result.findings[0].startswith("Similar personas answer alike")
     result.save(tmp_path / "out", figures="png")
     for personas in (tables["cohort"], tmp_path / "out/pci_cohort.csv"):
-        again = Study(
-            instrument=instrument(), personas=personas, backend=server.backend()
-        ).population()
-        assert again[["persona", "profile", "coin"]].equals(
-            tables["cohort"][["persona", "profile", "coin"]]
-        )
+        again = Study(instrument=instrument(), personas=personas, backend=server.backend()).population()
+        assert again[["persona", "profile", "coin"]].equals(tables["cohort"][["persona", "profile", "coin"]])
 
 
 def test_weak_items_subgroups_and_fields_are_found(db):
@@ -62,27 +54,19 @@ def test_weak_items_subgroups_and_fields_are_found(db):
         rng.choice(["usual", "contrary", "deaf"], 400, p=[0.8, 0.1, 0.1]),
     )
     sign = pd.Series(kind).map({"usual": 1, "contrary": -1, "deaf": 0}).to_numpy()
-    traits = np.column_stack(
-        [sign * vectors[:, 0], sign * np.sign(vectors[:, 1]), rng.normal(size=400)]
-    )
+    traits = np.column_stack([sign * vectors[:, 0], sign * np.sign(vectors[:, 1]), rng.normal(size=400)])
     attributes = {
         "kind": kind,
         "wealth": vectors[:, 0],
         "town": np.where(vectors[:, 1] > 0, "north", "south"),
     }
     table = table_of(
-        answers_from(traits, factor_instrument(), rng),
-        profile=list(map(str, range(400))),
-        **attributes,
+        answers_from(traits, factor_instrument(), rng), profile=list(map(str, range(400))), **attributes
     )
     result = run_of(db, factor_instrument(), table).analyze(
         "pci", embedder=vectors, fields="wealth, town", by="kind", permutations=499
     )
-    assert result.tables["items"].groupby("scale").grounded.mean().to_dict() == {
-        "f0": 1,
-        "f1": 1,
-        "f2": 0,
-    }
+    assert result.tables["items"].groupby("scale").grounded.mean().to_dict() == {"f0": 1, "f1": 1, "f2": 0}
     assert dict(result.tables["subgroups"][["group", "verdict"]].to_numpy()) == {
         "usual": "grounded",
         "contrary": "discordant",
@@ -104,10 +88,7 @@ def test_recovery_gives_the_papers_tables_beside_honest_nulls(db):
         "shuffled profiles",
         "extreme responders",
     ]
-    assert cohorts.k[2:7].tolist() == [150, 90, 120, 180, 210] and cohorts.fits.tolist()[::7] == [
-        40,
-        39,
-    ]
+    assert cohorts.k[2:7].tolist() == [150, 90, 120, 180, 210] and cohorts.fits.tolist()[::7] == [40, 39]
     means = run.answers().pivot_table("value", "persona", "item", sort=False)
     chosen = means.iloc[np.argsort(-pci(means, vectors).scores)[:30]]
     fit = cfa(chosen, {f"f{k}": list(means.columns[k::3]) for k in range(3)}, likelihood="wishart")
@@ -124,19 +105,18 @@ def test_recovery_gives_the_papers_tables_beside_honest_nulls(db):
 
 
 def test_recovery_credits_profiles_only_where_they_matter(tmp_path):
-    """Half the personas follow the model and their vectors; the rest are alike, and answer mostly at random."""
+    """Some personas follow the model and their vectors; the rest are alike, and follow another model."""
 
     def verdict(seed, is_grounded):
         rng = np.random.default_rng(seed)
         vectors = rng.normal(size=(200, 3))
-        values = answers_from(
-            vectors if is_grounded else rng.normal(size=(200, 3)), factor_instrument(), rng
-        )
-        values[100:] = answers_from(rng.normal(size=(100, 3)), factor_instrument(), rng, noise=2.5)
+        values = answers_from(vectors, factor_instrument(), rng)
+        values[60:] = np.roll(values[60:].reshape(140, 1, 3, 4).swapaxes(2, 3).reshape(140, 1, 12), 1, 0)
         vectors = np.hstack([vectors, np.zeros((200, 1))])
-        vectors[100:] = [0, 0, 0, 1]
+        vectors[60:] = [0, 0, 0, 1]
+        vectors = vectors if is_grounded else rng.permutation(vectors)
         table = table_of(values, profile=list(map(str, range(200))))
-        options = {"subsets": 19, "sweep_subsets": 0, "permutations": 39, "keep": 0.25}
+        options = {"subsets": 19, "sweep_subsets": 0, "permutations": 59, "keep": 0.25}
         return (
             run_of(tmp_path / f"{seed}.db", factor_instrument(), table)
             .analyze("recovery", embedder=vectors, **options)
@@ -150,12 +130,10 @@ def test_recovery_credits_profiles_only_where_they_matter(tmp_path):
 def test_cfa_uses_the_instruments_model_or_the_users(db):
     run, _ = grounded(db, 1, 0.5)
     own = run.analyze("cfa")
-    syntax = "\n".join(
-        f"f{k} =~ " + " + ".join(f"i{n}" for n in range(k + 1, 13, 3)) for k in range(3)
-    )
-    (typed,) = json.loads(cli("analyze", db, "cfa", "--set", f"model={syntax}", "--json").stdout)[
-        "tables"
-    ]["fit"]
+    syntax = "\n".join(f"f{k} =~ " + " + ".join(f"i{n}" for n in range(k + 1, 13, 3)) for k in range(3))
+    (typed,) = json.loads(cli("analyze", db, "cfa", "--set", f"model={syntax}", "--json").stdout)["tables"][
+        "fit"
+    ]
     assert (typed["chi2"], typed["df"]) == pytest.approx((own.tables["fit"].chi2[0], 51), abs=1e-3)
     assert run.analyze("cfa", common_factor=True).tables["fit"].df[0] == 50
     assert (
@@ -170,16 +148,12 @@ def test_cfa_names_constant_items_and_too_few_personas(tmp_path):
     values = answers_from(rng.normal(size=(80, 3)), factor_instrument(), rng)
     values[..., 4] = 3
     run = run_of(
-        tmp_path / "a.db",
-        factor_instrument(),
-        table_of(values, "many"),
-        table_of(values[:12], "few"),
+        tmp_path / "a.db", factor_instrument(), table_of(values, "many"), table_of(values[:12], "few")
     )
     findings = " ".join(run.analyze("cfa").findings)
     assert (
         "same answer): i5" in findings
-        and "few is left out: it needs more personas with every answer (12) than items (12)"
-        in findings
+        and "few is left out: it needs more personas with every answer (12) than items (12)" in findings
     )
 
 
@@ -275,19 +249,14 @@ def test_real_gpt_answers(reference, minilm, db):
         reference / "data/llm/personachat_bfi44.csv", bfi44(reference), db, condition="model"
     )
     assert run.analyze("pci", **QUICK).tables["grounding"].personas.tolist() == [150, 150]
-    assert (
-        len(run.analyze("recovery", subsets=19, permutations=19, sweep_subsets=0).tables["cohorts"])
-        > 0
-    )
+    assert len(run.analyze("recovery", subsets=19, permutations=19, sweep_subsets=0).tables["cohorts"]) > 0
 
 
 def test_cfa_of_real_people_with_missing_answers(reference, db):
     run = import_answers(reference / "data/human/ipip120_no_age.csv.gz", "ipip-neo-120", db)
     result = run.analyze("cfa")
     (fit,) = result.tables["fit"].itertuples()
-    assert (fit.n, fit.df, fit.converged) == (
-        33_489,
-        6585,
-        True,
-    ) and "16,988 respondents" in " ".join(result.findings)
+    assert (fit.n, fit.df, fit.converged) == (33_489, 6585, True) and "16,988 respondents" in " ".join(
+        result.findings
+    )
     assert ((result.tables["loadings"].loading < 0) == result.tables["loadings"].reverse).all()

@@ -17,16 +17,12 @@ from agentsim.stats import reliability as kernel
 from agentsim.stats.clustering import adjusted_rand
 
 IPIP = Instrument.load("ipip-neo-120")
-FINE = Instrument(
-    name="fine", labels=[f"level {n}x" for n in range(1, 42)], items=factor_instrument().items
-)
+FINE = Instrument(name="fine", labels=[f"level {n}x" for n in range(1, 42)], items=factor_instrument().items)
 
 
 def repeated(centres, noise, condition, seed=0, repeats=200, **attributes):
     return table_of(
-        answers_from(centres, FINE, np.random.default_rng(seed), repeats, noise),
-        condition,
-        **attributes,
+        answers_from(centres, FINE, np.random.default_rng(seed), repeats, noise), condition, **attributes
     )
 
 
@@ -34,18 +30,14 @@ CENTRES = np.random.default_rng(5).normal(0, 2.5, (5, 3))
 
 
 def test_stability_recovers_noise_twice_as_large_where_the_papers_cv_does_not(db):
-    result = run_of(
-        db, FINE, repeated(CENTRES, 2, "quiet"), repeated(CENTRES, 4, "noisy", 1)
-    ).analyze("stability", precision=0.5)
-    quiet, noisy = result.tables["conditions"].itertuples()
-    assert (
-        noisy.trait_sd / quiet.trait_sd == pytest.approx(2, abs=0.1) and noisy.low < 2 < noisy.high
+    result = run_of(db, FINE, repeated(CENTRES, 2, "quiet"), repeated(CENTRES, 4, "noisy", 1)).analyze(
+        "stability", precision=0.5
     )
+    quiet, noisy = result.tables["conditions"].itertuples()
+    assert noisy.trait_sd / quiet.trait_sd == pytest.approx(2, abs=0.1) and noisy.low < 2 < noisy.high
     assert noisy.cv == pytest.approx(quiet.cv, abs=0.05)
     assert noisy.repeats_needed == pytest.approx((1.96 * 2 / 0.5) ** 2, rel=0.1)
-    assert quiet.between_personas_sd == pytest.approx(
-        np.sqrt(CENTRES.var(axis=0, ddof=1).mean()), rel=0.05
-    )
+    assert quiet.between_personas_sd == pytest.approx(np.sqrt(CENTRES.var(axis=0, ddof=1).mean()), rel=0.05)
     assert len(dict(result.figures)) == 2
 
 
@@ -55,17 +47,13 @@ def test_each_personas_interval_covers_at_its_rate_with_few_repeats(db):
         .analyze("stability")
         .tables["personas"]
     )
-    assert (
-        0.92 < ((table.low < 2.005) & (table.high > 2.005)).mean() < 0.98 and table.cv.isna().all()
-    )
+    assert 0.92 < ((table.low < 2.005) & (table.high > 2.005)).mean() < 0.98 and table.cv.isna().all()
 
 
 def test_mahalanobis_statistics_are_the_papers(db):
     rng = np.random.default_rng(0)
     tables = [
-        table_of(
-            answers_from(rng.normal(0, 0.2, (1, 5)), IPIP, rng, 60, 1), name, age=[30], sex=["F"]
-        )
+        table_of(answers_from(rng.normal(0, 0.2, (1, 5)), IPIP, rng, 60, 1), name, age=[30], sex=["F"])
         for name in "ab"
     ]
     run = run_of(db, IPIP, *tables)
@@ -85,13 +73,9 @@ def test_mahalanobis_statistics_are_the_papers(db):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "name", ["stability", "identifiability", "reliability", "profile", "curves"]
-)
+@pytest.mark.parametrize("name", ["stability", "identifiability", "reliability", "profile", "curves"])
 def test_identical_answers_break_nothing_and_earn_no_praise(db, name):
-    run = run_of(
-        db, IPIP, table_of(np.full((30, 12, 120), 4), age=np.arange(20, 80, 2), sex=["M", "F"] * 15)
-    )
+    run = run_of(db, IPIP, table_of(np.full((30, 12, 120), 4), age=np.arange(20, 80, 2), sex=["M", "F"] * 15))
     result = run.analyze(name)
     expected = {
         "stability": "not a stable persona",
@@ -115,18 +99,9 @@ def test_identifiability_tells_overlapping_personas_from_distinct_ones(db):
         db, FINE, *tables, repeated(np.zeros((5, 3)), 2, "same", repeats=30, profile=["Short."] * 5)
     ).analyze("identifiability")
     minimal, rich, same = result.tables["group"].itertuples()
-    assert (
-        rich.ari > 0.97
-        and 0.6 < minimal.ari < 0.85
-        and abs(same.ari) < 0.03
-        and same.p > 0.01 > minimal.p
-    )
+    assert rich.ari > 0.97 and 0.6 < minimal.ari < 0.85 and abs(same.ari) < 0.03 and same.p > 0.01 > minimal.p
     best = result.tables["marginal_utility"].sort_values("gain").iloc[-1]
-    assert (
-        {best.persona, best.other} == {"p0", "p1"}
-        and best.gain > 0.9
-        and best.score_distance_before < 0.3
-    )
+    assert {best.persona, best.other} == {"p0", "p1"} and best.gain > 0.9 and best.score_distance_before < 0.3
     assert len(dict(result.figures)) == 2
 
 
@@ -139,15 +114,7 @@ def test_the_rand_index_agrees_with_scikit_learn(seed):
 
 
 def aging(
-    seed,
-    n,
-    slope,
-    condition="default",
-    youngest=18,
-    oldest=75,
-    instrument=IPIP,
-    spread=0.5,
-    **attributes,
+    seed, n, slope, condition="default", youngest=18, oldest=75, instrument=IPIP, spread=0.5, **attributes
 ):
     rng = np.random.default_rng(seed)
     ages = rng.integers(youngest, oldest + 1, n)
@@ -191,12 +158,9 @@ def test_curves_recover_a_planted_age_trend_and_sit_at_the_floor_without_one(tmp
 def test_built_in_baselines_use_their_own_units(reference, db):
     run = run_of(db, IPIP, aging(1, 600, 0.01))
     scores = run.scores().query("level == 'domain'").merge(run.personas()[["persona", "age"]])
-    paper = pd.read_csv(reference / "data/curves/scaling_law_curves.csv").query(
-        "condition == 'human'"
-    )
+    paper = pd.read_csv(reference / "data/curves/scaling_law_curves.csv").query("condition == 'human'")
     expected = curve_distance(
-        scores.pivot(index=["persona", "age"], columns="scale", values="percentile").reset_index(),
-        paper,
+        scores.pivot(index=["persona", "age"], columns="scale", values="percentile").reset_index(), paper
     )
     overall = run.analyze("curves", baseline="paper").tables["distances"].iloc[-1]
     assert (
@@ -221,16 +185,12 @@ def test_shapes_ignore_level_and_other_units_are_refused(db):
     table = aging(1, 500, 0.01, instrument=five, spread=0.3)
     # One point more on every forward item, and one fewer on every reversed one.
     raised = table.assign(
-        condition="raised",
-        **{i.id: (table[i.id] * 0.5 + (0.5 if i.reverse else 2.5)) for i in five.items},
+        condition="raised", **{i.id: (table[i.id] * 0.5 + (0.5 if i.reverse else 2.5)) for i in five.items}
     )
     run = run_of(db, five, table, raised)
     for baseline in ("bhps", "gsoep"):
         first, second = (
-            run.analyze("curves", baseline=baseline)
-            .tables["distances"]
-            .query("trait == 'overall'")
-            .distance
+            run.analyze("curves", baseline=baseline).tables["distances"].query("trait == 'overall'").distance
         )
         assert first == pytest.approx(second)
     with pytest.raises(NotApplicable, match="units no other instrument shares"):
@@ -250,11 +210,11 @@ def test_scaling_credits_detail_only_where_it_alone_changed(db):
     tables[3]["id"] += "x"
     result = run_of(db, FINE, *tables).analyze("scaling")
     verdicts = result.tables["steps"].set_index(["poorer", "richer"]).verdict
-    assert (
-        verdicts["minimal", "rich"],
-        verdicts["rich", "padded"],
-        verdicts["rich", "strangers"],
-    ) == ("helped", "not shown", "not comparable")
+    assert (verdicts["minimal", "rich"], verdicts["rich", "padded"], verdicts["rich", "strangers"]) == (
+        "helped",
+        "not shown",
+        "not comparable",
+    )
     assert result.tables["rungs"].words.tolist() == [5, 100, 900, 2000] and dict(result.figures)
 
 
@@ -265,9 +225,9 @@ def test_curve_distance_alone_earns_no_credit(tmp_path):
         aging(1, 300, 0, "rich", spread=0.01, profile=["a b c"] * 300),
     ]
     result = run_of(tmp_path / "run.db", IPIP, *tables).analyze("scaling", baseline=human.path)
-    assert result.tables["steps"].verdict.tolist() == [
-        "curve only"
-    ] and "progressive curves" in dict(result.figures)
+    assert result.tables["steps"].verdict.tolist() == ["curve only"] and "progressive curves" in dict(
+        result.figures
+    )
 
 
 def test_scaling_of_a_collected_ladder_names_confounds_the_writer_and_the_baseline(server, db):
@@ -286,9 +246,7 @@ def test_scaling_of_a_collected_ladder_names_confounds_the_writer_and_the_baseli
         and "(the prompt)" in findings
         and "answered in narrative" in findings
     )
-    assert result.tables["rungs"].from_no_persona.tolist() == pytest.approx(
-        [np.nan, 0, 3], nan_ok=True
-    )
+    assert result.tables["rungs"].from_no_persona.tolist() == pytest.approx([np.nan, 0, 3], nan_ok=True)
 
 
 def test_profiles_of_a_group_a_persona_and_values(tmp_path):
@@ -299,10 +257,7 @@ def test_profiles_of_a_group_a_persona_and_values(tmp_path):
         scores.groupby("sex")["mean"].mean().tolist()
     )
     assert (
-        run.analyze("profile", persona="p3")
-        .tables["scores"]
-        .query("scale == 'trust'")
-        .percentile.item()
+        run.analyze("profile", persona="p3").tables["scores"].query("scale == 'trust'").percentile.item()
         == scores.percentile.iloc[3]
     )
     values = run_of(
@@ -330,11 +285,7 @@ def test_reliability_recovers_planted_variances_and_styles(db):
     rng = np.random.default_rng(0)
     items = [{"scale": "s", "reverse": n % 2 == 1} for n in range(12)]
     own = Instrument(name="fine", labels=FINE.labels, items=items)
-    true = (
-        rng.normal(0, 2, (500, 1, 1))
-        + rng.normal(0, 1, (500, 1, 12))
-        + rng.normal(0, 2, (500, 4, 12))
-    )
+    true = rng.normal(0, 2, (500, 1, 1)) + rng.normal(0, 1, (500, 1, 12)) + rng.normal(0, 2, (500, 4, 12))
     values = np.round(21 + 3 + true * np.tile([1, -1], 6))
     values[:5] = 24
     group = np.repeat(["late", "early"], 250)
@@ -356,17 +307,12 @@ def test_reliability_recovers_planted_variances_and_styles(db):
     assert (style.straight_lining, style.acquiescence) == pytest.approx((0.01, 3), rel=0.03)
     assert style.same_in_repeats > style.same_across_personas
     assert tables["missing_by_item"][["item", "share"]].values.tolist() == [["i1", 0.5]]
-    assert tables["missing_by_group"].set_index("group").share.to_dict() == {
-        "early": 1 / 12,
-        "late": 0,
-    }
+    assert tables["missing_by_group"].set_index("group").share.to_dict() == {"early": 1 / 12, "late": 0}
 
 
 def test_fidelity_measures_are_scipys_and_see_collapse(tmp_path):
     rng, own = np.random.default_rng(0), factor_instrument()
-    people, narrow = (
-        answers_from(rng.normal(0, sd, (400, 3)), own, rng, noise=0.6 * sd) for sd in (1, 0.4)
-    )
+    people, narrow = (answers_from(rng.normal(0, sd, (400, 3)), own, rng, noise=0.6 * sd) for sd in (1, 0.4))
     human = run_of(tmp_path / "human.db", own, table_of(people, sex=["M", "F"] * 200))
     result = run_of(tmp_path / "run.db", own, table_of(narrow, sex=["M", "F"] * 200)).analyze(
         "fidelity", human=human.path
@@ -384,44 +330,31 @@ def test_fidelity_measures_are_scipys_and_see_collapse(tmp_path):
     )
     with pytest.raises(NotApplicable, match="same key"):
         run_of(
-            tmp_path / "other.db",
-            Instrument(name="x", labels=FIVE, items=["a"] * 12),
-            table_of(narrow),
+            tmp_path / "other.db", Instrument(name="x", labels=FIVE, items=["a"] * 12), table_of(narrow)
         ).analyze("fidelity", human=human.path)
 
 
 def test_one_half_of_real_people_is_at_the_floor_of_the_other(reference, tmp_path):
-    people = pd.read_csv(reference / "data/human/ipip120_with_age.csv").sample(
-        frac=1, random_state=0
-    )
+    people = pd.read_csv(reference / "data/human/ipip120_with_age.csv").sample(frac=1, random_state=0)
     one, other = (import_answers(people[n::2], IPIP, tmp_path / f"{n}.db") for n in range(2))
     row = one.analyze("fidelity", human=other.path).tables["overall"].iloc[0]
     for name in ("tvd", "wasserstein", "sd_ratio", "correlation_gap"):
         assert row[name] == pytest.approx(row[f"{name}_floor"], rel=0.15)
     for baseline in (other.path, "people"):
         overall = one.analyze("curves", baseline=baseline).tables["distances"].iloc[-1]
-        assert (
-            overall.distance < overall.floor_95 < overall.random
-            and 0.9 < overall.spread_ratio < 1.15
-        )
+        assert overall.distance < overall.floor_95 < overall.random and 0.9 < overall.spread_ratio < 1.15
     everyone = import_answers(people, IPIP, tmp_path / "all.db").analyze("reliability")
     assert everyone.tables["scales"].alpha[:5].round(2).tolist() == [0.90, 0.89, 0.81, 0.85, 0.90]
 
 
 def test_real_gpt_repeats(reference, db):
-    run = import_answers(
-        reference / "data/llm/personallm_bfi44.csv", bfi44(reference), db, condition="model"
-    )
+    run = import_answers(reference / "data/llm/personallm_bfi44.csv", bfi44(reference), db, condition="model")
     steady, distinct = (
         run.analyze("stability").tables["conditions"],
         run.analyze("identifiability").tables["group"],
     )
     expected = (
-        run.scores()
-        .groupby(["condition", "persona", "scale"])["mean"]
-        .var()
-        .groupby("condition")
-        .mean()
+        run.scores().groupby(["condition", "persona", "scale"])["mean"].var().groupby("condition").mean()
         ** 0.5
     )
     assert (

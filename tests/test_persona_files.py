@@ -13,21 +13,13 @@ from agentsim import InputError, Persona
 
 CLEAN = 'id,profile,age,sex,income\n007,"Cooks, sings; says ""hi"".",34,female,1234.5\nNA,"Two\nlines: café",61,male,\n'
 EXPECTED = [
-    {
-        "persona": "007",
-        "profile": 'Cooks, sings; says "hi".',
-        "age": 34,
-        "sex": "female",
-        "income": 1234.5,
-    },
+    {"persona": "007", "profile": 'Cooks, sings; says "hi".', "age": 34, "sex": "female", "income": 1234.5},
     {"persona": "NA", "profile": "Two\nlines: café", "age": 61, "sex": "male"},
 ]
 
 
 def read(path, **options):
-    table = population(source="file", path=path, **options).drop(
-        columns=["condition", "profile_recipe"]
-    )
+    table = population(source="file", path=path, **options).drop(columns=["condition", "profile_recipe"])
     return [row.dropna().to_dict() for _, row in table.iterrows()]
 
 
@@ -40,9 +32,7 @@ def saved(tmp_path, text, name="people.csv", encoding="utf-8"):
     "text",
     [
         CLEAN,
-        CLEAN.replace("34,", "３４,")
-        .replace("Cooks, ", "Cooks,\xa0")
-        .replace("female", "ｆｅｍａｌｅ"),
+        CLEAN.replace("34,", "３４,").replace("Cooks, ", "Cooks,\xa0").replace("female", "ｆｅｍａｌｅ"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r").rstrip(),
         "My personas, second draft\n,,,,\n\n" + CLEAN + ",,,,\n\n",
@@ -138,11 +128,7 @@ def test_a_broken_file_gets_its_line_and_the_fix(tmp_path, text, message):
         read(saved(tmp_path, text))
 
 
-TEXT = (
-    st.text(st.sampled_from(list("ab,;\t|\"' \n=é0")), min_size=1, max_size=12)
-    .map(str.strip)
-    .filter(bool)
-)
+TEXT = st.text(st.sampled_from(list("ab,;\t|\"' \n=é0")), min_size=1, max_size=12).map(str.strip).filter(bool)
 
 
 @given(st.lists(TEXT, min_size=1, max_size=4), st.sampled_from(",;\t"))
@@ -157,25 +143,17 @@ def test_any_text_survives_any_delimiter(tmp_path_factory, profiles, delimiter):
 def test_a_sample_of_rows_meets_where_and_grows_with_n(tmp_path):
     path = saved(tmp_path, "id,age\n" + "".join(f"p{n},{n}\n" for n in range(100)))
     few, many = (population(source="file", path=path, where={"age": "18-79"}, n=n) for n in (5, 30))
-    assert (
-        set(few.persona) < set(many.persona)
-        and many.age.between(18, 79).all()
-        and many.age.max() > 48
-    )
+    assert set(few.persona) < set(many.persona) and many.age.between(18, 79).all() and many.age.max() > 48
 
 
 def test_attributes_from_python_are_made_plain():
-    row = pd.DataFrame(
-        {"Age": [34.0], "Gender": ["Woman"], "kids": pd.array([None], dtype="Int64")}
-    ).iloc[0]
+    row = pd.DataFrame({"Age": [34.0], "Gender": ["Woman"], "kids": pd.array([None], dtype="Int64")}).iloc[0]
     assert Persona(7, attributes=row.to_dict()) == Persona("7", age="34", sex="f")
     assert Persona("a", age="25-34").age is None
 
 
 def test_a_folder_of_text_files(tmp_path):
-    (tmp_path / "emma.txt").write_text(
-        "\ufeff---\r\nAge: 21\r\nsex: F\r\n---\r\nHandsome and clever.\r\n"
-    )
+    (tmp_path / "emma.txt").write_text("\ufeff---\r\nAge: 21\r\nsex: F\r\n---\r\nHandsome and clever.\r\n")
     (tmp_path / "pip.md").write_text("An orphan.")
     (tmp_path / "._pip.md").write_bytes(b"\0\5\xff")
     assert read(tmp_path) == [
@@ -219,16 +197,10 @@ def test_nemotron_by_name_from_the_hubs_cache(server, tmp_path):
         pd.DataFrame([{"uuid": f"u{shard}", **NEMOTRON}]).to_parquet(
             shards / f"train-0000{shard}-of-00002.parquet"
         )
-        results.append(
-            cli("personas", tmp_path / "study.toml", "-o", tmp_path / "out.csv", env=offline)
-        )
+        results.append(cli("personas", tmp_path / "study.toml", "-o", tmp_path / "out.csv", env=offline))
     assert [result.returncode for result in results] == [1, 0] and "CC BY 4.0" in results[1].stderr
     table = pd.read_csv(tmp_path / "out.csv", dtype=str)
-    assert (table.persona.tolist(), table.zipcode[0], table.sex[0]) == (
-        ["u0", "u1"],
-        "02134",
-        "female",
-    )
+    assert (table.persona.tolist(), table.zipcode[0], table.sex[0]) == (["u0", "u1"], "02134", "female")
     assert (
         table.profile[0]
         == "Persona: Ana bakes.\nMarital status: never married\nHobbies and interests list: Baking, Ana's garden"
@@ -238,9 +210,7 @@ def test_nemotron_by_name_from_the_hubs_cache(server, tmp_path):
 def test_the_real_nemotron_sample(reference):
     path = reference / "data/personas/nemotron_singapore_sample.csv"
     ours, theirs = population(source="nemotron", path=path), pd.read_csv(path)
-    assert (
-        ours.persona.tolist() == theirs.uuid.tolist() and ours.age.tolist() == theirs.age.tolist()
-    )
+    assert ours.persona.tolist() == theirs.uuid.tolist() and ours.age.tolist() == theirs.age.tolist()
     assert all(
         text.strip() in profile
         for text, profile in zip(theirs.cultural_background, ours.profile, strict=True)

@@ -36,26 +36,17 @@ def average(run, *, scale: float = 1.0):
 
     return run.each(
         lambda part: Result(
-            ["Done."],
-            {"means": pd.DataFrame({"mean": [scale * part.means.mean(), np.nan]})},
-            {"plot": draw},
+            ["Done."], {"means": pd.DataFrame({"mean": [scale * part.means.mean(), np.nan]})}, {"plot": draw}
         )
     )
 
 
 def test_a_decorated_function_is_an_analysis_that_says_what_it_left_out(run):
     result = run.analyze("average", scale="2")
-    assert result.findings == [
-        "<b>twice</b>: Done.",
-        "once is left out: it needs 2 or more repeats.",
-    ]
+    assert result.findings == ["<b>twice</b>: Done.", "once is left out: it needs 2 or more repeats."]
     rows = json.loads(result.to_json())["tables"]["means"]
-    assert rows == [
-        {"condition": "<b>twice</b>", "instrument": "sim", "mean": mean} for mean in (10, None)
-    ]
-    assert (
-        "<b>" not in result._repr_html_() and "<img" in result._repr_html_() and "10" in str(result)
-    )
+    assert rows == [{"condition": "<b>twice</b>", "instrument": "sim", "mean": mean} for mean in (10, None)]
+    assert "<b>" not in result._repr_html_() and "<img" in result._repr_html_() and "10" in str(result)
     with pytest.raises(NotApplicable, match="average needs 2 or more repeats"):
         run.analyze("average", condition="once")
 
@@ -82,9 +73,7 @@ def test_a_built_in_name_cannot_be_taken():
         analysis(name="pci")(average)
 
 
-@pytest.mark.parametrize(
-    ("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")]
-)
+@pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
 def test_a_result_is_saved(run, tmp_path, kind, start):
     table, findings, figure = run.analyze("average").save(tmp_path / "out", figures=kind)
     assert pd.read_csv(table)["mean"][0] == 5 and "Done." in findings.read_text()
@@ -116,9 +105,7 @@ def test_an_installed_package_adds_an_analysis_and_a_broken_one_harms_no_other(r
         "--json",
         env=environment,
     )
-    assert json.loads(result.stdout)["findings"] == [
-        "100% of answers are extreme, against 80% at random."
-    ]
+    assert json.loads(result.stdout)["findings"] == ["100% of answers are extreme, against 80% at random."]
     assert "either end of the scale" in cli("list", env=environment).stdout
     (tmp_path / "site/agentsim_extremes.py").write_text("import nothing_of_the_kind")
     listed = cli("list", env=environment)

@@ -40,40 +40,11 @@ def sheet(reply, cut_off=False):
             "2 out of 6",
             "02",
         ],
-        *[
-            "٢",
-            "２",
-            "२",
-            "②",
-            "2️⃣",
-            "2。",
-            "Option 2",
-            "option #2",
-            "<answer>2</answer>",
-            "$\\boxed{2}$",
-        ],
+        *["٢", "２", "२", "②", "2️⃣", "2。", "Option 2", "option #2", "<answer>2</answer>", "$\\boxed{2}$"],
         *["Not like me", "NOT LIKE ME!", "'not like me'", "_Not like me_", "Not  like\u00a0me."],
-        *[
-            "2 : Not like me",
-            "2 = Not like me",
-            "2) Not like me",
-            "2 — Not like me",
-            "2 (Not like me)",
-        ],
-        *[
-            "Not like me (2)",
-            "Not like me - 2",
-            "2 Not like me",
-            "2, not like me",
-            "2\nNot like me",
-        ],
-        *[
-            "Answer: 2",
-            "**Answer:** 2",
-            "My rating: 2",
-            "My answer is 2.",
-            "Final answer: Not like me",
-        ],
+        *["2 : Not like me", "2 = Not like me", "2) Not like me", "2 — Not like me", "2 (Not like me)"],
+        *["Not like me (2)", "Not like me - 2", "2 Not like me", "2, not like me", "2\nNot like me"],
+        *["Answer: 2", "**Answer:** 2", "My rating: 2", "My answer is 2.", "Final answer: Not like me"],
         *[
             "I'd say 2.",
             "I would choose option 2 because I hate walking.",
@@ -109,13 +80,7 @@ def sheet(reply, cut_off=False):
             '{"answer": 2, "confidence": 5}',
             '{"answer": 2, "label": "Not like me"}',
         ],
-        *[
-            "1. 2",
-            "1: 2",
-            "1. I enjoy long walks. 2",
-            "I enjoy long walks: Not like me",
-            "Statement 1: 2",
-        ],
+        *["1. 2", "1: 2", "1. I enjoy long walks. 2", "I enjoy long walks: Not like me", "Statement 1: 2"],
         "As an AI I have no legs, but in this role:\n2",
         "\n".join(f"{n} = {label}" for n, label in enumerate(LABELS, 1)) + "\n\nAnswer: 2",
     ],
@@ -137,23 +102,10 @@ def test_a_stated_option_is_read(reply):
             ],
         ),
         ("out_of_range", ["7", "0", "-1", "10", "Answer: 9", '{"answer": 0}', "−2"]),
-        (
-            "fractional",
-            ["4.5", "4,5", "4½", "Answer: 3.5", '{"answer": 2.5}', "3 and a half", "٤٫٥"],
-        ),
+        ("fractional", ["4.5", "4,5", "4½", "Answer: 3.5", '{"answer": 2.5}', "3 and a half", "٤٫٥"]),
         (
             "ambiguous",
-            [
-                "3 or 4",
-                "3-4",
-                "3, 4",
-                "3/4",
-                "3 to 4",
-                "3\n4",
-                "3 4",
-                "Answer: 4? No, 2.",
-                "4. Actually, 2.",
-            ],
+            ["3 or 4", "3-4", "3, 4", "3/4", "3 to 4", "3\n4", "3 4", "Answer: 4? No, 2.", "4. Actually, 2."],
         ),
         (
             "ambiguous",
@@ -175,10 +127,7 @@ def test_a_stated_option_is_read(reply):
             ],
         ),
         ("negated", ["Not very much like me", "Like me. No.", "5 - I'm not really like me"]),
-        (
-            "contradictory",
-            ["5 - Not like me", "Like me (2)", "1. Like me", "2 (it is very much like me)"],
-        ),
+        ("contradictory", ["5 - Not like me", "Like me (2)", "1. Like me", "2 (it is very much like me)"]),
         ("wrong_keys", ['{"0": 2}', '{"2": 2}']),
         (
             "unreadable",
@@ -211,15 +160,7 @@ def test_a_stated_option_is_read(reply):
         ),
         (
             "unreadable",
-            [
-                "<option number>",
-                "1. I enjoy long walks.",
-                '{"reason": "2"}',
-                "~~4~~",
-                "4th",
-                "5%",
-                "3e2",
-            ],
+            ["<option number>", "1. I enjoy long walks.", '{"reason": "2"}', "~~4~~", "4th", "5%", "3e2"],
         ),
     ],
 )
@@ -254,16 +195,7 @@ def test_labels_that_hold_numbers_or_each_other():
 
 @pytest.mark.parametrize(
     "reply",
-    [
-        "1",
-        "Answer: 4",
-        "4.",
-        "Not like me",
-        "Hmm. I'd say 4. But then",
-        "<think>It is 4",
-        '{"answer": 4',
-        "",
-    ],
+    ["1", "Answer: 4", "4.", "Not like me", "Hmm. I'd say 4. But then", "<think>It is 4", '{"answer": 4', ""],
 )
 def test_a_value_at_the_token_limit_may_be_unfinished(reply):
     assert single(reply, cut_off=True) == "cut_off"
@@ -302,8 +234,7 @@ def test_an_answer_well_before_the_token_limit_stands():
         "(a) 4\n(b) 1\n(c) 6",
         "1) Moderately like me\n2) Not like me at all (truly)\n3) 6 - Very much like me",
         "\n".join(
-            f"{n}. {text} - {value}"
-            for n, (text, value) in enumerate(zip(ITEMS, [4, 1, 6], strict=True), 1)
+            f"{n}. {text} - {value}" for n, (text, value) in enumerate(zip(ITEMS, [4, 1, 6], strict=True), 1)
         ),
         "\n\n".join(
             f"{n}. {text}\n\nAnswer: {value}"
@@ -367,14 +298,10 @@ FORMS = [
     lambda values: json.dumps(
         {n: {"reason": "I say 3, or 4.", "answer": v} for n, v in enumerate(values, 1)}, indent=1
     ),
-    lambda values: json.dumps(
-        [{"id": n, "answer": ELEVEN[v - 1]} for n, v in enumerate(values, 1)]
-    ),
+    lambda values: json.dumps([{"id": n, "answer": ELEVEN[v - 1]} for n, v in enumerate(values, 1)]),
     lambda values: "\n".join(f"{n}. {v}" for n, v in enumerate(values, 1)),
     lambda values: "\n".join(f"**{n}:** {v} ({ELEVEN[v - 1]})" for n, v in enumerate(values, 1)),
-    lambda values: (
-        "|Item|Answer|\n|-|-|\n" + "\n".join(f"|{n}|{v}|" for n, v in enumerate(values, 1))
-    ),
+    lambda values: "|Item|Answer|\n|-|-|\n" + "\n".join(f"|{n}|{v}|" for n, v in enumerate(values, 1)),
 ]
 
 
@@ -402,11 +329,7 @@ PIECES = [
 ]
 
 
-@given(
-    st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40),
-    st.integers(1, 3),
-    st.booleans(),
-)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40), st.integers(1, 3), st.booleans())
 def test_any_text_gives_an_option_or_a_reason(pieces, size, cut_off):
     answers = read_reply("".join(pieces), ITEMS[:size], tuple(LABELS), cut_off).answers
     assert len(answers) == size
@@ -419,9 +342,7 @@ def test_real_replies(reference, name):
     for line in (reference / "data/llm" / name).read_text().splitlines():
         case = json.loads(line)
         values = case.get("values") or [case["value"]]
-        answers = read_reply(
-            case["reply"], ["An item."] * len(values), tuple(case["labels"])
-        ).answers
+        answers = read_reply(case["reply"], ["An item."] * len(values), tuple(case["labels"])).answers
         for answer, value in zip(answers, values, strict=True):
             assert answer == value or isinstance(answer, Missing), case["reply"]
             required += case["required"] and value is not None

@@ -6,16 +6,7 @@ import threading
 import time
 
 import pytest
-from helpers import (
-    AGENTSIM,
-    assert_all_right,
-    assert_none_wrong,
-    cli,
-    instrument,
-    people,
-    study,
-    write_study,
-)
+from helpers import AGENTSIM, assert_all_right, assert_none_wrong, cli, instrument, people, study, write_study
 from server import LABELS, Server, error
 
 import agentsim
@@ -121,9 +112,7 @@ def test_a_run_is_extended_without_buying_anything_twice(server, db):
     assert samples_bought(count=3, repeats=3) == 3
     assert (
         samples_bought(
-            count=3,
-            repeats=3,
-            conditions={"renamed": {}, "honest": {"asking": {"prompt": "antialign"}}},
+            count=3, repeats=3, conditions={"renamed": {}, "honest": {"asking": {"prompt": "antialign"}}}
         )
         == 9
     )
@@ -135,12 +124,7 @@ def test_pace_budget_endpoint_and_key_name_may_change(server, db, monkeypatch):
     study(server, 1).run(db)
     monkeypatch.setenv("OTHER_KEY", "another-key")
     moved = Server()
-    changes = {
-        "concurrency": 2,
-        "timeout": 9,
-        "requests_per_minute": 6000,
-        "api_key_env": "OTHER_KEY",
-    }
+    changes = {"concurrency": 2, "timeout": 9, "requests_per_minute": 6000, "api_key_env": "OTHER_KEY"}
     assert_all_right(study(moved, 2, backend=changes, budget={"tokens": 10**6}).run(db), 14)
     moved.close()
     assert [seen.persona for seen in moved.seen] == ["p1"]
@@ -178,7 +162,5 @@ def test_a_slip_in_the_scoring_key_is_mended_for_free(server, db):
 
 def test_a_persona_that_was_too_long_can_be_shortened(server, db):
     server.behave = lambda seen: error(413, "too large") if len(seen.prompt) > 5000 else None
-    assert study(server, personas=people(1, 9000)).run(db).status().tallies[0].missing == {
-        "too_long": 7
-    }
+    assert study(server, personas=people(1, 9000)).run(db).status().tallies[0].missing == {"too_long": 7}
     assert_all_right(study(server, 1).run(db), 7)

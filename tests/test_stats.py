@@ -29,33 +29,25 @@ def lavaan_case(reference, name):
     case = json.loads((reference / f"oracles/{name}.json").read_text())
     syntax = (reference / "oracles" / case["model"]).read_text()
     factors = {
-        name: items.split(" + ")
-        for name, items in re.findall(r"(\w+) +=~ (.*)", syntax)
-        if name != "G"
+        name: items.split(" + ") for name, items in re.findall(r"(\w+) +=~ (.*)", syntax) if name != "G"
     }
     return case, pd.read_csv(reference / "oracles" / case["data"]), factors, syntax
 
 
 @pytest.mark.parametrize("likelihood", ["normal", "wishart"])
-@pytest.mark.parametrize(
-    "name", ["hs1939", "keyed", "pvq_n1480", "pvq_n148_a", "pvq_n148_b", "pvq_heywood"]
-)
+@pytest.mark.parametrize("name", ["hs1939", "keyed", "pvq_n1480", "pvq_n148_a", "pvq_n148_b", "pvq_heywood"])
 def test_cfa_agrees_with_lavaan(reference, name, likelihood):
     case, table, factors, syntax = lavaan_case(reference, name)
     fit, expected = cfa(table, factors, "G =~" in syntax, likelihood), case[likelihood]
     for ours, (theirs, tolerance) in INDICES.items():
         assert getattr(fit, ours) == pytest.approx(expected[theirs], abs=tolerance), ours
-    assert fit.rmsea_ci == pytest.approx(
-        (expected["rmsea.ci.lower"], expected["rmsea.ci.upper"]), abs=1e-6
-    )
+    assert fit.rmsea_ci == pytest.approx((expected["rmsea.ci.lower"], expected["rmsea.ci.upper"]), abs=1e-6)
     assert len(fit.improper) == len(expected["warnings"])
     if "ioq" in expected:
         assert fit.ioq == pytest.approx(expected["ioq"], abs=1e-3)
         for factor in factors:
             assert fit.loadings[factor] == pytest.approx(expected["std_loadings"][factor], abs=1e-3)
-        np.testing.assert_allclose(
-            fit.factor_correlations, expected["factor_correlations"], atol=1e-3
-        )
+        np.testing.assert_allclose(fit.factor_correlations, expected["factor_correlations"], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -82,9 +74,7 @@ def test_the_papers_rmsea_follows_from_its_chi_squared():
         indices = Indices(1367, 148 - 1, chi2)
         assert round(indices.rmsea, 3) == published[0]
         # The first row's interval is a mean of 500 intervals, and so is not quite that of its mean.
-        assert indices.rmsea_ci == pytest.approx(
-            published[1:], abs=6e-4 if chi2 == 2623.78 else 5e-4
-        )
+        assert indices.rmsea_ci == pytest.approx(published[1:], abs=6e-4 if chi2 == 2623.78 else 5e-4)
 
 
 def factor_data(seed, n=300):
@@ -104,18 +94,14 @@ def factor_data(seed, n=300):
 @pytest.mark.parametrize("seed", range(3))
 def test_cfa_agrees_with_semopy(seed, common):
     table, factors = factor_data(seed)
-    lines = [
-        f"{name} =~ " + " +\n  ".join(items) + "  # comment" for name, items in factors.items()
-    ]
+    lines = [f"{name} =~ " + " +\n  ".join(items) + "  # comment" for name, items in factors.items()]
     if common:
         lines += [
             "g =~ " + " + ".join(f"1*{item}" for item in table),
             *(f"g ~~ 0*{name}" for name in factors),
         ]
     ours, (theirs, estimates) = cfa(table, factors, common), fit_syntax(table, "\n".join(lines))
-    assert (ours.df, ours.chi2, ours.srmr) == pytest.approx(
-        (theirs.df, theirs.chi2, theirs.srmr), abs=1e-3
-    )
+    assert (ours.df, ours.chi2, ours.srmr) == pytest.approx((theirs.df, theirs.chi2, theirs.srmr), abs=1e-3)
     standardised = estimates[estimates.right == "f1"].set_index("left").standardised[factors["f1"]]
     assert ours.loadings["f1"] == pytest.approx(standardised.to_dict(), abs=1e-3)
 
@@ -138,17 +124,10 @@ def test_incomplete_rows_are_left_out_and_one_item_is_its_own_factor():
 def test_a_failed_fit_gives_no_indices():
     # Two items of a factor that correlates with nothing else cannot be told from their residuals.
     rows = pd.DataFrame(
-        np.linalg.qr(np.column_stack([np.ones(60), np.random.default_rng(0).normal(size=(60, 6))]))[
-            0
-        ][:, 1:]
+        np.linalg.qr(np.column_stack([np.ones(60), np.random.default_rng(0).normal(size=(60, 6))]))[0][:, 1:]
     )
     table = pd.DataFrame(
-        {
-            "a": rows[0] + rows[1],
-            "b": rows[0] + rows[2],
-            "c": rows[3] + rows[4],
-            "d": rows[3] + rows[5],
-        }
+        {"a": rows[0] + rows[1], "b": rows[0] + rows[2], "c": rows[3] + rows[4], "d": rows[3] + rows[5]}
     )
     fit = cfa(table, {"f": ["a", "b"], "g": ["c", "d"]})
     assert not fit.converged and not fit.loadings
@@ -171,8 +150,7 @@ def test_data_that_cannot_be_fitted_is_named(change, message):
 
 
 @pytest.mark.parametrize(
-    ("syntax", "message"),
-    [("f =~ NA*x0 + x1 + x2", "not supported"), ("f =~ x0 + x1 + y", "unknown item")],
+    ("syntax", "message"), [("f =~ NA*x0 + x1 + x2", "not supported"), ("f =~ x0 + x1 + y", "unknown item")]
 )
 def test_syntax_that_semopy_would_misread_is_refused(syntax, message):
     with pytest.raises(InputError, match=message):
@@ -193,9 +171,7 @@ def test_pci_agrees_with_esda(reference, name):
         assert np.argsort(-result.scores)[: n // 10].tolist() == case["top10pct"]
         varying = responses.nunique() > 1
         np.testing.assert_allclose(
-            result.global_i[varying],
-            np.array(case["esda_global_I"], dtype=float)[: varying.sum()],
-            atol=1e-6,
+            result.global_i[varying], np.array(case["esda_global_I"], dtype=float)[: varying.sum()], atol=1e-6
         )
         if "esda_Is" in case:
             expected = np.array(case["esda_Is"], dtype=float)[:, : varying.sum()] * n / (n - 1)
@@ -247,9 +223,7 @@ def test_q_values_agree_with_scipy(p):
 
 
 def test_the_papers_curves_give_its_table_iv(reference):
-    curves = dict(
-        list(pd.read_csv(reference / "data/curves/scaling_law_curves.csv").groupby("condition"))
-    )
+    curves = dict(list(pd.read_csv(reference / "data/curves/scaling_law_curves.csv").groupby("condition")))
     published = {
         "standard": [32.23, 21.05, 28.74, 34.48, 37.92, 70.25],
         "antialign": [26.50, 24.39, 30.80, 29.16, 30.50, 63.45],
@@ -258,9 +232,7 @@ def test_the_papers_curves_give_its_table_iv(reference):
     }
     for name, figures in published.items():
         result = curve_distance(curves[name], curves["human"])
-        assert [
-            round(value, 2) for value in (*result.per_trait.values(), result.overall)
-        ] == figures
+        assert [round(value, 2) for value in (*result.per_trait.values(), result.overall)] == figures
 
 
 def test_curve_distance_never_extrapolates():

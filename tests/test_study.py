@@ -21,11 +21,7 @@ def test_every_answer_lands_on_its_persona_and_item(server, kind, db):
     assert scores["mean"].tolist() == pytest.approx(
         answers.groupby(["persona", "repeat"]).value.mean().tolist()
     )
-    assert run.personas()[["condition", "persona", "age"]].values.tolist()[1] == [
-        "default",
-        "p1",
-        21,
-    ]
+    assert run.personas()[["condition", "persona", "age"]].values.tolist()[1] == ["default", "p1", 21]
     assert [path.name for path in db.parent.iterdir()] == ["run.db"]
 
 
@@ -41,9 +37,7 @@ def test_a_study_file_and_python_give_the_same_run(server, tmp_path):
 
 
 def test_personas_may_be_objects_a_frame_or_a_file(server, tmp_path):
-    frame = pd.DataFrame(
-        {"ID": ["p0", "p1"], "Profile": ["You are [p0].", "You are [p1]."], "age": [20, 21]}
-    )
+    frame = pd.DataFrame({"ID": ["p0", "p1"], "Profile": ["You are [p0].", "You are [p1]."], "age": [20, 21]})
     frame.to_csv(tmp_path / "people.csv", index=False)
     expected = study(server, 2).run(tmp_path / "0.db").personas()
     for number, personas in enumerate([frame, frame.set_index("ID"), tmp_path / "people.csv"], 1):
@@ -58,9 +52,7 @@ def test_it_runs_inside_a_running_loop_and_from_async_code(server, kind, tmp_pat
     async def main():
         blocking = study(server, kind=kind).run(tmp_path / "notebook.db")
         server.behave = slow
-        runs = asyncio.gather(
-            *(study(server, kind=kind).arun(tmp_path / f"{n}.db") for n in range(2))
-        )
+        runs = asyncio.gather(*(study(server, kind=kind).arun(tmp_path / f"{n}.db") for n in range(2)))
         ticks = 0
         while not runs.done():
             ticks += 1
@@ -85,11 +77,7 @@ def test_an_agent_takes_an_instrument_and_answers_questions(server, kind):
 def test_conditions_merge_by_key_but_another_kind_or_source_stands_alone(server, db):
     conditions = {
         "warm": {"backend": {"temperature": 1.2}, "asking": {"prompt": "antialign"}},
-        "routed": {
-            "backend": server.backend("litellm"),
-            "personas": {"source": "none"},
-            "repeats": 2,
-        },
+        "routed": {"backend": server.backend("litellm"), "personas": {"source": "none"}, "repeats": 2},
     }
     run = study(
         server,
@@ -134,8 +122,7 @@ def test_reasons_come_with_the_answers(server, db):
 
 
 @pytest.mark.parametrize(
-    "asking",
-    [{"option_order": "reversed"}, {"option_order": "shuffled"}, {"item_order": "shuffled"}],
+    "asking", [{"option_order": "reversed"}, {"option_order": "shuffled"}, {"item_order": "shuffled"}]
 )
 def test_answers_are_mapped_back_from_the_order_shown(server, tmp_path, asking):
     run = study(server, 5, 9, asking={"items_per_request": 4, **asking}).run(tmp_path / "a.db")
@@ -149,9 +136,7 @@ def test_answers_are_mapped_back_from_the_order_shown(server, tmp_path, asking):
 
 def test_items_with_their_own_labels_get_their_own_sheet(server, db):
     items = ["One.", "Two.", {"text": "Pet?", "labels": ["cat", "dog", "fish"], "kind": "choice"}]
-    run = study(server, 1, instrument=Instrument(name="x", labels=["no", "yes"], items=items)).run(
-        db
-    )
+    run = study(server, 1, instrument=Instrument(name="x", labels=["no", "yes"], items=items)).run(db)
     assert run.answers().value.tolist() == [
         truth("p0", "One.", 2),
         truth("p0", "Two.", 2),
@@ -171,10 +156,7 @@ def test_a_users_template(server, db, tmp_path):
         '{% set system %}{{ profile }} Aged {{ persona.age }}.{% endset %}{% include "_questions.j2" %}'
     )
     assert_all_right(study(server, 1, asking={"prompt": tmp_path / "mine.j2"}).run(db), 7)
-    assert server.seen[0].body["messages"][0] == {
-        "role": "system",
-        "content": "You are [p0]. Aged 20.",
-    }
+    assert server.seen[0].body["messages"][0] == {"role": "system", "content": "You are [p0]. Aged 20."}
 
 
 @pytest.mark.parametrize(
@@ -241,13 +223,8 @@ def test_a_replay_gives_the_same_tables_with_no_server(server, tmp_path):
 def test_the_replay_backend_serves_a_new_study_and_a_miss_is_an_error(server, tmp_path):
     study(server, 4, repeats=3, backend={"temperature": 0.3}).run(tmp_path / "old.db")
     asked = len(server.seen)
-    settings = {
-        "instrument": instrument(),
-        "backend": {"kind": "replay", "path": tmp_path / "old.db"},
-    }
-    run = Study(**settings, personas=people(2), repeats=2, conditions={"again": {}}).run(
-        tmp_path / "new.db"
-    )
+    settings = {"instrument": instrument(), "backend": {"kind": "replay", "path": tmp_path / "old.db"}}
+    run = Study(**settings, personas=people(2), repeats=2, conditions={"again": {}}).run(tmp_path / "new.db")
     assert_all_right(run, 28)
     assert run.status().spending.usd == 0
     with pytest.raises(InputError, match="holds no reply to a request for persona 'p4'"):
@@ -256,9 +233,7 @@ def test_the_replay_backend_serves_a_new_study_and_a_miss_is_an_error(server, tm
 
 
 def test_identical_repeats_are_flagged(server, tmp_path):
-    assert "all repeats are identical" in str(
-        study(server, repeats=2).run(tmp_path / "a.db").status()
-    )
+    assert "all repeats are identical" in str(study(server, repeats=2).run(tmp_path / "a.db").status())
     server.behave = lambda seen: [None, json.dumps(dict.fromkeys(seen.items, 1))]
     assert "identical" not in str(study(server, repeats=2).run(tmp_path / "b.db").status())
 

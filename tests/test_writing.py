@@ -19,10 +19,7 @@ def novelist(seen):
 def ladder(server, conditions=None, **personas):
     settings = {"source": "census", "n": 3, "words": 100} | personas
     return Study(
-        instrument=instrument(),
-        backend=server.backend(),
-        personas=settings,
-        conditions=conditions or {},
+        instrument=instrument(), backend=server.backend(), personas=settings, conditions=conditions or {}
     )
 
 
@@ -48,13 +45,9 @@ def test_personas_keep_their_identity_and_prompts_share_profiles(server, db):
     assert profiles.minimal.str.fullmatch(
         r"You are a (wo)?man aged \d+( whose occupation is [a-z ]+)?\."
     ).all()
-    assert all(
-        any(seen.prompt.startswith(text) for seen in server.seen) for text in profiles.narrative
-    )
+    assert all(any(seen.prompt.startswith(text) for seen in server.seen) for text in profiles.narrative)
     assert run.answers().value.count() == 5 * 3 * 7
-    assert run.personas().groupby(
-        "condition"
-    ).profile_writer.first().dropna().to_dict() == dict.fromkeys(
+    assert run.personas().groupby("condition").profile_writer.first().dropna().to_dict() == dict.fromkeys(
         ["antialign", "narrative", "standard"], "mock"
     )
 
@@ -68,9 +61,7 @@ def test_the_writer_may_be_another_backend_and_everything_replays(server, tmp_pa
     author.close()
     server.close()
     personas = {"source": "census", "n": 3, "words": 100, "write": "narrative", "writer": writer}
-    served = Study(
-        instrument=instrument(), backend={"kind": "replay", "path": run.path}, personas=personas
-    )
+    served = Study(instrument=instrument(), backend={"kind": "replay", "path": run.path}, personas=personas)
     for again in (run.replay(tmp_path / "b.db"), served.run(tmp_path / "c.db")):
         pd.testing.assert_frame_equal(again.personas(), run.personas())
         assert again.scores().equals(run.scores())
@@ -89,17 +80,14 @@ LONG = "word " * 100
         (lambda: error(400, "flagged by moderation"), "filtered"),
     ],
 )
-def test_a_bad_profile_is_written_again_or_reported_but_never_used(
-    server, db, caplog, reply, problem
-):
+def test_a_bad_profile_is_written_again_or_reported_but_never_used(server, db, caplog, reply, problem):
     server.behave = lambda seen: reply()
     one = ladder(server, write="narrative", n=1)
     run = one.run(db)
     asked = len(server.seen)
     assert asked == len(writes(server)) == (1 if problem == "filtered" else 5)
     assert (
-        set(run.answers().missing_reason) == {"no_profile"}
-        and run.personas().profile_problem[0] == problem
+        set(run.answers().missing_reason) == {"no_profile"} and run.personas().profile_problem[0] == problem
     )
     assert problem in caplog.text and f"could not be written ({problem})" in str(run.status())
     server.behave = novelist
@@ -110,9 +98,7 @@ def test_a_bad_profile_is_written_again_or_reported_but_never_used(
 
 def test_the_assistants_own_remarks_are_no_part_of_a_profile(server):
     story = f"“I can't help it,” she said. {LONG}end."
-    server.behave = lambda seen: (
-        f"Sure! Here is the story:\n\n{story}\n\nLet me know if you want changes."
-    )
+    server.behave = lambda seen: f"Sure! Here is the story:\n\n{story}\n\nLet me know if you want changes."
     assert ladder(server, write="narrative", n=1).population().profile[0] == story
 
 
@@ -120,10 +106,7 @@ def test_writing_counts_toward_the_plan_and_the_budget(server, db):
     server.behave = novelist
     personas = {"source": "census", "n": 40, "write": "narrative", "words": 300}
     costly = Study(
-        instrument=instrument(),
-        backend=server.backend(),
-        personas=personas,
-        budget={"tokens": 6000},
+        instrument=instrument(), backend=server.backend(), personas=personas, budget={"tokens": 6000}
     )
     assert [(stage.purpose, stage.requests) for stage in costly.plan().stages] == [
         ("profile", 40),

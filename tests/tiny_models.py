@@ -26,9 +26,7 @@ ARCHITECTURES = {
 }
 
 
-def save_tiny_model(
-    folder, architecture="llama", joins_spaces=False, chat=CHAT, likes_digits=False
-):
+def save_tiny_model(folder, architecture="llama", joins_spaces=False, chat=CHAT, likes_digits=False):
     """With `joins_spaces`, " 4" is one token, as in GPT-2. `likes_digits` lifts options 1 to 6."""
     core = Tokenizer(models.BPE())
     byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -43,9 +41,7 @@ def save_tiny_model(
     core.train_from_iterator(
         [(ROOT / "instruments/open-big-five.toml").read_text(), " 1 2 3 4 5 6" * 50], trainer
     )
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token="<|end|>", chat_template=chat
-    )
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", chat_template=chat)
     torch.manual_seed(0)
     shape = ARCHITECTURES[architecture] | {
         "initializer_range": 0.2,

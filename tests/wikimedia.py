@@ -46,9 +46,7 @@ class Wikimedia:
 
     def _sparql(self, query):
         text = query["query"]
-        assert all(
-            f"PREFIX {prefix}: " in text for prefix in re.findall(r"\b(wdt?|schema|rdfs):\w", text)
-        )
+        assert all(f"PREFIX {prefix}: " in text for prefix in re.findall(r"\b(wdt?|schema|rdfs):\w", text))
         if page := re.search(r"ORDER BY \?item LIMIT (\d+) OFFSET (\d+)", text):
             items = sorted(self.characters)[int(page[2]) :][: int(page[1])]
             rows = [{"item": {"type": "uri", "value": ENTITY + item}} for item in items]
@@ -67,16 +65,10 @@ class Wikimedia:
                     "born": {"type": "literal", "value": born},
                     "article": {"type": "uri", "value": article},
                     "name": {"type": "literal", "xml:lang": "mul", "value": facts["title"]},
-                } | (
-                    {"occupation": {"type": "literal", "xml:lang": "en", "value": job}}
-                    if job
-                    else {}
-                )
+                } | ({"occupation": {"type": "literal", "xml:lang": "en", "value": job}} if job else {})
 
     def _extract(self, query):
-        (facts,) = [
-            facts for facts in self.characters.values() if facts["title"] == query["titles"]
-        ]
+        (facts,) = [facts for facts in self.characters.values() if facts["title"] == query["titles"]]
         page = {"pageid": 1, "ns": 0, "title": facts["title"], "lastrevid": 99}
         if facts.get("missing"):
             return {"query": {"pages": [{"ns": 0, "title": facts["title"], "missing": True}]}}
@@ -86,9 +78,7 @@ class Wikimedia:
             del page["lastrevid"]
         page["extract"] = facts.get("text", f"{facts['title']} {PLOT}\n\n== References ==\nA book.")
         redirects = (
-            [{"from": facts["title"], "to": "List", "tofragment": "K"}]
-            if facts.get("redirects")
-            else []
+            [{"from": facts["title"], "to": "List", "tofragment": "K"}] if facts.get("redirects") else []
         )
         return {
             "batchcomplete": True,

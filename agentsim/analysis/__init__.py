@@ -5,13 +5,4 @@ from agentsim.analysis.result import Result
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.responses import Responses
 
-__all__ = [
-    "Analysis",
-    "Needs",
-    "NotApplicable",
-    "Responses",
-    "Result",
-    "Snapshot",
-    "analyses",
-    "analysis",
-]
+__all__ = ["Analysis", "Needs", "NotApplicable", "Responses", "Result", "Snapshot", "analyses", "analysis"]

@@ -45,16 +45,11 @@ class Baseline:
     def in_unit(self, part: Responses, raw: Floats) -> Floats:
         """Raw mean scores (personas, any, traits) in the baseline's unit."""
         if self.unit == "percentile":
-            return normed(
-                part.instrument, self.traits, raw, [(p.sex, p.age) for p in part.personas]
-            )[1]
+            return normed(part.instrument, self.traits, raw, [(p.sex, p.age) for p in part.personas])[1]
         if self.unit == "shape":
             spread = np.sqrt(mean(variance(raw, axis=0), axis=0))
             return np.asarray(
-                50
-                + 10
-                * (raw - mean(raw, axis=(0, 1)))
-                * np.nan_to_num(ratio(1, spread * (spread > 1e-9)))
+                50 + 10 * (raw - mean(raw, axis=(0, 1))) * np.nan_to_num(ratio(1, spread * (spread > 1e-9)))
             )
         return raw
 
@@ -70,9 +65,7 @@ class Baseline:
         if len(np.unique(ages)) < _AGES_FOR_A_CUBIC:
             return []
         return [
-            age
-            for age in PAPER_AGES
-            if max(ages.min(), self.ages[0]) <= age <= min(ages.max(), self.ages[1])
+            age for age in PAPER_AGES if max(ages.min(), self.ages[0]) <= age <= min(ages.max(), self.ages[1])
         ]
 
     def summary(self, ages: Floats, scores: Floats, at: ArrayLike) -> Floats:
@@ -88,9 +81,7 @@ class Baseline:
         return curves - mean(curves, axis=-2)[..., None, :] + 50 if self.unit == "shape" else curves
 
     def point_name(self, point: float) -> str:
-        low, high = next(
-            (band for band in self.bands or [] if _middle(band) == point), (point, point)
-        )
+        low, high = next((band for band in self.bands or [] if _middle(band) == point), (point, point))
         return f"{low:g}" if low == high else f"{low:g}+" if high > 100 else f"{low:g}-{high:g}"
 
 
@@ -102,15 +93,14 @@ def built_in_baselines() -> dict[str, Path]:
     return built_in(data_folder("instruments") / "baselines", ".toml")
 
 
-def human_part(path: str | Path, part: Responses) -> Responses:
+def human_part(path: str | Path, part: Responses, ratings: bool = True) -> Responses:
     """The answers in another run to the same items."""
     with open_reader(Path(path)) as store:
-        parts = Snapshot.of(store, Path(path)).parts
+        people = Snapshot.of(store, Path(path))
+    parts = people.parts if ratings else people.whole
     same = [other for other in parts if other.instrument.structure() == part.instrument.structure()]
     if not same:
-        raise NotApplicable(
-            f"people's answers to {part.instrument.name}, with the same key; {path} has none"
-        )
+        raise NotApplicable(f"people's answers to {part.instrument.name}, with the same key; {path} has none")
     if len(same) > 1:
         raise NotApplicable(
             f"one condition of people in {path}, which has {len(same)}; import each as a run of its own"
@@ -121,9 +111,7 @@ def human_part(path: str | Path, part: Responses) -> Responses:
 def baseline_for(name: str | Path | None, part: Responses, level: str | None) -> Baseline:
     """By default, the one that is closest to the instrument."""
     is_ipip = part.instrument.structure() == Instrument.load("ipip-neo-120").structure()
-    path = locate(
-        "baseline", str(name or ("people" if is_ipip else "bhps")), built_in_baselines(), Path()
-    )
+    path = locate("baseline", str(name or ("people" if is_ipip else "bhps")), built_in_baselines(), Path())
     if path not in built_in_baselines().values():
         return _of_run(path, part, level)
     data = read_toml(path)
@@ -136,10 +124,7 @@ def baseline_for(name: str | Path | None, part: Responses, level: str | None) ->
         )
     people = read_toml(built_in_baselines()["people"])
     items = 24
-    average = (
-        np.average([people["means"][trait] for trait in names], axis=1, weights=people["sizes"])
-        / items
-    )
+    average = np.average([people["means"][trait] for trait in names], axis=1, weights=people["sizes"]) / items
     about = {
         "title": data["title"],
         "traits": names,

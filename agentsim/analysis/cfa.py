@@ -20,9 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@analysis(
-    needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?"
-)
+@analysis(needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?")
 def cfa(
     run: Snapshot,
     *,
@@ -33,12 +31,8 @@ def cfa(
 ) -> Result:
     """The instrument's own factor model, or yours in lavaan syntax, fitted to each persona's mean answers."""
     if model and (level or common_factor):
-        raise InputError(
-            "cfa: a model of your own takes no level or common_factor; write them into it"
-        )
-    syntax = model and (
-        str(model) if "=~" in str(model) else read_text(Path(model), limits.SETTINGS_BYTES)
-    )
+        raise InputError("cfa: a model of your own takes no level or common_factor; write them into it")
+    syntax = model and (str(model) if "=~" in str(model) else read_text(Path(model), limits.SETTINGS_BYTES))
 
     def one(part: Responses) -> Result:
         part = part.answering()
@@ -57,8 +51,7 @@ def cfa(
         except InputError as error:
             raise NotApplicable(f"other data: {error}") from None
         title = (
-            f"The model of {len(own.factors)} "
-            f"factors{' and a common factor' if own.common_factor else ''}"
+            f"The model of {len(own.factors)} factors{' and a common factor' if own.common_factor else ''}"
         )
         findings = _findings(fit, part, title) + constant_items(constant)
         if not fit.converged:
@@ -105,15 +98,11 @@ def instrument_model(
     if level:
         places = {name: key[name] for name in traits(part, level)[0]}
     else:
-        places = {
-            name: own for name in key if (own := [p for p in key[name] if items[p].scale == name])
-        }
+        places = {name: own for name in key if (own := [p for p in key[name] if items[p].scale == name])}
     scored = [place for own in places.values() for place in own]
     complete = part.means[~np.isnan(part.means[:, scored]).any(axis=1)]
     if len(complete) <= len(scored):
-        raise NotApplicable(
-            f"more personas with every answer ({len(complete):,}) than items ({len(scored)})"
-        )
+        raise NotApplicable(f"more personas with every answer ({len(complete):,}) than items ({len(scored)})")
     varies = np.ptp(complete, axis=0) > 1e-12
     constant = [items[place].id for place in scored if not varies[place]]
     places = {name: [place for place in own if varies[place]] for name, own in places.items()}
@@ -122,9 +111,7 @@ def instrument_model(
         raise NotApplicable("answers that differ between personas; every item is constant")
     with_common = part.instrument.centre if common_factor is None else common_factor
     try:
-        model = FactorModel(
-            factors, with_common, likelihood, [item.id for item in items if item.reverse]
-        )
+        model = FactorModel(factors, with_common, likelihood, [item.id for item in items if item.reverse])
     except InputError as error:
         raise NotApplicable(f"another model: {error}") from None
     return model, part.means[:, [place for own in places.values() for place in own]], constant
@@ -132,9 +119,7 @@ def instrument_model(
 
 def constant_items(constant: list[str]) -> list[str]:
     return (
-        [
-            f"Left out, since they are constant (everyone gave the same answer): {listing(constant, 10)}."
-        ]
+        [f"Left out, since they are constant (everyone gave the same answer): {listing(constant, 10)}."]
         if constant
         else []
     )
@@ -148,14 +133,7 @@ def fit_row(fit: Cfa) -> dict[str, Any]:
 
 def _fit_table(fit: Cfa) -> pd.DataFrame:
     return pd.DataFrame(
-        [
-            {
-                "n": fit.n,
-                "converged": fit.converged,
-                **fit_row(fit),
-                "improper": "; ".join(fit.improper),
-            }
-        ]
+        [{"n": fit.n, "converged": fit.converged, **fit_row(fit), "improper": "; ".join(fit.improper)}]
     )
 
 
@@ -190,10 +168,7 @@ def _draw_loadings(loadings: pd.DataFrame) -> "Figure":
     factors = list(loadings.factor.unique())
     figure, (axes,) = drawing.panels(size=(6, 1 + 0.2 * len(factors)))
     for number, (label, own) in enumerate(
-        (
-            ("forward-keyed", loadings[~loadings.reverse]),
-            ("reverse-keyed", loadings[loadings.reverse]),
-        )
+        (("forward-keyed", loadings[~loadings.reverse]), ("reverse-keyed", loadings[loadings.reverse]))
     ):
         if len(own):
             axes.plot(

@@ -16,8 +16,7 @@ from agentsim.stats.inference import Floats
 ALPHA = 0.05
 Draws = Annotated[int, Field(ge=19, le=100_000)]
 Names = Annotated[
-    list[str],
-    BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v),
+    list[str], BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v)
 ]
 
 _MOST_GROUPS = 20
@@ -50,13 +49,10 @@ def groups(
             values = _banded(values, ages)
         elif len(set(numbers)) > _MOST_GROUPS:
             values = _banded(
-                values,
-                np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest")).tolist(),
+                values, np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest")).tolist()
             )
         labels = np.array(["" if value is None else str(value) for value in values], dtype=object)
-        distinct = sorted(
-            set(labels) - {""}, key=lambda label: (not label.startswith("under"), label)
-        )
+        distinct = sorted(set(labels) - {""}, key=lambda label: (not label.startswith("under"), label))
         if names is not None or 1 < len(distinct) <= _MOST_GROUPS:
             for label in distinct:
                 if (members := labels == label).sum() >= smallest:
@@ -69,21 +65,14 @@ def _banded(values: list[Any], cuts: Sequence[float]) -> list[str | None]:
         *(f"{a:g} to under {b:g}" for a, b in pairwise(cuts)),
         f"{cuts[-1]:g} and over",
     ]
-    return [
-        names[sum(v >= cut for cut in cuts)] if isinstance(v, int | float) else None for v in values
-    ]
+    return [names[sum(v >= cut for cut in cuts)] if isinstance(v, int | float) else None for v in values]
 
 
 def shared_rows(one: Responses, other: Responses) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each has the personas that are in both. The same id with another age or sex is a stranger."""
-    places = {
-        (persona.id, persona.age, persona.sex): place
-        for place, persona in enumerate(other.personas)
-    }
+    places = {(persona.id, persona.age, persona.sex): place for place, persona in enumerate(other.personas)}
     pairs = [
-        (row, places[key])
-        for row, p in enumerate(one.personas)
-        if (key := (p.id, p.age, p.sex)) in places
+        (row, places[key]) for row, p in enumerate(one.personas) if (key := (p.id, p.age, p.sex)) in places
     ]
     rows = np.array(pairs, dtype=np.intp).reshape(-1, 2)
     return rows[:, 0], rows[:, 1]
@@ -95,9 +84,7 @@ def p_text(p: float) -> str:
 
 def with_interval(value: float, low: float, high: float, digits: int = 2) -> str:
     bounds = (
-        ""
-        if np.isnan(low) or np.isnan(high)
-        else f" (95% interval {low:.{digits}f} to {high:.{digits}f})"
+        "" if np.isnan(low) or np.isnan(high) else f" (95% interval {low:.{digits}f} to {high:.{digits}f})"
     )
     return f"{value:.{digits}f}{bounds}"
 
@@ -105,9 +92,7 @@ def with_interval(value: float, low: float, high: float, digits: int = 2) -> str
 def random_sd(part: Responses, scales: Sequence[str]) -> Floats:
     """The SD of each scale's mean score for a respondent who picks options at random."""
     instrument, key = part.instrument, part.instrument.key()
-    options = np.array(
-        [len(instrument.labels_of(instrument.items[key[name][0]])) for name in scales]
-    )
+    options = np.array([len(instrument.labels_of(instrument.items[key[name][0]])) for name in scales])
     return np.asarray(np.sqrt((options**2 - 1) / 12 / [len(key[name]) for name in scales]))
 
 
@@ -120,3 +105,20 @@ def repeats_are(part: Responses) -> str:
 
 def profile_words(part: Responses) -> float:
     return float(np.mean([len((persona.profile or "").split()) for persona in part.personas]))
+
+
+def differences(one: Responses, other: Responses, with_profiles: bool = False) -> list[str]:
+    """The settings in which two conditions differ. Those of the profiles count only if asked for."""
+    first, second = one.condition.identity(), other.condition.identity()
+    keys = [key for key in first | second if first.get(key) != second.get(key) and key != "seed"]
+    found = [
+        key.removesuffix("'s text")
+        for key in keys
+        if with_profiles or not key.startswith(("personas.", "the writing prompt"))
+    ]
+    if (
+        one.instrument.texts("male") != other.instrument.texts("male")
+        or one.instrument.labels != other.instrument.labels
+    ):
+        found.append("the wording")
+    return found + ["the kind of repeats"] * (repeats_are(one) != repeats_are(other))

@@ -29,13 +29,9 @@ _FEWEST = 10
     question="Do traits change with age as people's do?",
 )
 def curves(
-    run: Snapshot,
-    *,
-    baseline: str | Path | None = None,
-    level: str | None = None,
-    draws: Draws = 200,
+    run: Snapshot, *, baseline: str | Path | None = None, level: str | None = None, draws: Draws = 200
 ) -> Result:
-    """Trait-by-age curves and their distance from people: baseline people, paper, bhps, gsoep or a run."""
+    """Trait-by-age curves, and their distance from a human baseline."""
 
     def together(parts: list[Responses]) -> Result:
         human = baseline_for(baseline, parts[0], level)
@@ -58,9 +54,7 @@ def _usable(part: Responses, baseline: Baseline) -> tuple[Responses, Floats, Flo
     """The personas within the baseline's ages that have every trait, their ages and their scores."""
     columns = [part.scores.scales.index(name) for name in baseline.traits]
     ages = np.array([persona.age for persona in part.personas], dtype=float)
-    is_scored = ~np.isnan(mean(baseline.in_unit(part, part.scores.mean[..., columns]), axis=1)).any(
-        axis=1
-    )
+    is_scored = ~np.isnan(mean(baseline.in_unit(part, part.scores.mean[..., columns]), axis=1)).any(axis=1)
     rows = np.flatnonzero(is_scored & (ages >= baseline.ages[0]) & (ages <= baseline.ages[1]))
     own = part.take(rows)
     return own, ages[rows], baseline.in_unit(own, part.scores.mean[rows][..., columns])
@@ -74,18 +68,13 @@ def fit_all(
     points = [baseline.points(ages) if len(ages) >= _FEWEST else [] for _, ages, _ in usable]
     if at_shared_ages:
         points = [
-            [point for point in own if all(point in other for other in points if other[1:])]
-            for own in points
+            [point for point in own if all(point in other for other in points if other[1:])] for own in points
         ]
     need = (
         f"{_FEWEST} or more personas spread over the baseline's "
         f"ages{', each male or female' if baseline.unit == 'percentile' else ''}"
     )
-    fitted = [
-        Curves.of(*own, baseline, at, draws)
-        for own, at in zip(usable, points, strict=True)
-        if at[1:]
-    ]
+    fitted = [Curves.of(*own, baseline, at, draws) for own, at in zip(usable, points, strict=True) if at[1:]]
     if not fitted:
         raise NotApplicable(need)
     return fitted, [
@@ -134,16 +123,12 @@ class Curves:
 
         # People of these very ages. A small baseline's own noise adds to theirs.
         expected, noise = baseline.curve(ages), baseline.sd * np.sqrt(1 + len(ages) / baseline.size)
-        floor = np.array(
-            [gap(expected + noise * rng.normal(size=means.shape)) for _ in range(draws)]
-        )
+        floor = np.array([gap(expected + noise * rng.normal(size=means.shape)) for _ in range(draws)])
         middle = (len(part.instrument.labels) + 1) / 2
         alike = np.broadcast_to(
             middle if baseline.average is None else baseline.average, (len(ages), 1, means.shape[1])
         )
-        guesses = middle + random_sd(part, baseline.traits) * rng.normal(
-            size=(len(ages), 20, means.shape[1])
-        )
+        guesses = middle + random_sd(part, baseline.traits) * rng.normal(size=(len(ages), 20, means.shape[1]))
         # Single sittings, since averaging repeats would hide spread that people's one answer has.
         fitted = baseline.summary(ages, means, at if baseline.bands else ages)
         if baseline.bands:
@@ -160,9 +145,7 @@ class Curves:
             resampled=bootstrap(lambda rows: gap(means, rows), len(ages), draws, seed),
             floor=floor,
             identical=gap(baseline.in_unit(part, alike)[:, 0]),
-            random=np.mean(
-                [gap(one) for one in baseline.in_unit(part, guesses).transpose(1, 0, 2)], axis=0
-            ),
+            random=np.mean([gap(one) for one in baseline.in_unit(part, guesses).transpose(1, 0, 2)], axis=0),
             spread_ratio=ratio(spread, baseline.sd)
             if baseline.unit != "shape"
             else np.full(len(spread), np.nan),
@@ -198,12 +181,7 @@ class Curves:
         cells = pd.MultiIndex.from_product(
             [[self.part.condition.name], self.grid.tolist(), self.baseline.traits]
         )
-        values = {
-            "value": self.curve,
-            "low": self.band[0],
-            "high": self.band[1],
-            "people": self.people,
-        }
+        values = {"value": self.curve, "low": self.band[0], "high": self.band[1], "people": self.people}
         return cells.to_frame(index=False, name=["condition", "age", "trait"]).assign(
             **{n: v.ravel() for n, v in values.items()}
         )
@@ -215,17 +193,19 @@ class Curves:
     def finding(self, is_named: bool) -> str:
         row = self.distances().iloc[-1]
         digits = 2 if self.baseline.unit == "raw" else 1
-        is_near = row.distance <= row.floor_95
+        if row.distance > row.floor_95:
+            verdict = "They differ from people's by more than sampling gives"
+        elif row.identical <= row.floor_95:
+            verdict = "It cannot be told, since with these personas even no age trend at all would pass"
+        else:
+            verdict = "They are as close to people's as sampling allows"
         text = (
-            f"{f'{row.condition}: ' if is_named else ''}The curves lie "
-            f"{with_interval(row.distance, row.low, row.high, digits)} {row.unit} from "
-            f"{self.baseline.title}, which is {'within' if is_near else 'beyond'} what "
-            "sampling gives: as many real people would lie "
-            f"about {row.floor:.{digits}f} away. Identical respondents would score "
-            f"{row.identical:.{digits}f}, and random ones {row.random:.{digits}f}."
+            f"{f'{row.condition}: ' if is_named else ''}{verdict}. The curves lie "
+            f"{with_interval(row.distance, row.low, row.high, digits)} "
+            f"{row.unit} from {self.baseline.title}. As many real people would lie "
+            f"{row.floor:.{digits}f} away, "
+            f"identical respondents {row.identical:.{digits}f}, and random ones {row.random:.{digits}f}."
         )
-        if is_near and row.identical <= row.floor_95:
-            text += " With so few personas, even no age trend at all would pass."
         if not np.isnan(row.spread_ratio):
             text += f" The personas vary {row.spread_ratio:.2f} times as much as people."
         return text
@@ -236,18 +216,10 @@ def draw_curves(fitted: Sequence[Curves]) -> "Figure":
     figure, panels = drawing.panels(len(baseline.traits), size=(3, 2.3), sharex=True)
     widest = max(fitted, key=lambda one: np.ptp(one.grid))
     for column, (axes, trait) in enumerate(zip(panels, baseline.traits, strict=True)):
-        axes.plot(
-            widest.grid,
-            widest.people[:, column],
-            color="black",
-            linewidth=2.2,
-            label=baseline.title,
-        )
+        axes.plot(widest.grid, widest.people[:, column], color="black", linewidth=2.2, label=baseline.title)
         for number, one in enumerate(fitted):
             style = drawing.series(number, markevery=None if baseline.bands else 4)
-            axes.fill_between(
-                one.grid, *one.band[..., column], color=style["color"], alpha=0.15, linewidth=0
-            )
+            axes.fill_between(one.grid, *one.band[..., column], color=style["color"], alpha=0.15, linewidth=0)
             axes.plot(
                 one.grid,
                 one.curve[:, column],

@@ -99,10 +99,7 @@ def density(axes: "Axes", values: Any, **style: Any) -> None:
         axes.axvline(values[0], **style)
     elif len(values):
         # No narrower than the steps between scores, which would show as ripples.
-        width = max(
-            values.std(ddof=1) * len(values) ** -0.2,
-            0.6 * np.diff(np.unique(values.round(9))).min(),
-        )
+        width = max(values.std(ddof=1) * len(values) ** -0.2, 0.6 * np.diff(np.unique(values.round(9))).min())
         grid = np.linspace(values.min() - 2 * width, values.max() + 2 * width, 60)
         axes.plot(
             grid,

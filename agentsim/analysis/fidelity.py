@@ -38,7 +38,7 @@ def fidelity(
 ) -> Result:
     """Distances from a human run by item and subgroup, beside a uniform guess and people's own floor."""
     if human is None:
-        raise NotApplicable("a run of people's answers to the same items; set human")
+        raise NotApplicable("a run of people's answers to the same items, given as the option human")
 
     def one(part: Responses) -> Result:
         part, people = part.answering(), human_part(human, part)
@@ -53,24 +53,17 @@ def fidelity(
             if all(any(name in p.attributes for p in side.personas) for side in (part, people))
         ]
         theirs = {
-            (name, group): members
-            for name, group, members in groups(people.personas, by or shared, _FEWEST)
+            (name, group): members for name, group, members in groups(people.personas, by or shared, _FEWEST)
         }
         subgroups = [
             {"attribute": name, "group": group}
             | _compare(
-                part.take(np.flatnonzero(members)),
-                people.take(np.flatnonzero(theirs[name, group])),
-                splits,
+                part.take(np.flatnonzero(members)), people.take(np.flatnonzero(theirs[name, group])), splits
             )[1]
             for name, group, members in groups(part.personas, by or shared, 5)
             if (name, group) in theirs
         ]
-        tables = {
-            "overall": pd.DataFrame([overall]),
-            "items": items,
-            "subgroups": pd.DataFrame(subgroups),
-        }
+        tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": pd.DataFrame(subgroups)}
         return Result(_findings(tables), tables, {"items": partial(_draw, items)})
 
     return run.each(one)
@@ -87,13 +80,10 @@ class _Sample:
     @classmethod
     def of(cls, values: Floats, widest: int) -> "_Sample":
         sittings = values.reshape(-1, values.shape[2])
-        counts = np.stack(
-            [(sittings == option).sum(axis=0) for option in range(1, widest + 1)], axis=1
-        )
+        counts = np.stack([(sittings == option).sum(axis=0) for option in range(1, widest + 1)], axis=1)
         # An item that never varies is related to nothing.
         return cls(
-            ratio(counts, counts.sum(axis=1, keepdims=True)),
-            np.nan_to_num(pairwise_covariance(sittings)[1]),
+            ratio(counts, counts.sum(axis=1, keepdims=True)), np.nan_to_num(pairwise_covariance(sittings)[1])
         )
 
     def against(self, people: "_Sample", options: Floats) -> dict[str, Any]:
@@ -106,26 +96,20 @@ class _Sample:
         }
 
 
-def _compare(
-    part: Responses, people: Responses, splits: int
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    options = np.array(
-        [len(part.instrument.labels_of(item)) for item in part.instrument.items], dtype=float
-    )
+def _compare(part: Responses, people: Responses, splits: int) -> tuple[pd.DataFrame, dict[str, Any]]:
+    options = np.array([len(part.instrument.labels_of(item)) for item in part.instrument.items], dtype=float)
     widest, sizes = int(options.max()), (len(part.personas), len(people.personas))
     human = _Sample.of(people.values, widest)
     observed = _Sample.of(part.values, widest).against(human, options)
-    guess = _Sample(
-        (np.arange(widest) < options[:, None]) / options[:, None], np.eye(len(options))
-    ).against(human, options)
+    guess = _Sample((np.arange(widest) < options[:, None]) / options[:, None], np.eye(len(options))).against(
+        human, options
+    )
 
     rng, half = np.random.default_rng(part.condition.seed), min(sizes[1], _MOST_SPLIT) // 2
     halves = []
     for _ in range(splits):
         rows = rng.permutation(sizes[1])
-        one, other = (
-            _Sample.of(people.values[own], widest) for own in (rows[:half], rows[half : 2 * half])
-        )
+        one, other = (_Sample.of(people.values[own], widest) for own in (rows[:half], rows[half : 2 * half]))
         halves.append(one.against(other, options))
     # Sampling noise goes with the root of 1/n + 1/m, so the halves' is scaled to the sizes at hand.
     scale = np.sqrt((1 / sizes[0] + 1 / sizes[1]) / (2 / half))
@@ -195,16 +179,9 @@ def _draw(items: pd.DataFrame) -> "Figure":
             alpha=0.6,
             label="uniform guess",
         )
+        axes.plot(ranks, ordered[f"{name}_floor"], "_", color="black", label="other people (the floor)")
         axes.plot(
-            ranks, ordered[f"{name}_floor"], "_", color="black", label="other people (the floor)"
-        )
-        axes.plot(
-            ranks,
-            ordered[name],
-            "o",
-            color=drawing.COLOURS[0],
-            markersize=3,
-            label="synthetic respondents",
+            ranks, ordered[name], "o", color=drawing.COLOURS[0], markersize=3, label="synthetic respondents"
         )
         axes.set(xlabel="Items, in order of this measure", ylabel=title, ylim=(0, None))
     drawing.legend(figure)

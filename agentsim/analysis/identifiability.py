@@ -24,9 +24,7 @@ _PERSONAS_COLOURED = 7
 MOST_CLUSTERED = 1_000
 
 
-@analysis(
-    needs=Needs(personas=2, repeats=2, scales=True), question="Can the personas be told apart?"
-)
+@analysis(needs=Needs(personas=2, repeats=2, scales=True), question="Can the personas be told apart?")
 def identifiability(
     run: Snapshot,
     *,
@@ -62,10 +60,7 @@ def identifiability(
         figures: dict[str, Any] = {"components": partial(_draw_components, clusterings)}
         gains = _gains(by_pair, {name: profile_words(part) for name, (part, _) in scored.items()})
         if len(gains):
-            tables["marginal_utility"], figures["marginal utility"] = (
-                gains,
-                partial(_draw_gains, gains),
-            )
+            tables["marginal_utility"], figures["marginal utility"] = (gains, partial(_draw_gains, gains))
             findings += _gain_findings(gains)
         return Result(findings, tables, figures, lead)
 
@@ -97,11 +92,7 @@ def summarise(part: Responses, clustering: Clustering) -> dict[str, Any]:
         "chance_95": np.quantile(chance, 0.95),
         "p": p_at_least(ari, chance),
     }
-    return (
-        {"condition": part.condition.name, "personas": len(clustering.centres)}
-        | own
-        | _shape(clustering)
-    )
+    return {"condition": part.condition.name, "personas": len(clustering.centres)} | own | _shape(clustering)
 
 
 def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFrame:
@@ -114,12 +105,7 @@ def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFram
     ):
         clustering = Clustering.of(np.array([scores[one], scores[other]]), part.condition.seed)
         rows.append(
-            {
-                "condition": part.condition.name,
-                "persona": one,
-                "other": other,
-                "ari": clustering.ari,
-            }
+            {"condition": part.condition.name, "persona": one, "other": other, "ari": clustering.ari}
             | {"chance_95": np.quantile(clustering.by_chance(39, part.condition.seed), 0.95)}
             | {
                 "score_distance": float(
@@ -135,9 +121,7 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
     """Each pair's gain over the condition with the shortest profiles."""
     base = min(words, key=words.__getitem__)
     richer = pairs[pairs.condition.map(words) > 1.1 * words[base]]
-    both = richer.merge(
-        pairs[pairs.condition == base], on=["persona", "other"], suffixes=("", "_before")
-    )
+    both = richer.merge(pairs[pairs.condition == base], on=["persona", "other"], suffixes=("", "_before"))
     both = both.assign(gain=both.ari - both.ari_before)
     return both[
         [
@@ -225,8 +209,7 @@ def _draw_gains(gains: pd.DataFrame) -> "Figure":
     axes.axhline(0, color=drawing.GREY, linewidth=0.8)
     base = drawing.name(gains.condition_before.iloc[0])
     axes.set(
-        xlabel=f"Distance between the pair's mean scores in {base}",
-        ylabel="Gain in adjusted Rand index",
+        xlabel=f"Distance between the pair's mean scores in {base}", ylabel="Gain in adjusted Rand index"
     )
     drawing.legend(figure)
     return figure

@@ -17,6 +17,7 @@ from agentsim.frames import persona_table
 from agentsim.responses import Responses
 from agentsim.stats.inference import Floats, mean, p_at_least, q_values, ratio
 from agentsim.stats.moran import Deviations, Graph, Pci
+from agentsim.text import cell, counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,9 +103,7 @@ def _item_tests(part: Responses, test: Grounding) -> dict[str, Any]:
 def _items(part: Responses, result: Pci, test: Grounding) -> pd.DataFrame:
     quadrants = result.quadrants
     shares = {name.replace("-", "_"): (quadrants == name).mean(axis=0) for name in _QUADRANTS}
-    return pd.DataFrame(
-        _item_tests(part, test) | {"pci": mean(np.maximum(result.local, 0), axis=0)} | shares
-    )
+    return pd.DataFrame(_item_tests(part, test) | {"pci": mean(np.maximum(result.local, 0), axis=0)} | shares)
 
 
 def _personas(part: Responses, result: Pci, ranked: Any, kept: int) -> pd.DataFrame:
@@ -121,9 +120,7 @@ def _personas(part: Responses, result: Pci, ranked: Any, kept: int) -> pd.DataFr
 
 
 def _local(part: Responses, result: Pci) -> pd.DataFrame:
-    cells = pd.MultiIndex.from_product(
-        [[p.id for p in part.personas], [i.id for i in part.instrument.items]]
-    )
+    cells = pd.MultiIndex.from_product([[p.id for p in part.personas], [i.id for i in part.instrument.items]])
     table = cells.to_frame(index=False, name=["persona", "item"])
     return table.assign(local_i=result.local.ravel(), quadrant=result.quadrants.ravel())
 
@@ -135,12 +132,8 @@ def _sweep(
     for other in densities(len(vectors), k):
         scores = reference.scores if other == k else deviations.on(Graph(vectors, other)).scores
         overlap = np.isin(top(scores, kept, seed), top(reference.scores, kept, seed)).mean()
-        spearman = (
-            pd.DataFrame({"own": scores, "reference": reference.scores}).corr("spearman").iloc[0, 1]
-        )
-        rows.append(
-            {"k": other, "mean_pci": scores.mean(), "spearman": spearman, "cohort_overlap": overlap}
-        )
+        spearman = pd.DataFrame({"own": scores, "reference": reference.scores}).corr("spearman").iloc[0, 1]
+        rows.append({"k": other, "mean_pci": scores.mean(), "spearman": spearman, "cohort_overlap": overlap})
     return pd.DataFrame(rows)
 
 
@@ -151,9 +144,7 @@ def _subgroups(part: Responses, test: Grounding, by: list[str] | None) -> pd.Dat
     """
     signed = mean(test.observed.local, axis=1)
     rows = []
-    for attribute, group, members in groups(
-        [part.personas[row] for row in test.rows], by, _SMALLEST_GROUP
-    ):
+    for attribute, group, members in groups([part.personas[row] for row in test.rows], by, _SMALLEST_GROUP):
         own, null = signed[members], test.null.signed[:, members].mean(axis=1)
         t = ratio(own.mean(), own.std(ddof=1) / np.sqrt(len(own)))
         sides = [
@@ -187,9 +178,7 @@ def _field(
     """The tests of each item on a graph of one attribute alone."""
     rows = np.flatnonzero([name in persona.attributes for persona in part.personas])
     if len(rows) < 3:
-        raise unknown(
-            "field", name, dict.fromkeys(key for p in part.personas for key in p.attributes)
-        )
+        raise unknown("field", name, dict.fromkeys(key for p in part.personas for key in p.attributes))
     own = part.take(rows)
     values = pd.Series([persona.attributes[name] for persona in own.personas])
     if values.dtype.kind in "if":
@@ -201,18 +190,12 @@ def _field(
     else:
         vectors = run.embed(own.personas, embedder, name)
     test = Grounding.test(
-        own.means,
-        vectors,
-        round(k * len(rows) / len(part.personas)),
-        permutations,
-        part.condition.seed,
+        own.means, vectors, round(k * len(rows) / len(part.personas)), permutations, part.condition.seed
     )
     deviation = (test.observed.global_i - test.null.global_i.mean(axis=0)) / np.where(
         test.varies, test.null.global_i.std(axis=0) + 1e-12, np.nan
     )
-    return pd.DataFrame(
-        {"field": name, **_item_tests(own, test), "z": deviation, "field_p": test.p}
-    )
+    return pd.DataFrame({"field": name, **_item_tests(own, test), "z": deviation, "field_p": test.p})
 
 
 def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
@@ -224,35 +207,35 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         else "There is no sign that similar personas answer alike"
     )
     findings = [
-        f"{verdict}: mean Moran's I is {row.moran_i:.4f}, against {row.null_mean:.4f} with "
-        "the profiles shuffled "
-        f"({p_text(row.p)}). It holds for {items.grounded.sum()} of {len(items)} items."
+        f"{verdict}. Their agreement (mean Moran's I, where 1 is complete) is "
+        f"{row.moran_i:.4f}, against {row.null_mean:.4f} "
+        f"with the profiles shuffled ({p_text(row.p)}). Tested one by one, "
+        f"{items.grounded.sum()} of {len(items)} items show it."
     ]
     if row.tested < row.personas:
         findings.append(f"The tests use a random {row.tested:,} of the {row.personas:,} personas.")
     if row.isolated:
-        findings.append(f"{row.isolated:,} personas have no mutual neighbour, and score 0.")
+        findings.append(f"With no mutual neighbour, and so a PCI of 0: {counted(row.isolated, 'persona')}.")
     weak = items[~items.grounded].sort_values("moran_i")["item"]
     if is_grounded and len(weak):
-        findings.append(f"Weakly grounded items, to check first with people: {listing(weak, 10)}.")
-    for kind in ("discordant", "weak") if is_grounded else ():
+        findings.append(f"Items that do not show it, to check first with people: {listing(weak, 10)}.")
+    meanings = {
+        "discordant": "answer against their neighbours",
+        "weak": "show no clear agreement, if only for being small",
+    }
+    for kind, meaning in meanings.items() if is_grounded else ():
         own = subgroups[subgroups.verdict == kind].sort_values("local_i")
         if len(own):
             names = listing(
-                (f"{a} = {g}" for a, g in zip(own.attribute, own.group, strict=True)), 3
+                (f"{a} = {cell(g, 40)}" for a, g in zip(own.attribute, own.group, strict=True)), 3
             )
-            findings.append(
-                f"{len(own)} of {len(subgroups)} subgroups are {kind} (a small one can be so "
-                f"by its size alone): {names}"
-            )
-    findings.append(
-        f"The cohort holds the {len(tables['cohort']):,} personas of highest PCI. "
-        + (
-            "PCI also favours extreme responders: see `recovery`."
-            if is_grounded
-            else "Without grounding, it is merely the most extreme responders."
-        )
+            findings.append(f"{len(own)} of {len(subgroups)} subgroups {meaning}: {names}.")
+    caveat = (
+        "PCI also favours extreme responders"
+        if is_grounded
+        else "With no agreement, PCI merely finds extreme responders"
     )
+    findings.append(f"The cohort of highest PCI holds {counted(len(tables['cohort']), 'persona')}. {caveat}.")
     for name, own in tables["fields"].groupby("field", sort=False) if "fields" in tables else ():
         driven = own[own.grounded].sort_values("z", ascending=False)["item"]
         most = f", most clearly {listing(driven, 5)}" if len(driven) else ""
@@ -285,9 +268,7 @@ def _draw_items(items: pd.DataFrame) -> "Figure":
         axes.plot(own.index, own.moran_i, **drawing.series(number, linestyle=""), label=label)
     axes.plot(items.index, items.null_95, "_", color="black", label="95% of shuffles fall below")
     named = items["item"].iloc[:: -(-len(items) // 60)]
-    axes.set_xticks(
-        named.index, [drawing.name(item, 10) for item in named], rotation=90, fontsize=7
-    )
+    axes.set_xticks(named.index, [drawing.name(item, 10) for item in named], rotation=90, fontsize=7)
     axes.set(xlabel="Item", ylabel="Moran's I")
     drawing.legend(figure)
     return figure
@@ -309,10 +290,7 @@ def _draw_fields(fields: pd.DataFrame) -> "Figure":
     drawing.rows_named(axes, list(z.index))
     step = -(-z.shape[1] // 60)
     axes.set_xticks(
-        range(0, z.shape[1], step),
-        [drawing.name(i, 10) for i in z.columns[::step]],
-        rotation=90,
-        fontsize=7,
+        range(0, z.shape[1], step), [drawing.name(i, 10) for i in z.columns[::step]], rotation=90, fontsize=7
     )
     axes.set(xlabel="Item (a dot marks q ≤ 0.05)", ylabel="Field")
     figure.colorbar(cells, label="SDs above the shuffles")

@@ -28,9 +28,7 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
         raise unknown("persona", persona, ids)
 
     def together(parts: list[Responses]) -> Result:
-        tables = [
-            _scores(own, group) for part in parts for group, own in _groups(part, persona, by)
-        ]
+        tables = [_scores(own, group) for part in parts for group, own in _groups(part, persona, by)]
         if not tables:
             raise NotApplicable("answers from those personas")
         table, instrument = pd.concat(tables), parts[0].instrument
@@ -44,14 +42,10 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
         measure = "centred" if instrument.centre else "mean"
         figures: dict[str, Any] = {}
         for level, own in table.groupby("level", sort=False):
-            is_circle = (
-                instrument.centre and str(level).startswith("value") and own.scale.nunique() > 4
-            )
+            is_circle = instrument.centre and str(level).startswith("value") and own.scale.nunique() > 4
             figures[str(level)] = partial(_draw_circle if is_circle else _draw_scores, own, measure)
         first = table[table.level == table.level.iloc[0]].dropna(subset=measure)
-        findings = [
-            _finding(str(name), own, measure) for name, own in first.groupby("series", sort=False)
-        ]
+        findings = [_finding(str(name), own, measure) for name, own in first.groupby("series", sort=False)]
         return Result(findings, {"scores": table.drop(columns="series")}, figures)
 
     return run.each_instrument(together)
@@ -59,11 +53,7 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
 
 def _groups(part: Responses, persona: str | None, by: str | None) -> list[tuple[str, Responses]]:
     if persona:
-        return [
-            (persona, part.take([row]))
-            for row, one in enumerate(part.personas)
-            if one.id == persona
-        ]
+        return [(persona, part.take([row])) for row, one in enumerate(part.personas) if one.id == persona]
     if by and any(one.attributes for one in part.personas):
         return [
             (group, part.take(np.flatnonzero(members)))
@@ -92,10 +82,7 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
         columns["centred"] = mean(units(scores.centred), axis=0)
     columns |= {"low": low, "high": high}
     if part.instrument.norms:
-        columns |= {
-            "t": mean(units(scores.t), axis=0),
-            "percentile": mean(units(scores.percentile), axis=0),
-        }
+        columns |= {"t": mean(units(scores.t), axis=0), "percentile": mean(units(scores.percentile), axis=0)}
     return pd.DataFrame(columns)
 
 
@@ -120,9 +107,7 @@ def _draw_scores(table: pd.DataFrame, measure: str) -> "Figure":
     figure, (axes,) = drawing.panels(size=(6.5, 1 + len(scales) * (0.12 + 0.07 * len(series))))
     for number, (name, own) in enumerate(series):
         rows = np.arange(len(own)) + 0.7 * ((number + 0.5) / len(series) - 0.5)
-        drawing.intervals(
-            axes, rows, own[measure], own.low, own.high, number, label=drawing.name(name)
-        )
+        drawing.intervals(axes, rows, own[measure], own.low, own.high, number, label=drawing.name(name))
     drawing.rows_named(axes, scales)
     axes.set(xlabel=f"{measure.capitalize()} score, with its 95% interval", ylabel="Scale")
     drawing.legend(figure)
@@ -133,8 +118,7 @@ def _draw_circle(table: pd.DataFrame, measure: str) -> "Figure":
     """Schwartz's circle: neighbours go together, and opposites conflict."""
     scales = list(table.scale.unique())
     figure, (axes,) = drawing.panels(
-        size=(6.5, 4.8),
-        subplot_kw={"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1},
+        size=(6.5, 4.8), subplot_kw={"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
     )
     angles = np.linspace(0, 2 * np.pi, len(scales) + 1)
     axes.plot(
@@ -148,25 +132,16 @@ def _draw_circle(table: pd.DataFrame, measure: str) -> "Figure":
         value, low, high = (
             np.resize(own[column].to_numpy(), len(angles)) for column in (measure, "low", "high")
         )
-        axes.plot(
-            angles,
-            value,
-            **drawing.series(number),
-            label=f"{drawing.name(name)} (centred, 95% band)",
-        )
-        axes.fill_between(
-            angles, low, high, color=drawing.series(number)["color"], alpha=0.15, linewidth=0
-        )
+        axes.plot(angles, value, **drawing.series(number), label=f"{drawing.name(name)} (centred, 95% band)")
+        axes.fill_between(angles, low, high, color=drawing.series(number)["color"], alpha=0.15, linewidth=0)
     reach = 1.15 * max(0.1, np.nan_to_num(table[measure].abs().max()))
     axes.set_ylim(-1.6 * reach, reach)
-    axes.set_xticks(
-        angles[:-1], [drawing.name(name.removesuffix("_10")) for name in scales], fontsize=8
-    )
+    axes.set_xticks(angles[:-1], [drawing.name(name.removesuffix("_10")) for name in scales], fontsize=8)
     for angle, label in zip(angles, axes.get_xticklabels(), strict=False):
         label.set_horizontalalignment(
             "center" if abs(np.sin(angle)) < 0.1 else "left" if np.sin(angle) > 0 else "right"
         )
-    axes.locator_params(axis="y", nbins=5)
+    axes.set_yticks(np.round([-0.75 * reach, 0, 0.75 * reach], 2))
     axes.tick_params(axis="y", labelsize=7)
     axes.grid(color="#DDDDDD")
     drawing.legend(figure, 3)

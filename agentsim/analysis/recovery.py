@@ -35,9 +35,7 @@ _PCI, _RANDOM, _SHUFFLED, _EXTREME, _STABLE = (
 _FEWEST_FITS = 19
 
 
-@analysis(
-    needs=Needs(personas=20, profiles=True, scales=True), question="Does PCI pick a better cohort?"
-)
+@analysis(needs=Needs(personas=20, profiles=True, scales=True), question="Does PCI pick a better cohort?")
 def recovery(
     run: Snapshot,
     *,
@@ -81,10 +79,7 @@ def recovery(
             rankings[_STABLE] = -mean(variance(part.values, axis=1), axis=1)
 
         with one_thread():
-            fits = {
-                _RANDOM: judge.random(kept, subsets),
-                _SHUFFLED: judge.best(list(null.scores), kept),
-            }
+            fits = {_RANDOM: judge.random(kept, subsets), _SHUFFLED: judge.best(list(null.scores), kept)}
             fits |= {name: judge.best([scores], kept) for name, scores in rankings.items()}
             by_density = {own: judge.best([scores], kept) for own, scores in by_k.items()}
             shares = _shares(judge, rankings, share, fits[_RANDOM], sweep_subsets)
@@ -95,22 +90,18 @@ def recovery(
                 | {name: own[judge.ioq_columns].mean().to_numpy() for name, own in fits.items()}
             ),
             "shares": shares,
-            "tests": pd.DataFrame(
-                [_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]
-            ),
+            "tests": pd.DataFrame([_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]),
         }
-        findings = _findings(
-            tables["cohorts"], tables["tests"].iloc[0], neighbours
-        ) + constant_items(constant)
+        findings = _findings(tables["cohorts"], tables["tests"].iloc[0], neighbours) + constant_items(
+            constant
+        )
         if keep is None and share > 0.1:
             findings.append(
-                f"The paper keeps 10%. That would be too few for {len(model.items)} items, so "
+                f"The PCI paper keeps 10%. That would be too few for {len(model.items)} items, so "
                 f"{share:.0%} are kept."
             )
         return Result(
-            findings,
-            tables,
-            {"nulls": partial(_draw_nulls, fits), "shares": partial(_draw_shares, shares)},
+            findings, tables, {"nulls": partial(_draw_nulls, fits), "shares": partial(_draw_shares, shares)}
         )
 
     return run.each(one)
@@ -160,9 +151,7 @@ class _Judge:
 
     def random(self, kept: int, count: int) -> pd.DataFrame:
         rng = np.random.default_rng([self._seed, kept])
-        return self._table(
-            [rng.permutation(self.n)[:kept] for _ in range(count if kept < self.n else 1)]
-        )
+        return self._table([rng.permutation(self.n)[:kept] for _ in range(count if kept < self.n else 1)])
 
 
 def _p(fit: pd.DataFrame, null: pd.DataFrame, index: str, tests: int = 1) -> float:
@@ -179,9 +168,7 @@ def _cohorts(
     """The paper's Table 1, and the two nulls beside it."""
     cohorts: list[tuple[str, int | None, pd.DataFrame]]
     cohorts = [(name, None, fits[name]) for name in (_RANDOM, _STABLE) if name in fits]
-    cohorts += [
-        (_PCI, own, by_density[own]) for own in sorted(by_density, key=lambda own: own != k)
-    ]
+    cohorts += [(_PCI, own, by_density[own]) for own in sorted(by_density, key=lambda own: own != k)]
     cohorts += [(_SHUFFLED, k, fits[_SHUFFLED]), (_EXTREME, None, fits[_EXTREME])]
     rows = []
     for name, own_k, own in cohorts:
@@ -274,7 +261,7 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]", k: int) -> list[st
     if not np.isnan(tests.p_random):
         findings.append(
             f"Random cohorts have CFI {random.cfi:.3f} ({p_text(tests.p_random)}, corrected "
-            "for the sweep of k). That is the paper's "
+            "for the sweep of k). That is the PCI paper's "
             "test. It often passes with no grounding at all, so the verdict does not rest on it."
         )
     extremes = "gave no fit" if extreme.failed else f"have CFI {extreme.cfi:.3f}"
@@ -297,16 +284,9 @@ def _draw_nulls(fits: dict[str, pd.DataFrame]) -> "Figure":
     figure, (axes,) = drawing.panels(size=(6.5, 3))
     for name, colour in ((_RANDOM, drawing.GREY), (_SHUFFLED, drawing.COLOURS[5])):
         if fits[name].cfi.count():
-            axes.hist(
-                fits[name].cfi.dropna(), bins=25, density=True, color=colour, alpha=0.6, label=name
-            )
+            axes.hist(fits[name].cfi.dropna(), bins=25, density=True, color=colour, alpha=0.6, label=name)
     for number, name in enumerate(name for name in (_PCI, _EXTREME, _STABLE) if name in fits):
-        axes.axvline(
-            fits[name].cfi.iloc[0],
-            **drawing.series(number, marker=""),
-            linewidth=2,
-            label=name,
-        )
+        axes.axvline(fits[name].cfi.iloc[0], **drawing.series(number, marker=""), linewidth=2, label=name)
     axes.set(xlabel="CFI of the cohort (higher is better)", ylabel="Density")
     drawing.legend(figure, 3)
     return figure
@@ -332,10 +312,7 @@ def _draw_shares(shares: pd.DataFrame) -> "Figure":
                     linewidth=0,
                 )
                 axes.plot(
-                    100 * own.keep,
-                    own[index],
-                    color=drawing.GREY,
-                    label="random (mean and 95% of cohorts)",
+                    100 * own.keep, own[index], color=drawing.GREY, label="random (mean and 95% of cohorts)"
                 )
             else:
                 axes.plot(100 * own.keep, own[index], **drawing.series(number), label=name)

@@ -33,6 +33,7 @@ class Needs:
     profiles: bool = False
     ages: bool = False
     scales: bool = False
+    ratings: bool = True  # if False, the parts hold unordered and open items too
 
     def unmet(self, part: Responses) -> str | None:
         answering = part.answering()
@@ -44,9 +45,7 @@ class Needs:
         if self.ages and all(persona.age is None for persona in people):
             return "personas with ages"
         people = [
-            p
-            for p in people
-            if (p.profile or not self.profiles) and (p.age is not None or not self.ages)
+            p for p in people if (p.profile or not self.profiles) and (p.age is not None or not self.ages)
         ]
         if len(people) < self.personas:
             return f"{self.personas} or more personas with answers, not {len(people)}"
@@ -90,9 +89,8 @@ class Analysis:
         with within(self.name):
             options = self.options(**given)
         chosen = run.select(options.condition, options.instrument, options.basis)
-        unmet = {
-            chosen.label(part): need for part in chosen.parts if (need := self.needs.unmet(part))
-        }
+        chosen = chosen if self.needs.ratings else replace(chosen, parts=chosen.whole)
+        unmet = {chosen.label(part): need for part in chosen.parts if (need := self.needs.unmet(part))}
         parts = [part for part in chosen.parts if chosen.label(part) not in unmet]
         if not parts:
             raise NotApplicable(next(iter(unmet.values()), "answers to rating items"), self.name)
@@ -107,14 +105,10 @@ class Analysis:
         if not isinstance(result, Result):
             raise InputError(f"the analysis {self.name!r} must return an agentsim.analysis.Result")
         remarks = [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
-        if drawn := dict.fromkeys(
-            part.condition.name for part in parts if part.probabilities is not None
-        ):
+        if drawn := dict.fromkeys(part.condition.name for part in parts if part.probabilities is not None):
             what = "seeded draws from" if options.basis == "draws" else "expected values of"
             remarks.append(f"The answers of {listing(drawn)} are {what} stored probabilities.")
-        return Result(
-            [*result.findings, *remarks], result.tables, result.figures, result.lead, self.name
-        )
+        return Result([*result.findings, *remarks], result.tables, result.figures, result.lead, self.name)
 
 
 @overload
@@ -136,12 +130,8 @@ def analysis(
         new = Analysis(name or function.__name__, function, needs or Needs(), question)
         # A notebook may define its own again, but must not pass it off as another package's.
         owners = [point.module for point in _points() if point.name == new.name]
-        if owners and not any(
-            function.__module__.startswith(owner.partition(".")[0]) for owner in owners
-        ):
-            raise InputError(
-                f"there is already an analysis named {new.name!r}; choose another name"
-            )
+        if owners and not any(function.__module__.startswith(owner.partition(".")[0]) for owner in owners):
+            raise InputError(f"there is already an analysis named {new.name!r}; choose another name")
         _registered[new.name] = new
         return function
 

@@ -73,8 +73,7 @@ def _consistency(part: Responses, values: Floats) -> tuple[pd.DataFrame, pd.Data
             if part.instrument.items[place].scale == scale.name:
                 totals[place] = total
     items = pd.DataFrame(
-        [(i.id, i.scale, i.reverse) for i in part.instrument.items],
-        columns=["item", "scale", "reverse"],
+        [(i.id, i.scale, i.reverse) for i in part.instrument.items], columns=["item", "scale", "reverse"]
     )
     spread = {
         "mean": mean(part.values, axis=(0, 1)),
@@ -90,10 +89,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     answered = (part.missing == 0).sum(axis=2)
     is_flat = np.fmax.reduce(values, axis=2) == np.fmin.reduce(values, axis=2)
     # In a scale with both kinds of item, agreeing with both is a style and not a trait.
-    reverse, off_centre = (
-        np.array([item.reverse for item in instrument.items]),
-        values - (options + 1) / 2,
-    )
+    reverse, off_centre = (np.array([item.reverse for item in instrument.items]), values - (options + 1) / 2)
     balanced = [
         (
             mean(off_centre[..., own][..., reverse[own]], axis=(1, 2))
@@ -126,15 +122,11 @@ def _styles(part: Responses) -> dict[str, Any]:
 
 def _missing(part: Responses, by: list[str] | None) -> dict[str, pd.DataFrame]:
     """Of the items that were put to each persona."""
-    asked = ~np.isin(
-        part.missing, [REASONS.index(Missing.NOT_ASKED), REASONS.index(Missing.NOT_SHOWN)]
-    )
+    asked = ~np.isin(part.missing, [REASONS.index(Missing.NOT_ASKED), REASONS.index(Missing.NOT_SHOWN)])
     gaps = asked & (part.missing > 0)
 
     def table(names: dict[str, Any], missing: Any, total: Any) -> pd.DataFrame:
-        own = pd.DataFrame(
-            names | {"missing": missing, "asked": total, "share": ratio(missing, total)}
-        )
+        own = pd.DataFrame(names | {"missing": missing, "asked": total, "share": ratio(missing, total)})
         return own.sort_values("share", ascending=False, kind="stable")
 
     of_persona = gaps.sum(axis=(1, 2)), asked.sum(axis=(1, 2))
@@ -143,17 +135,12 @@ def _missing(part: Responses, by: list[str] | None) -> dict[str, pd.DataFrame]:
     tables = {
         "missing_by_reason": table({"reason": REASONS}, reasons, asked.sum()),
         "missing_by_item": table(
-            {"item": [i.id for i in part.instrument.items]},
-            gaps.sum(axis=(0, 1)),
-            asked.sum(axis=(0, 1)),
+            {"item": [i.id for i in part.instrument.items]}, gaps.sum(axis=(0, 1)), asked.sum(axis=(0, 1))
         ),
         "missing_by_persona": table({"persona": [p.id for p in part.personas]}, *of_persona),
     }
     by_group = table(
-        {
-            "attribute": [name for name, _, _ in members],
-            "group": [group for _, group, _ in members],
-        },
+        {"attribute": [name for name, _, _ in members], "group": [group for _, group, _ in members]},
         *([own[inside].sum() for _, _, inside in members] for own in of_persona),
     )
     return {name: own[own.missing > 0] for name, own in tables.items()} | {
@@ -166,12 +153,20 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
     main = scales[scales.level == scales.level.iloc[0]].dropna(subset="alpha")
     if main.empty:
         return ["Alpha cannot be computed: no scale has two items whose answers vary."]
+    good, above_chance = int((main.alpha >= 0.7).sum()), int((main.alpha > main.chance_95).sum())
+    verdict = (
+        "They do"
+        if good == len(main)
+        else "Partly"
+        if good
+        else "Weakly"
+        if above_chance
+        else "No more than by chance"
+    )
     findings = [
-        f"The median alpha of the {len(main)} scales is {main.alpha.median():.2f} (from "
-        f"{main.alpha.min():.2f} to {main.alpha.max():.2f}). "
-        f"{(main.alpha >= 0.7).sum()} reach the usual 0.70, and "
-        f"{(main.alpha > main.chance_95).sum()} exceed the "
-        f"{main.chance_95.median():.2f} that unrelated items can reach by chance."
+        f"{verdict}: Cronbach's alpha reaches the usual 0.70 on {good} of {len(main)} scales, "
+        f"with a median of {main.alpha.median():.2f}. "
+        f"Unrelated items can reach {main.chance_95.median():.2f} by chance."
     ]
     if len(against := items[items.item_total < 0].sort_values("item_total")["item"]):
         findings.append(
@@ -239,20 +234,15 @@ def _draw(scales: pd.DataFrame, split: pd.DataFrame) -> "Figure":
     left.plot(main.omega, rows, **drawing.series(1, linestyle="", fillstyle="none"), label="omega")
     left.plot(main.chance_95, rows, "|", color="black", markersize=9, label="alpha by chance (95%)")
     left.set(
-        xlabel="Reliability of one sitting",
-        ylabel="Scale",
-        xlim=(max(-1, min(0, left.get_xlim()[0])), 1),
+        xlabel="Reliability of one sitting", ylabel="Scale", xlim=(max(-1, min(0, left.get_xlim()[0])), 1)
     )
+    left.locator_params(axis="x", nbins=5)
     start = np.zeros(len(main))
     for source, colour in zip(
-        ("persona", "item", "persona_by_item", "noise"),
-        (*drawing.COLOURS[2:5], "#CCCCCC"),
-        strict=True,
+        ("persona", "item", "persona_by_item", "noise"), (*drawing.COLOURS[2:5], "#CCCCCC"), strict=True
     ):
         if main[source].notna().any():
-            right.barh(
-                rows, main[source].fillna(0), left=start, color=colour, label=drawing.name(source)
-            )
+            right.barh(rows, main[source].fillna(0), left=start, color=colour, label=drawing.name(source))
             start += main[source].fillna(0).to_numpy()
     right.set(xlabel="Share of the variance of answers", xlim=(0, 1))
     drawing.rows_named(left, list(main.scale))

@@ -78,14 +78,10 @@ class Result:
             return table.assign(**keys)[first + [name for name in table if name not in first]]
 
         figures = {
-            f"{name} ({prefix})" if prefix else name: one
-            for name, one in self.figures.drawings.items()
+            f"{name} ({prefix})" if prefix else name: one for name, one in self.figures.drawings.items()
         }
         return type(self)(
-            marked(self.findings),
-            {n: keyed(t) for n, t in self.tables.items()},
-            figures,
-            marked(self.lead),
+            marked(self.findings), {n: keyed(t) for n, t in self.tables.items()}, figures, marked(self.lead)
         )
 
     @classmethod
@@ -94,9 +90,7 @@ class Result:
         return cls(
             [finding for result in results for finding in result.findings],
             {
-                name: pd.concat(
-                    [r.tables[name] for r in results if name in r.tables], ignore_index=True
-                )
+                name: pd.concat([r.tables[name] for r in results if name in r.tables], ignore_index=True)
                 for name in names
             },
             {name: one for result in results for name, one in result.figures.drawings.items()},
@@ -111,9 +105,7 @@ class Result:
         )
         return f'{{"findings": {json.dumps(self.findings)}, "tables": {{{", ".join(tables)}}}}}'
 
-    def save(
-        self, folder: str | os.PathLike[str], figures: str = "svg", tables: str = "csv"
-    ) -> list[Path]:
+    def save(self, folder: str | os.PathLike[str], figures: str = "svg", tables: str = "csv") -> list[Path]:
         """Write the findings, each figure (svg, pdf or png) and each table (csv, tex or any export)."""
         from agentsim.analysis.drawing import FORMATS, image
         from agentsim.export import write_table
@@ -131,9 +123,7 @@ class Result:
         for name, table in self.tables.items():
             write_table([table], path_for(name, tables))
         files = {path_for("findings", "txt"): "\n".join([*self.findings, ""]).encode()}
-        files |= {
-            path_for(name, figures): image(figure, figures) for name, figure in self.figures.items()
-        }
+        files |= {path_for(name, figures): image(figure, figures) for name, figure in self.figures.items()}
         for path, content in files.items():
             with new_file(path) as draft:
                 draft.write_bytes(content)
@@ -146,11 +136,7 @@ class Result:
         ]
         for name, table in self.tables.items():
             # A column with one value is said once, to leave room for the others.
-            same = [
-                key
-                for key in ("condition", "instrument")
-                if key in table and table[key].nunique() == 1
-            ]
+            same = [key for key in ("condition", "instrument") if key in table and table[key].nunique() == 1]
             shown = table.drop(columns=same).head(
                 _ROWS_SHOWN if len(table) <= _ROWS_SHOWN else _ROWS_SHOWN // 2
             )
@@ -171,15 +157,11 @@ class Result:
 
         parts = ["<ul>", *(f"<li>{escape(finding)}</li>" for finding in self.findings), "</ul>"]
         parts += [
-            f'<img src="{data_uri(figure)}" alt="{escape(name)}">'
-            for name, figure in self.figures.items()
+            f'<img src="{data_uri(figure)}" alt="{escape(name)}">' for name, figure in self.figures.items()
         ]
         for name, table in self.tables.items():
             shown: Any = table.head(_ROWS_SHOWN).map(cell)
-            parts += [
-                f"<h4>{escape(name)}{_extent(len(shown), len(table))}</h4>",
-                shown.to_html(index=False),
-            ]
+            parts += [f"<h4>{escape(name)}{_extent(len(shown), len(table))}</h4>", shown.to_html(index=False)]
         return "\n".join(parts)
 
 

@@ -19,27 +19,13 @@ from agentsim.analysis import (
     stability,
 )
 from agentsim.analysis.baselines import baseline_for
-from agentsim.analysis.common import (
-    Draws,
-    profile_words,
-    repeats_are,
-    shared_rows,
-    traits,
-    with_interval,
-)
+from agentsim.analysis.common import Draws, differences, profile_words, shared_rows, traits, with_interval
 from agentsim.analysis.curves import Curves, draw_curves, fit_all
 from agentsim.errors import listing
 from agentsim.responses import Responses
 from agentsim.stats.clustering import Clustering
 from agentsim.stats.dispersion import trait_variances
-from agentsim.stats.inference import (
-    interval,
-    jackknife_interval,
-    mean,
-    mean_interval,
-    ratio,
-    variance,
-)
+from agentsim.stats.inference import interval, jackknife_interval, mean, mean_interval, ratio, variance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,17 +36,12 @@ _MEASURES = {
     "ari": (1, "adjusted Rand index"),
     "distance": (-1, "distance from people"),
 }
-_OF_THE_PROFILE = ("personas.", "the writing prompt")
 _RICHER = 1.1
 
 
 @analysis(needs=Needs(scales=True), question="Does more detail in the profile help?")
 def scaling(
-    run: Snapshot,
-    *,
-    baseline: str | Path | None = None,
-    level: str | None = None,
-    draws: Draws = 200,
+    run: Snapshot, *, baseline: str | Path | None = None, level: str | None = None, draws: Draws = 200
 ) -> Result:
     """Stability, identifiability and distance from people along the ladder of profile detail."""
 
@@ -70,17 +51,13 @@ def scaling(
         if not rungs or profile_words(rungs[-1]) < _RICHER * profile_words(rungs[0]):
             raise NotApplicable("conditions whose profiles differ in length")
         try:
-            fitted = fit_all(
-                rungs, baseline_for(baseline, rungs[0], level), draws, at_shared_ages=True
-            )[0]
+            fitted = fit_all(rungs, baseline_for(baseline, rungs[0], level), draws, at_shared_ages=True)[0]
         except NotApplicable:
             if baseline:
                 raise
             fitted = []
         curves = {one.part.condition.name: one for one in fitted}
-        table = pd.DataFrame(
-            [_rung(part, parts, curves.get(part.condition.name), level) for part in parts]
-        )
+        table = pd.DataFrame([_rung(part, parts, curves.get(part.condition.name), level) for part in parts])
         steps = pd.DataFrame(
             [
                 _step(poor, rich, curves, level, draws)
@@ -102,16 +79,12 @@ def scaling(
                 "applied its bias twice."
             )
         if len(apart := table.dropna(subset="from_no_persona")):
-            distances = (
-                f"{row.condition} {row.from_no_persona:.2f}" for _, row in apart.iterrows()
-            )
+            distances = (f"{row.condition} {row.from_no_persona:.2f}" for _, row in apart.iterrows())
             findings.append(
                 "Personas' distance from the model's own baseline, in scale points and net "
                 f"of noise: {listing(distances, 10)}."
             )
-        figures: dict[str, Any] = (
-            {"progressive curves": partial(draw_curves, fitted)} if fitted else {}
-        )
+        figures: dict[str, Any] = {"progressive curves": partial(draw_curves, fitted)} if fitted else {}
         if table[list(_MEASURES)].notna().any(axis=None):
             figures["ladder"] = partial(_draw_ladder, table)
         return Result(findings, {"rungs": table, "steps": steps}, figures, lead)
@@ -119,29 +92,12 @@ def scaling(
     return run.each_instrument(together)
 
 
-def _other_differences(one: Responses, other: Responses) -> list[str]:
-    """What else differs between two conditions, beside the profiles."""
-    first, second = one.condition.identity(), other.condition.identity()
-    keys = [key for key in first | second if first.get(key) != second.get(key) and key != "seed"]
-    differences = [
-        key.removesuffix("'s text") for key in keys if not key.startswith(_OF_THE_PROFILE)
-    ]
-    if (
-        one.instrument.texts("male") != other.instrument.texts("male")
-        or one.instrument.labels != other.instrument.labels
-    ):
-        differences.append("the wording")
-    return differences + ["the kind of repeats"] * (repeats_are(one) != repeats_are(other))
-
-
 def _clustering(part: Responses, level: str | None) -> Clustering | None:
     scores = identifiability.scores_by_id(part, level, identifiability.MOST_CLUSTERED)
     return Clustering.of(np.array(list(scores.values())), 1) if len(scores) > 1 else None
 
 
-def _bounded(
-    name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan
-) -> dict[str, float]:
+def _bounded(name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan) -> dict[str, float]:
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
@@ -149,11 +105,7 @@ def _rung(
     part: Responses, parts: list[Responses], curves: Curves | None, level: str | None
 ) -> dict[str, Any]:
     condition, steady = part.condition, stability.summarise(part, level)
-    row = {
-        "condition": condition.name,
-        "personas": len(part.personas),
-        "words": round(profile_words(part)),
-    }
+    row = {"condition": condition.name, "personas": len(part.personas), "words": round(profile_words(part))}
     row |= (
         _bounded("trait_sd", steady["trait_sd"], steady["low"], steady["high"])
         | _bounded("ari")
@@ -170,26 +122,19 @@ def _rung(
     bare = [
         o
         for o in parts
-        if o.condition.personas.source == "none"
-        and o.condition.backend.model == condition.backend.model
+        if o.condition.personas.source == "none" and o.condition.backend.model == condition.backend.model
     ]
-    bare.sort(key=lambda other: len(_other_differences(part, other)))
-    row |= _bounded(
-        "from_no_persona", *_from_baseline(part, bare[0], level) if bare and row["words"] else ()
-    )
+    bare.sort(key=lambda other: len(differences(part, other)))
+    row |= _bounded("from_no_persona", *_from_baseline(part, bare[0], level) if bare and row["words"] else ())
     return row | {
-        "wrote_and_answered": bool(
-            condition.writer and condition.writer.model == condition.backend.model
-        )
+        "wrote_and_answered": bool(condition.writer and condition.writer.model == condition.backend.model)
     }
 
 
 def _from_baseline(part: Responses, bare: Responses, level: str | None) -> list[float]:
     """The root-mean-square gap to the no-persona scores, less what noise alone would put there."""
     own, base = traits(part, level)[1], traits(bare, level)[1]
-    noise = sum(
-        np.nan_to_num(ratio(variance(s, axis=1), (~np.isnan(s)).sum(axis=1))) for s in (own, base)
-    )
+    noise = sum(np.nan_to_num(ratio(variance(s, axis=1), (~np.isnan(s)).sum(axis=1))) for s in (own, base))
     squares = mean((mean(own, axis=1) - mean(base, axis=1)) ** 2 - noise, axis=1)
     return [float(np.sqrt(np.maximum(value, 0))) for value in mean_interval(squares)]
 
@@ -199,9 +144,9 @@ def _step(
 ) -> dict[str, Any]:
     """The change in each measure, on the personas that both conditions have."""
     here, there = shared_rows(poor, rich)
-    differences = _other_differences(poor, rich)
+    others = differences(poor, rich)
     if len(here) < max(2, min(len(poor.personas), len(rich.personas)) / 2):
-        differences.append("the population")
+        others.append("the population")
     row: dict[str, Any] = {
         "poorer": poor.condition.name,
         "richer": rich.condition.name,
@@ -209,8 +154,8 @@ def _step(
     }
     for name in _MEASURES:
         row |= _bounded(name)
-    if differences:
-        return row | {"verdict": "not comparable", "also_differs": ", ".join(differences)}
+    if others:
+        return row | {"verdict": "not comparable", "also_differs": ", ".join(others)}
 
     before, after = poor.take(here), rich.take(there)
     sds = [np.sqrt(trait_variances(traits(part, level)[1])) for part in (before, after)]
@@ -259,11 +204,7 @@ def _finding(step: "pd.Series[Any]") -> str:
         for name, (_, title) in _MEASURES.items()
         if not np.isnan(step[name])
     ]
-    evidence = (
-        f"Changes, where 0 is none: {'; '.join(changes)}."
-        if changes
-        else "It takes repeats to tell."
-    )
+    evidence = f"Changes, where 0 is none: {'; '.join(changes)}." if changes else "It takes repeats to tell."
     return f"From {step.poorer} to {step.richer}, {verdicts[step.verdict]}. {evidence}"
 
 
@@ -282,9 +223,7 @@ def _draw_ladder(table: pd.DataFrame) -> "Figure":
             label="estimate and 95% interval",
         )
         sign, title = _MEASURES[name]
-        axes.set_xlabel(
-            f"{title[0].upper()}{title[1:]}\n({'higher' if sign > 0 else 'lower'} is better)"
-        )
+        axes.set_xlabel(f"{title[0].upper()}{title[1:]}\n({'higher' if sign > 0 else 'lower'} is better)")
         if name == "distance":
             axes.plot(
                 table.distance_floor,
@@ -295,8 +234,7 @@ def _draw_ladder(table: pd.DataFrame) -> "Figure":
                 label="sampling floor",
             )
     drawing.rows_named(
-        panels[0],
-        [f"{drawing.name(row.condition, 18)} ({row.words:,})" for row in table.itertuples()],
+        panels[0], [f"{drawing.name(row.condition, 18)} ({row.words:,})" for row in table.itertuples()]
     )
     panels[0].set_ylabel("Condition (words)")
     drawing.legend(figure)

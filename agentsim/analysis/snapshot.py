@@ -39,7 +39,9 @@ class Snapshot:
         whole = []
         for condition in conditions_of(store):
             members = list(store.members(condition.name))
-            whole += [responses_of(store, condition, one, members) for one in condition.instruments]
+            whole += [
+                responses_of(store, condition, one, members) for one in condition.instruments if members
+            ]
         return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
 
     def select(
@@ -47,9 +49,7 @@ class Snapshot:
     ) -> Self:
         names = [condition] if isinstance(condition, str) else condition or []
         for name in set(names) - {part.condition.name for part in self.whole}:
-            raise unknown(
-                "condition", name, dict.fromkeys(part.condition.name for part in self.whole)
-            )
+            raise unknown("condition", name, dict.fromkeys(part.condition.name for part in self.whole))
         if instrument and instrument not in {part.instrument.name for part in self.whole}:
             raise unknown(
                 "instrument", instrument, dict.fromkeys(part.instrument.name for part in self.whole)
@@ -59,8 +59,7 @@ class Snapshot:
             parts = [
                 p
                 for p in parts
-                if (not names or p.condition.name in names)
-                and instrument in (None, p.instrument.name)
+                if (not names or p.condition.name in names) and instrument in (None, p.instrument.name)
             ]
             return [part.expected() for part in parts] if basis == "expected" else parts
 
@@ -77,9 +76,7 @@ class Snapshot:
         """The parts in groups that may be compared: one instrument, with one key and one scale."""
         groups: dict[str, list[Responses]] = {}
         for part in self.parts:
-            groups.setdefault(repr((part.instrument.name, part.instrument.structure())), []).append(
-                part
-            )
+            groups.setdefault(repr((part.instrument.name, part.instrument.structure())), []).append(part)
         return list(groups.values())
 
     def each(self, function: Callable[[Responses], Result]) -> Result:
@@ -88,9 +85,7 @@ class Snapshot:
         def alone(part: Responses) -> Result:
             result = function(part)
             prefix = self.label(part) if len(self.whole) > 1 else None
-            return result.within(
-                prefix, condition=part.condition.name, instrument=part.instrument.name
-            )
+            return result.within(prefix, condition=part.condition.name, instrument=part.instrument.name)
 
         return _merged(alone, [(self.label(part), part) for part in self.parts])
 
@@ -112,21 +107,17 @@ class Snapshot:
 
     def answers(self) -> pd.DataFrame:
         return pd.concat(
-            [frames.answers_of(part, part.texts is not None) for part in self.parts],
+            [frames.answers_of(part, frames.extra_columns([part.condition])) for part in self.parts],
             ignore_index=True,
         )
 
     def scores(self) -> pd.DataFrame:
-        tables = [
-            frames.scores_of(p, p.instrument.centre, bool(p.instrument.norms)) for p in self.parts
-        ]
+        tables = [frames.scores_of(p, p.instrument.centre, bool(p.instrument.norms)) for p in self.parts]
         return pd.concat(tables, ignore_index=True)
 
     def personas(self) -> pd.DataFrame:
         own = {part.condition.name: part.personas for part in self.parts}
-        tables = [
-            frames.persona_table(personas).assign(condition=name) for name, personas in own.items()
-        ]
+        tables = [frames.persona_table(personas).assign(condition=name) for name, personas in own.items()]
         return pd.concat(tables, ignore_index=True)
 
 
@@ -142,8 +133,6 @@ def _merged(function: Callable[[Any], Result], labelled: Iterable[tuple[str, Any
     return Result.merged(
         [
             *results,
-            Result(
-                [f"{label} is left out: it needs {need}." for label, need in needs.items()], lead=[]
-            ),
+            Result([f"{label} is left out: it needs {need}." for label, need in needs.items()], lead=[]),
         ]
     )

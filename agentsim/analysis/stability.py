@@ -28,25 +28,19 @@ _PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
 _MANY_PERSONAS = 30
 
 
-@analysis(
-    needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?"
-)
+@analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
 def stability(
     run: Snapshot, *, level: str | None = None, precision: Annotated[float, Field(gt=0)] = 0.1
 ) -> Result:
-    """The SD of each persona's scores over repeats, and the paper's Mahalanobis statistics."""
+    """The SD of each persona's scores over repeats, and its Mahalanobis distances."""
 
     def together(parts: list[Responses]) -> Result:
         parts = [part.answering() for part in parts]
-        parts = [
-            part for part in parts if not np.isnan(trait_variances(traits(part, level)[1])).all()
-        ]
+        parts = [part for part in parts if not np.isnan(trait_variances(traits(part, level)[1])).all()]
         if not parts:
             raise NotApplicable("scales that are scored in 2 or more repeats")
         pooled = [_pooled(part, parts, level) for part in parts]
-        personas = pd.concat(
-            _personas(part, level, *own) for part, own in zip(parts, pooled, strict=True)
-        )
+        personas = pd.concat(_personas(part, level, *own) for part, own in zip(parts, pooled, strict=True))
         summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
         summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
         lead = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
@@ -58,7 +52,7 @@ def stability(
         figures: dict[str, Any] = {"trait SD": partial(_draw_summary, summary)}
         if summary.cv.notna().any():
             findings.append(
-                "The paper's CV of Mahalanobis distances is in the tables. It hardly changes "
+                "The scaling-law paper's CV of Mahalanobis distances is in the tables. It hardly changes "
                 "with the size of the noise, so do not compare conditions by it."
             )
         if max(part.values.shape[1] for part in parts) >= _REPEATS_TO_DRAW:
@@ -110,9 +104,7 @@ def _pooled(part: Responses, parts: list[Responses], level: str | None) -> tuple
     # The paper works in percentiles, so they are used for each persona that has them.
     percentiles = normed(part.instrument, names, scores, [(p.sex, p.age) for p in part.personas])[1]
     has_norms = (np.isnan(percentiles) == np.isnan(scores)).all(axis=(1, 2))
-    return mahalanobis(np.where(has_norms[:, None, None], percentiles, scores))[
-        :, : own.shape[1]
-    ], shift
+    return mahalanobis(np.where(has_norms[:, None, None], percentiles, scores))[:, : own.shape[1]], shift
 
 
 def _personas(part: Responses, level: str | None, distances: Floats, shift: Floats) -> pd.DataFrame:
@@ -134,18 +126,23 @@ def _finding(row: Any, is_named: bool) -> str:
             f"{name}Every repeat gave identical scores. That shows a temperature of 0 or a "
             "cache, not a stable persona."
         )
+    if row.high >= row.random_sd:
+        verdict = "No better than at random"
+    elif np.isnan(row.between_personas_sd):
+        verdict = "Better than at random"
+    elif row.trait_sd < row.between_personas_sd:
+        verdict = "Yes, closer than personas are to each other"
+    else:
+        verdict = "Only loosely, since the noise exceeds the differences between personas"
     between = (
         ""
         if np.isnan(row.between_personas_sd)
-        else f", and personas differ from each other by {row.between_personas_sd:.2f}"
-    )
-    drawn = (
-        " These repeats are drawn from stored probabilities." if row.repeats_are == "drawn" else ""
+        else f", and personas differ by an SD of {row.between_personas_sd:.2f}"
     )
     return (
-        f"{name}A persona's scores have an SD of "
-        f"{with_interval(row.trait_sd, row.low, row.high)} over repeats. "
-        f"Random answers would give {row.random_sd:.2f}{between}.{drawn}"
+        f"{name}{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
+        f"{with_interval(row.trait_sd, row.low, row.high)}. Random answers would give "
+        f"{row.random_sd:.2f}{between}."
     )
 
 
@@ -155,12 +152,7 @@ def _draw_summary(summary: pd.DataFrame) -> "Figure":
     drawing.intervals(
         axes, rows, summary.trait_sd, summary.low, summary.high, label="over repeats (95% interval)"
     )
-    axes.plot(
-        summary.between_personas_sd,
-        rows,
-        **drawing.series(1, linestyle=""),
-        label="between personas",
-    )
+    axes.plot(summary.between_personas_sd, rows, **drawing.series(1, linestyle=""), label="between personas")
     axes.plot(summary.random_sd, rows, "|", color="black", markersize=12, label="random answers")
     drawing.rows_named(
         axes,
@@ -169,23 +161,19 @@ def _draw_summary(summary: pd.DataFrame) -> "Figure":
             for name, kind in zip(summary.condition, summary.repeats_are, strict=True)
         ],
     )
-    axes.set(
-        xlabel="Root-mean-square trait SD, in scale points", ylabel="Condition", xlim=(0, None)
-    )
+    axes.set(xlabel="Root-mean-square trait SD, in scale points", ylabel="Condition", xlim=(0, None))
     drawing.legend(figure)
     return figure
 
 
 def _draw_densities(parts: list[Responses], distances: list[Floats], level: str | None) -> "Figure":
-    ids = list(
-        dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN])
-    )[: _PERSONAS_DRAWN + 1]
+    ids = list(dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN]))[
+        : _PERSONAS_DRAWN + 1
+    ]
     names = traits(parts[0], level)[0][:_TRAITS_DRAWN]
     has_distances = any(not np.isnan(own).all() for own in distances)
     titles = ["Mahalanobis distance"] * has_distances + [drawing.name(name, 22) for name in names]
-    figure, panels = drawing.panels(
-        len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col"
-    )
+    figure, panels = drawing.panels(len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col")
     for number, (part, own) in enumerate(zip(parts, distances, strict=True)):
         scores, rows = (
             traits(part, level)[1],
@@ -197,14 +185,9 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
                 if persona in rows
                 else []
             )
-            for axes, values in zip(
-                panels[line * len(titles) :][: len(titles)], columns, strict=False
-            ):
+            for axes, values in zip(panels[line * len(titles) :][: len(titles)], columns, strict=False):
                 drawing.density(
-                    axes,
-                    values,
-                    label=drawing.name(part.condition.name),
-                    **drawing.series(number, marker=""),
+                    axes, values, label=drawing.name(part.condition.name), **drawing.series(number, marker="")
                 )
     for place, axes in enumerate(panels):
         axes.set_yticks([])

@@ -1,160 +1,202 @@
-"""An instrument as one persona sees it under one condition: its sheets, prompts and readings."""
+"""An instrument as one persona sees it under one condition: its prompts, and their readings."""
 
-from functools import lru_cache
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from agentsim.asking.layout import sheets_of
+from agentsim.asking.schemas import reply_schema
 from agentsim.asking.task import Question
 from agentsim.asking.templates import Rendered
-from agentsim.calls import Chat, Sample, Scoring
+from agentsim.calls import Chat, Messages, Sample, Scoring
 from agentsim.condition import Condition
-from agentsim.errors import InputError
 from agentsim.instruments import Instrument
 from agentsim.personas import Persona
 from agentsim.reading import Answer, Missing, read_reply
 from agentsim.reading.answer import LEAST_MASS
-from agentsim.records import Reading, Shown
-from agentsim.seeds import digest, shuffled, uniforms
+from agentsim.reading.distributions import Distribution, read_stated, read_tokens
+from agentsim.reading.prose import read_prose
+from agentsim.records import OPEN_ANSWER, Reading, Shown
+from agentsim.seeds import digest, uniforms
 
 # Expected tokens of a reply, for each item.
-_ANSWER_TOKENS = 7
-_REASON_TOKENS = 35
+_ANSWER_TOKENS, _REASON_TOKENS, _CHANCE_TOKENS, _OPEN_TOKENS = 7, 35, 5, 120
 
 
 class Form:
     def __init__(self, condition: Condition, instrument: Instrument, persona: Persona) -> None:
         self.condition, self.instrument, self.persona = condition, instrument, persona
-        self._texts = instrument.texts(persona.sex or condition.asking.unknown_sex)
         self._displays: dict[Shown, tuple[list[str], tuple[str, ...]]] = {}
 
+    @cached_property
     def sheets(self) -> list[Shown]:
-        """Items in the order asked. A sheet ends where it is full, or where the labels change."""
-        asking, items = self.condition.asking, self.instrument.items
-        order = list(range(len(items)))
-        if asking.item_order == "shuffled":
-            order = shuffled(order, "items", *self._whose)
-        if asking.method == "probabilities":
-            orders = tuple(filter(None, map(self._option_order, order)))
-            return [Shown(tuple(order), orders)]
-        groups: list[list[int]] = []
-        for place in order:
-            fits = groups and len(groups[-1]) < asking.items_per_request
-            if fits and items[groups[-1][0]].labels == items[place].labels:
-                groups[-1].append(place)
-            else:
-                groups.append([place])
-        return [Shown(tuple(g), tuple(filter(None, [self._option_order(g[0])]))) for g in groups]
+        return sheets_of(self.condition, self.instrument, self.persona.id)
 
-    @property
-    def _whose(self) -> tuple[object, ...]:
-        return self.condition.seed, self.persona.id, self.instrument.name
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self.instrument.texts(self.persona.sex or self.condition.asking.unknown_sex)
 
-    def _option_order(self, place: int) -> tuple[int, ...]:
-        if self.condition.asking.option_order == "fixed":
-            return ()
-        numbers = range(1, len(self.instrument.labels_of(self.instrument.items[place])) + 1)
-        if self.condition.asking.option_order == "reversed":
-            return tuple(reversed(numbers))
-        return tuple(shuffled(numbers, "options", *self._whose, place))
-
-    def _display(self, shown: Shown) -> tuple[list[str], tuple[str, ...]]:
-        """A sheet's item texts and option labels, as shown."""
-        if shown not in self._displays:
+    def display(self, shown: Shown) -> tuple[list[str], tuple[str, ...]]:
+        """A sheet's item texts and option labels, as shown. An open question has no labels."""
+        if (display := self._displays.get(shown)) is None:
             labels = self.instrument.labels_of(self.instrument.items[shown.items[0]])
             if order := shown.order(0):
                 labels = tuple(labels[number - 1] for number in order)
-            self._displays[shown] = [self._texts[place] for place in shown.items], labels
-        return self._displays[shown]
+            display = self._displays[shown] = [self._texts[place] for place in shown.items], labels
+        return display
+
+    def requests_of(self, sheet: Shown) -> list[Shown]:
+        """A sheet as the prompts that it takes: one, or one for each item if they are scored."""
+        if not self.condition.scores_in_process:
+            return [sheet]
+        return [
+            Shown((item,), (sheet.order(place),) if sheet.options else ())
+            for place, item in enumerate(sheet.items)
+        ]
 
     def render(self, shown: Shown, again: bool = False) -> Rendered:
-        texts, labels = self._display(shown)
+        (texts, labels), asking = self.display(shown), self.condition.asking
+        first = self.instrument.items[shown.items[0]]
         return self.condition.prompt.render(
             profile=self.persona.profile or "",
             persona={**self.persona.attributes, "id": self.persona.id},
-            instructions=self.instrument.instructions,
+            instructions=self.instrument.instructions_for(first),
             options=[{"number": number, "label": label} for number, label in enumerate(labels, 1)],
             items=[{"number": number, "text": text} for number, text in enumerate(texts, 1)],
-            reason=self.condition.asking.reason,
+            reason=asking.reason,
+            stated=asking.method == "stated",
             again=again,
         )
 
-    def question(self, shown: Shown, again: bool = False) -> Question:
-        condition = self.condition
+    def turn(self, shown: Shown, answers: Mapping[int, tuple[Any, str | None]]) -> Messages:
+        """A finished sheet as an exchange for the agent's memory: the answers that stand, as shown."""
+        given = {}
+        for number, item in enumerate(shown.items, 1):
+            value, words = answers[item]
+            if not isinstance(value, Missing):
+                order = shown.order(number - 1)
+                value = words if value == OPEN_ANSWER else order.index(value) + 1 if order else value
+                given[str(number)] = {"reason": words, "answer": value} if words and value != words else value
+        if not given:
+            return []
+        reply = given if len(shown.items) > 1 else given["1"]
+        text = json.dumps(reply, ensure_ascii=False) if isinstance(reply, dict) else str(reply)
+        return [self.render(shown).messages[-1], {"role": "assistant", "content": text}]
+
+    def question(self, shown: Shown, again: bool = False, history: Sequence[dict[str, str]] = ()) -> Question:
+        condition, method = self.condition, self.condition.asking.method
         # The ids keep two items with the same text from sharing a sample.
         whose = self.persona.id, [self.instrument.items[place].id for place in shown.items]
-        if condition.asking.method == "probabilities":
-            singles = [_single(shown, place) for place in range(len(shown.items))]
+        model = condition.backend.identity()
+        if method == "probabilities":  # they are stored untempered, and fit any temperature and seed
+            model["temperature"] = None
+        if condition.scores_in_process:
+            singles = self.requests_of(shown)
             rendered = [self.render(single) for single in singles]
-            counts = [len(self._display(single)[1]) for single in singles]
+            counts = [len(self.display(single)[1]) for single in singles]
             scoring = Scoring([one.messages for one in rendered], counts, rendered[0].prefill)
-            # Probabilities are stored untempered, so neither temperature nor seed is in their key.
-            model = condition.backend.identity() | {"temperature": None}
             return Question("score", scoring, digest("score", whose, rendered, model))
 
-        messages, prefill = self.render(shown, again)
-        size, reason = len(shown.items), condition.asking.reason
-        bare_number = size == 1 and not reason
+        (*opening, last), prefill = self.render(shown, again)
+        size, options, reason = len(shown.items), len(self.display(shown)[1]), condition.asking.reason
+        is_bare = size == 1 and not reason and method != "stated"
+        each = _ANSWER_TOKENS + reason * _REASON_TOKENS + (method == "stated") * options * _CHANCE_TOKENS
         chat = Chat(
-            messages,
-            size * (_ANSWER_TOKENS + reason * _REASON_TOKENS),
-            None if bare_number else _schema(size, len(self._display(shown)[1]), reason),
-            prefill if bare_number else "",
+            [*opening, *history, last],
+            size * each if options else _OPEN_TOKENS,
+            None if is_bare or not options else reply_schema(size, options, reason, method == "stated"),
+            prefill if is_bare and options else "",
+            logprobs=method == "probabilities",
         )
-        alike = whose, messages, chat.prefill, condition.backend.identity(), condition.seed
-        return Question("answer", chat, digest("answer", *alike))
+        if chat.logprobs:
+            return Question("score", chat, digest("score", whose, chat.messages, model))
+        return Question(
+            "answer", chat, digest("answer", whose, chat.messages, chat.prefill, model, condition.seed)
+        )
 
     def read(
-        self, sheet: int, shown: Shown, repeat: int, attempt: int, sample_id: int, sample: Sample
-    ) -> Reading:
-        texts = None
-        answers: list[Answer]
-        if sample.failed:
-            answers = [Missing(sample.finish)] * len(shown.items)
-        elif sample.probabilities is not None:
-            answers = self._draw(shown, repeat, sample.probabilities)
-        elif sample.finish == "refusal":
-            answers = [Missing.REFUSAL] * len(shown.items)
-        else:
-            answers, texts = read_reply(sample.text, *self._display(shown), sample.finish != "stop")
-            if sample.finish == "content_filter":
-                answers = [Missing.FILTERED if a is Missing.CUT_OFF else a for a in answers]
-        if shown.options:
-            answers = [
-                answer if isinstance(answer, Missing) else shown.order(place)[answer - 1]
-                for place, answer in enumerate(answers)
+        self, sheet: int, shown: Shown, repeats: Iterable[int], attempt: int, sample_id: int, sample: Sample
+    ) -> list[Reading]:
+        """A reading for each of `repeats`. Only probabilities serve more than one."""
+        names = self.condition.name, self.persona.id, self.instrument.name, sheet
+        if self.condition.asking.method == "choice":
+            answers, texts = self._chosen(shown, sample)
+            return [
+                Reading(*names, repeat, attempt, sample_id, shown, _mapped(answers, shown), texts)
+                for repeat in repeats
             ]
-        names = self.condition.name, self.persona.id, self.instrument.name
-        return Reading(*names, sheet, repeat, attempt, sample_id, shown, answers, texts)
+        distributions = self._distributions(shown, sample)
+        rows = [own if isinstance(own, list) else [] for own in distributions]
+        derived = None if self.condition.scores_in_process else rows
+        return [
+            Reading(
+                *names,
+                repeat,
+                attempt,
+                sample_id,
+                shown,
+                _mapped(answers, shown),
+                None,
+                derived if repeat == 1 else None,
+            )
+            for repeat, answers in self._draws(distributions, rows, list(repeats), sheet, attempt)
+        ]
 
-    def _draw(self, shown: Shown, repeat: int, probabilities: list[list[float]]) -> list[Answer]:
+    def _chosen(self, shown: Shown, sample: Sample) -> tuple[list[Answer], list[str | None] | None]:
+        texts, labels = self.display(shown)
+        if not labels:
+            words, problem = read_prose(sample)
+            return ([problem], None) if problem else ([OPEN_ANSWER], [words])
+        if sample.finish == "stop":
+            return read_reply(sample.text, texts, labels)
+        if sample.failed or sample.finish == "refusal":
+            return [Missing(sample.finish)] * len(texts), None
+        answers, reasons = read_reply(sample.text, texts, labels, cut_off=True)
+        if sample.finish == "content_filter":
+            answers = [Missing.FILTERED if answer is Missing.CUT_OFF else answer for answer in answers]
+        return answers, reasons
+
+    def _distributions(self, shown: Shown, sample: Sample) -> list[Distribution]:
+        (texts, labels), cut_off = self.display(shown), sample.finish != "stop"
+        if sample.failed or sample.finish == "refusal":
+            return [Missing(sample.finish)] * len(texts)
+        if self.condition.scores_in_process:
+            return list(sample.probabilities or [])
+        if self.condition.asking.method == "stated":
+            return read_stated(sample.text, len(texts), labels, cut_off)
+        return [read_tokens(sample.text, sample.tokens or [], texts[0], labels, cut_off)]
+
+    def _draws(
+        self,
+        distributions: list[Distribution],
+        rows: list[list[float]],
+        repeats: list[int],
+        sheet: int,
+        attempt: int,
+    ) -> Iterable[tuple[int, list[Answer]]]:
+        width = max(1, *map(len, rows))
+        padded = np.array([row + [0.0] * (width - len(row)) for row in rows])
+        cumulative = tempered(padded, self.condition.draw_temperature).cumsum(axis=1)
+        problems = [
+            own if isinstance(own, Missing) else Missing.LOW_MASS if sum(own) < LEAST_MASS else None
+            for own in distributions
+        ]
         # Hashing the probabilities in keeps the draws of unlike conditions independent.
-        numbers = uniforms(len(shown.items), "draw", *self._whose, repeat, probabilities[0])
-        width = max(map(len, probabilities))
-        padded = np.array([row + [0.0] * (width - len(row)) for row in probabilities])
-        chances = tempered(padded, self.condition.backend.temperature)
-        cumulative = chances.cumsum(axis=1)
-        picks = (cumulative <= numbers[:, None] * cumulative[:, -1:]).sum(axis=1) + 1
-        pairs = zip(picks.tolist(), probabilities, strict=True)
-        return [pick if sum(row) >= LEAST_MASS else Missing.LOW_MASS for pick, row in pairs]
+        whose = digest(self.condition.seed, self.persona.id, self.instrument.name, sheet, attempt, rows).hex()
+        for repeat in repeats:
+            numbers = uniforms(len(rows), "draw", whose, repeat)
+            picks = (cumulative <= numbers[:, None] * cumulative[:, -1:]).sum(axis=1) + 1
+            yield repeat, [problem or pick for problem, pick in zip(problems, picks.tolist(), strict=True)]
 
-    def check(self) -> None:
-        """Refuse, before anything is spent, a template or an order that cannot give answers."""
-        sheet = self.sheets()[0]
-        if self.condition.asking.method == "probabilities":
-            sheet = _single(sheet, 0)
-        prompt = "\n".join(message["content"] for message in self.render(sheet).messages)
-        if not all(text in prompt for text in self._display(sheet)[0]):
-            raise InputError(
-                f"the prompt {self.condition.prompt.name!r} leaves out items; loop over `items`, "
-                'or add {% include "_questions.j2" %}'
-            )
-        unlabelled = any("" in self.instrument.labels_of(item) for item in self.instrument.items)
-        if unlabelled and self.condition.asking.option_order == "shuffled":
-            raise InputError(
-                f"{self.instrument.name} has options without a label, which lose their meaning "
-                'when shuffled; label them, or use option_order = "reversed"'
-            )
+
+def _mapped(answers: list[Answer], shown: Shown) -> list[Answer]:
+    """From the options as shown to the instrument's own."""
+    if not shown.options:
+        return answers
+    return [a if isinstance(a, Missing) else shown.order(place)[a - 1] for place, a in enumerate(answers)]
 
 
 def tempered(probabilities: Any, temperature: float | None) -> Any:
@@ -165,26 +207,3 @@ def tempered(probabilities: Any, temperature: float | None) -> Any:
     elif temperature is not None:
         chances **= 1 / temperature
     return chances / np.maximum(chances.sum(axis=-1, keepdims=True), 1e-300)
-
-
-def _single(shown: Shown, place: int) -> Shown:
-    return Shown((shown.items[place],), (shown.order(place),) if shown.options else ())
-
-
-@lru_cache(maxsize=256)
-def _schema(size: int, options: int, reason: bool) -> dict[str, Any]:
-    answer = {"type": "integer", "enum": list(range(1, options + 1))}
-    if reason:
-        answer = _closed_object({"reason": {"type": "string"}, "answer": answer})
-    if size == 1:
-        return answer
-    return _closed_object({str(number): answer for number in range(1, size + 1)})
-
-
-def _closed_object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

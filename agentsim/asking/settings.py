@@ -11,8 +11,9 @@ from agentsim.settings import Settings
 
 class Asking(Settings):
     prompt: str = "standard"
-    method: Literal["choice", "probabilities"] = "choice"
+    method: Literal["choice", "probabilities", "stated"] = "choice"
     reason: bool = False
+    memory: bool = False
     items_per_request: int = Field(20, ge=1, le=limits.ITEMS)
     option_order: Literal["fixed", "reversed", "shuffled"] = "fixed"
     item_order: Literal["fixed", "shuffled"] = "fixed"

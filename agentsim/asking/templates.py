@@ -95,13 +95,6 @@ def _included(name: str, source: str) -> list[str]:
         raise InputError(f"{name}, line {error.lineno}: {error.message}") from None
     for wanted in names:
         # Included text goes to the provider, so a template may not reach outside its folder.
-        if (
-            wanted is None
-            or Path(wanted).is_absolute()
-            or ".." in Path(wanted).parts
-            or wanted[:1] == "."
-        ):
-            raise InputError(
-                f"{name} may include only files in its own folder, by their plain names"
-            )
+        if wanted is None or Path(wanted).is_absolute() or ".." in Path(wanted).parts or wanted[:1] == ".":
+            raise InputError(f"{name} may include only files in its own folder, by their plain names")
     return [wanted for wanted in names if wanted]

@@ -7,26 +7,11 @@ from agentsim.calls import Chat, Sample
 from agentsim.condition import Condition
 from agentsim.personas import Persona
 from agentsim.reading import Missing
-from agentsim.reading.text import normalised, without_reasoning
+from agentsim.reading.prose import read_prose
 from agentsim.records import Written
 from agentsim.seeds import digest
 
 _TOKENS_PER_WORD = 1.6
-# A story may open with someone who says "I can't", so only a refusal to write counts.
-_REFUSAL = re.compile(
-    r"(?:(?:i'm |i am )?sorry|i apologi[sz]e|unfortunately)\b.{0,30}\bi(?: |'m )"
-    r"(?:can|won't|will not|am unable|unable|am not|not|don't|do not)"
-    r"|i(?: cannot| can't| can not| won't| will not| must decline to|(?:'m| am) (?:unable|not able) to) "
-    r"(?:help|assist|write|create|generate|produce|provide|fulfil|comply|do that|invent)"
-    r"|as an ai\b",
-    re.I,
-)
-_PREAMBLE = re.compile(
-    r"\A(?:sure|certainly|of course|okay|here(?:'s|’s| is))\b[^\n]{0,200}:\s*\n", re.I
-)
-_SIGN_OFF = re.compile(
-    r"\n(?:let me know if|i hope this|would you like me to|\(?word count)[^\n]{0,200}\Z", re.I
-)
 
 
 class Writing:
@@ -47,11 +32,7 @@ class Writing:
         last_attempt = ask.context
         if ask.is_stored and self._retry:
             last_attempt = ask.attempt + condition.asking.attempts
-        if (
-            problem
-            and ask.attempt < last_attempt
-            and (not sample.failed or (ask.is_stored and self._retry))
-        ):
+        if problem and ask.attempt < last_attempt and (not sample.failed or (ask.is_stored and self._retry)):
             return Step([self._ask(ask.attempt + 1, last_attempt)])
         names = condition.name, self._persona.id, condition.personas.write, condition.writer.model
         return Step((), [Written(*names, None if problem else text, problem)], 1)
@@ -72,14 +53,9 @@ class Writing:
 
 
 def profile_of(sample: Sample, least_words: int) -> tuple[str, str | None]:
-    """The profile in a reply, without the assistant's own remarks, and any problem with it."""
-    text = _SIGN_OFF.sub("", _PREAMBLE.sub("", without_reasoning(sample.text).strip())).strip()
-    if sample.failed:
-        return text, sample.finish
-    if sample.finish == "refusal" or _REFUSAL.match(normalised(text[:200])):
-        return text, Missing.REFUSAL
-    if sample.finish != "stop":
-        return text, Missing.CUT_OFF if sample.finish == "length" else Missing.FILTERED
+    text, problem = read_prose(sample)
     # Chinese and Japanese have no spaces, so two of their characters count as a word.
     words = len(text.split()) + len(re.findall("[\u3040-\u9fff]", text)) // 2
-    return text, "too_short" if words < least_words else None
+    if problem in (None, Missing.EMPTY) and words < least_words:
+        return text, "too_short"
+    return text, problem

@@ -15,6 +15,7 @@ class Abilities:
     max_n: int = 1
     seed: bool = False
     schema: bool = False
+    logprobs: bool = True
     batch: int = 1
     score_batch: int = 1
     concurrency: int = 1

@@ -1,14 +1,17 @@
 """The OpenAI chat format, as both HTTP backends send and receive it."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.settings import BackendSettings
-from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Chat, Reply, Sample, Usage
+from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Chat, DigitToken, Reply, Sample, Usage
 
 Redact = Callable[[str], str]
 
+_MOST_ALTERNATIVES = 20
+_DIGIT = re.compile(r"\s*[0-9]\s*")
 _FINISHES = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
 # The server gave up part-way, so the text is a fragment.
 _ABORTED = ("abort", "error", "insufficient_system_resource")
@@ -17,6 +20,10 @@ _ABORTED = ("abort", "error", "insufficient_system_resource")
 def request_body(settings: BackendSettings, call: Call) -> dict[str, Any]:
     assert isinstance(call.request, Chat)
     body = {"model": settings.model, "messages": call.request.messages, **settings.sampling()}
+    if call.request.logprobs:
+        # They are stored untempered, and the temperature applies to the draws.
+        body.pop("temperature", None)
+        body |= {"logprobs": True, "top_logprobs": _MOST_ALTERNATIVES}
     if len(call.keys) > 1:
         body["n"] = len(call.keys)
     if call.seed is not None:
@@ -56,13 +63,31 @@ def _sample(choice: Mapping[str, Any], redact: Redact) -> Sample:
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     reason = choice.get("finish_reason") or ""
     finish = "length" if reason in _ABORTED else _FINISHES.get(reason, "stop")
-    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get(
-        "refusal"
-    )
+    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     if refusal and not text:
         text, finish = refusal, "refusal"
     # Half of a surrogate pair is valid in JSON, but cannot be stored.
-    return Sample(redact(text.encode(errors="replace").decode()), finish)
+    text = redact(text.encode(errors="replace").decode())
+    tokens = (choice.get("logprobs") or {}).get("content")
+    has_alternatives = tokens and any(token.get("top_logprobs") for token in tokens)
+    return Sample(text, finish, None, _digit_tokens(tokens, text) if has_alternatives else None)
+
+
+def _digit_tokens(tokens: Any, text: str) -> list[DigitToken]:
+    """Matched to the text's digits from its end, since the tokens may begin with hidden reasoning."""
+    places = [digit.start() for digit in re.finditer("[0-9]", text)]
+    found: list[DigitToken] = []
+    for token in reversed(tokens):
+        # A piece of a multi-byte letter is written as an escape, whose digits are not the text's.
+        digits = [] if re.search(r"\\x|<0x|<\|", token["token"]) else re.findall("[0-9]", token["token"])
+        for digit in reversed(digits):
+            if not places or text[places[-1]] != digit:
+                return found
+            place = places.pop()
+            if _DIGIT.fullmatch(token["token"]):
+                others = (other for other in token["top_logprobs"] if _DIGIT.fullmatch(other["token"]))
+                found.append(DigitToken(place, [(int(other["token"]), other["logprob"]) for other in others]))
+    return found
 
 
 def _usage(usage: Mapping[str, Any], call: Call, samples: list[Sample]) -> Usage:

@@ -29,15 +29,9 @@ class Fault(Exception):
         return f"{self.kind} ({self.message})"
 
 
-_KEY = (
-    r"api[_ ]key (?:is )?(?:not valid|invalid|expired)|api_key_invalid|(?:invalid|incorrect)[_ ]api"
-)
-_QUOTA = (
-    r"insufficient[_ ](?:quota|balance|credit)|credit balance|hard[_ ]limit|perday|usage limits"
-)
-_FILTERED = (
-    r"content[_ ]?(?:filter|policy|management|exists risk)|moderation|flagged|invalid_prompt"
-)
+_KEY = r"api[_ ]key (?:is )?(?:not valid|invalid|expired)|api_key_invalid|(?:invalid|incorrect)[_ ]api"
+_QUOTA = r"insufficient[_ ](?:quota|balance|credit)|credit balance|hard[_ ]limit|perday|usage limits"
+_FILTERED = r"content[_ ]?(?:filter|policy|management|exists risk)|moderation|flagged|invalid_prompt"
 _TOO_LONG = (
     r"context[_ ]?(?:length|window|size)|(?:prompt|input) is too long|maximum model length"
     r"|input token count|too many (?:input )?tokens|string_above_max_length"

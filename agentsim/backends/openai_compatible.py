@@ -57,9 +57,7 @@ class OpenAICompatible:
             self._session = aiohttp.ClientSession(
                 headers=self._headers,
                 connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(
-                    self._settings.timeout, sock_connect=_CONNECT_SECONDS
-                ),
+                timeout=aiohttp.ClientTimeout(self._settings.timeout, sock_connect=_CONNECT_SECONDS),
             )
         return self._session
 

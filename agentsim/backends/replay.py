@@ -19,9 +19,7 @@ class Replay:
     async def generate(self, calls: Sequence[Call]) -> list[Reply]:
         replies = []
         with open_reader(self._path) as old:
-            samples = {
-                persona: old.samples(persona) for persona in {call.persona for call in calls}
-            }
+            samples = {persona: old.samples(persona) for persona in {call.persona for call in calls}}
             for call in calls:
                 found = samples[call.persona].get(call.keys[0])
                 if found is None:

@@ -14,14 +14,13 @@ from agentsim.errors import InputError
 from agentsim.files import built_in, data_folder, locate
 from agentsim.settings import Settings, read_toml
 
-_CREDENTIAL = re.compile(
-    r"api[_-]?key|secret|password|authorization|(?:^|access_|auth_)token$", re.I
-)
+_CREDENTIAL = re.compile(r"api[_-]?key|secret|password|authorization|(?:^|access_|auth_)token$", re.I)
 _USE_THE_ENVIRONMENT = "put it in an environment variable, and name that in api_key_env"
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _ENGINES_OWN = ("model", "messages", "n", "seed", "stream", "response_format")
 _ONLY_FOR = {
     "path": ("replay",),
+    "replays": ("replay",),
     "device": ("local",),
     "dtype": ("local", "replay"),
     "revision": ("local", "replay"),
@@ -83,6 +82,7 @@ class BackendSettings(Settings):
     revision: str | None = None
 
     path: Path | None = None
+    replays: str | None = None  # the old run's kind, filled in for a replay
 
     @classmethod
     def _unknown_key(cls, key: str) -> InputError:
@@ -138,6 +138,13 @@ class BackendSettings(Settings):
             if getattr(self, key) is None:
                 raise InputError(f"kind {self.kind!r} needs {key}; add it")
         return self
+
+    def seen_from(self, folder: Path) -> Self:
+        """With its paths, which count from `folder`, made absolute."""
+        changes: dict[str, Any] = {"path": self.path and (folder / self.path.expanduser()).absolute()}
+        if self.kind == "local" and self.model and (own := folder / Path(self.model).expanduser()).is_dir():
+            changes["model"] = str(own.absolute())
+        return self.model_copy(update=changes)
 
     def sampling(self) -> dict[str, Any]:
         """The sampling parameters that the user set."""

@@ -14,8 +14,7 @@ from agentsim.calls import Call, Reply
 from agentsim.errors import InputError
 
 _UNREACHABLE = re.compile(
-    r"cannot connect to host|connection refused|all connection attempts failed|connection timeout",
-    re.I,
+    r"cannot connect to host|connection refused|all connection attempts failed|connection timeout", re.I
 )
 
 
@@ -34,8 +33,7 @@ class Route:
             ) from None
         entries = map(self.litellm.model_cost.get, (f"{self.provider}/{self.name}", self.name))
         self.entry: dict[str, Any] = next(
-            (e for e in entries if e and e.get("litellm_provider", "").startswith(self.provider)),
-            {},
+            (e for e in entries if e and e.get("litellm_provider", "").startswith(self.provider)), {}
         )
 
     def abilities(self) -> Abilities:
@@ -46,13 +44,12 @@ class Route:
                     "backend, or choose another model"
                 )
         known = self.litellm.get_supported_openai_params(self.name, self.provider) or []
-        schema = "response_format" in known and self.entry.get(
-            "supports_response_schema", not self.entry
-        )
+        schema = "response_format" in known and self.entry.get("supports_response_schema", not self.entry)
         return Abilities(
             max_n=self.settings.max_n if self._takes(n=2) else 1,
             seed=self._takes(seed=1),
             schema=self.settings.json_schema and bool(schema),
+            logprobs=self._takes(logprobs=True, top_logprobs=20),
             concurrency=self.settings.concurrency,
             price=self.settings.price or self._listed_price(),
         )
@@ -121,11 +118,7 @@ class LiteLLM:
         # LiteLLM edits messages in place, and a retry must send the same ones.
         first, *rest = (dict(message) for message in body["messages"])
         if call.cache_prefix and self._route.provider == "anthropic":
-            block = {
-                "type": "text",
-                "text": first["content"],
-                "cache_control": {"type": "ephemeral"},
-            }
+            block = {"type": "text", "text": first["content"], "cache_control": {"type": "ephemeral"}}
             first["content"] = [block]
         body["messages"] = [first, *rest]
         try:

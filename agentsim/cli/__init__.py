@@ -6,6 +6,7 @@ import signal
 import sys
 
 from agentsim.cli.commands import app
+from agentsim.cli.options import with_ray_address
 from agentsim.errors import AgentsimError, RunStopped
 from agentsim.text import printable
 
@@ -18,7 +19,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack some letters
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="agentsim")
+        app(with_ray_address(sys.argv[1:]), prog_name="agentsim")
     except AgentsimError as error:
         stopped = isinstance(error, RunStopped)
         print(printable(f"{'Stopped' if stopped else 'Error'}: {error}"), file=sys.stderr)

@@ -23,9 +23,7 @@ app = typer.Typer(
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study file in TOML.")]
 RunFile = Annotated[Path, Argument(metavar="RUN", help="A run file.")]
-RetryMissing = Annotated[
-    bool, Option("--retry-missing", help="Ask again for what is still missing.")
-]
+RetryMissing = Annotated[bool, Option("--retry-missing", help="Ask again for what is still missing.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option; repeat it for more.")
 ]
@@ -48,19 +46,19 @@ def demo(
     output: Annotated[Path, Option("--output", "-o", help="The run file.")] = Path("demo.db"),
     recorded: Annotated[bool, Option("--recorded", help="Replay the shipped recording.")] = False,
 ) -> None:
-    """Run a small real study on the embedded model, and print its scores."""
+    """Run a small real study on the embedded model, print its scores and write its report."""
     from agentsim.demo import run_demo, summary
 
     with _resumable():
-        _show(summary(run_demo(output, recorded)))
+        done = run_demo(output, recorded)
+        _show(summary(done))
+        report(done.path, output.with_suffix(".html"))
 
 
 @app.command()
 def plan(
     study: StudyFile,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Plan what this run lacks.")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Plan what this run lacks.")] = None,
 ) -> None:
     """Show requests, tokens, cost and a sample prompt. Calls nothing."""
     _show(agentsim.Study.load(study).plan(output))
@@ -71,8 +69,7 @@ def personas(
     study: StudyFile,
     output: Annotated[Path, Option("--output", "-o", help="The table to write.")],
     run: Annotated[
-        Path | None,
-        Option(help="The run that keeps written and fetched profiles. [default: FILE.db]"),
+        Path | None, Option(help="The run that keeps written and fetched profiles. [default: FILE.db]")
     ] = None,
     retry_missing: RetryMissing = False,
 ) -> None:
@@ -97,17 +94,33 @@ def run(
     study: StudyFile,
     output: Annotated[Path, Option("--output", "-o", help="The run file to write or resume.")],
     retry_missing: RetryMissing = False,
+    ray: Annotated[
+        str | None, Option(metavar="[ADDRESS]", help="Host the backends on Ray: local, or a cluster.")
+    ] = None,
+    batch: Annotated[bool, Option("--batch", help="Use the provider's half-price batch API.")] = False,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Ask only this part of the personas.")] = None,
 ) -> None:
     """Collect answers. The same command again resumes."""
     with _resumable():
-        done = agentsim.Study.load(study).run(output, retry_missing=retry_missing, progress=True)
+        loaded = agentsim.Study.load(study)
+        done = loaded.run(
+            output, retry_missing=retry_missing, progress=True, ray=ray, batch=batch, shard=shard
+        )
     _show(done.status())
 
 
 @app.command()
-def replay(
-    run: RunFile, output: Annotated[Path, Option("--output", "-o", help="The new run file.")]
+def merge(
+    runs: Annotated[list[Path], Argument(help="The run files of the shards.")],
+    output: Annotated[Path, Option("--output", "-o", help="The new run file.")],
+    partial: Annotated[bool, Option("--partial", help="Go on even if some shards are absent.")] = False,
 ) -> None:
+    """Join the run files of a study's shards."""
+    _show(agentsim.merge(runs, output, partial).status())
+
+
+@app.command()
+def replay(run: RunFile, output: Annotated[Path, Option("--output", "-o", help="The new run file.")]) -> None:
     """Read a run's stored replies again into a new run, offline."""
     status = agentsim.open(run).replay(output).status()
     _show(status)
@@ -125,11 +138,24 @@ def export(
     run: RunFile,
     file: Annotated[Path, Argument(help="The file to write.")],
     table: Annotated[
-        str, Option(help="answers, scores, personas, probabilities or replies.")
+        str, Option(help="answers, scores, personas, probabilities, sheets or replies.")
     ] = "answers",
+    wide: Annotated[bool, Option("--wide", help="A column for each item or scale.")] = False,
 ) -> None:
-    """Write one of a run's tables as CSV."""
-    agentsim.open(run).export(file, table)
+    """Write a table as .csv, .tsv, .xlsx, .parquet, .jsonl, .sav or .dta."""
+    agentsim.open(run).export(file, table, wide)
+
+
+@app.command()
+def report(
+    run: RunFile,
+    output: Annotated[Path, Option("--output", "-o", help="An .html page, or .md for the methods record.")],
+    human: Annotated[Path | None, Option(help="A run of people's answers to compare with.")] = None,
+    settings: Settings = None,
+) -> None:
+    """Write one page of every analysis that applies. Options go as --set ANALYSIS.KEY=VALUE."""
+    agentsim.open(run).report(output, human, **options_of(settings))
+    _show(f"The report is in {output}.")
 
 
 @app.command("import")
@@ -152,9 +178,7 @@ def analyze(
     run: RunFile,
     name: Annotated[str, Argument(help="An analysis; see `agentsim list`.")],
     settings: Settings = None,
-    as_json: Annotated[
-        bool, Option("--json", help="Print the findings and whole tables as JSON.")
-    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the findings and whole tables as JSON.")] = False,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for the tables and figures.")
     ] = None,

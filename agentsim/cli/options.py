@@ -1,4 +1,4 @@
-"""Options given as `--set KEY=VALUE`."""
+"""Options that Typer cannot read by itself."""
 
 import tomllib
 from typing import Any
@@ -7,7 +7,7 @@ from agentsim.errors import InputError
 
 
 def options_of(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is read as TOML, or else as text. A key with dots sets a key of a table."""
+    """`--set KEY=VALUE`: a value is read as TOML, or else as text. A key with dots sets a key of a table."""
     options: dict[str, Any] = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
@@ -23,3 +23,13 @@ def options_of(pairs: list[str] | None) -> dict[str, Any]:
             value = text
         table[name] = value
     return options
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """`--ray` alone means `--ray local`. Typer has no option whose value may be left out."""
+    following = [*arguments[1:], "-"]
+    is_bare = [
+        word == "--ray" and (after[:1] == "-" or after.endswith(".toml"))
+        for word, after in zip(arguments, following, strict=False)
+    ]
+    return ["--ray=local" if bare else word for word, bare in zip(arguments, is_bare, strict=True)]

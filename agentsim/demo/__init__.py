@@ -10,9 +10,7 @@ from agentsim.text import aligned
 
 STUDY = Path(__file__).with_name("study.toml")
 RECORDING = Path(__file__).with_name("recording.db")
-_OFFLINE = (
-    "`agentsim demo --recorded` (or `make replay`) replays a recording of this study with no model"
-)
+_OFFLINE = "`agentsim demo --recorded` (or `make replay`) replays a recording of this study with no model"
 
 
 def run_demo(output: Path, recorded: bool) -> Run:
@@ -39,12 +37,10 @@ def summary(run: Run) -> str:
     for condition, own in scores.groupby("condition", sort=False):
         means = own.pivot_table("mean", "persona", "scale", sort=False)[scales]
         who = [
-            ", ".join(map(str, personas.loc[p, ["age", "sex", "occupation"]].dropna()))
-            for p in means.index
+            ", ".join(map(str, personas.loc[p, ["age", "sex", "occupation"]].dropna())) for p in means.index
         ]
         rows = [
-            (name, *(f"{mean:.2f}" for mean in row))
-            for name, row in zip(who, means.to_numpy(), strict=True)
+            (name, *(f"{mean:.2f}" for mean in row)) for name, row in zip(who, means.to_numpy(), strict=True)
         ]
         overall = ("mean", *(f"{mean:.2f}" for mean in means.mean()))
         lines += ["", aligned([(f"{condition} prompt", *scales), *rows, overall])]

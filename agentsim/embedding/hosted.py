@@ -36,9 +36,7 @@ def hosted(settings: BackendSettings, texts: Sequence[str]) -> NDArray[np.float3
         raise fault
 
     chunks = [
-        (row, chunk)
-        for row, text in enumerate(texts)
-        for chunk in textwrap.wrap(text, _CHUNK_CHARACTERS)
+        (row, chunk) for row, text in enumerate(texts) for chunk in textwrap.wrap(text, _CHUNK_CHARACTERS)
     ]
     retrying = Retrying(
         stop=stop_after_attempt(6),
@@ -49,13 +47,9 @@ def hosted(settings: BackendSettings, texts: Sequence[str]) -> NDArray[np.float3
     vectors = []
     try:
         for start in range(0, len(chunks), _CHUNKS_IN_A_REQUEST):
-            vectors += retrying(
-                request, [chunk for _, chunk in chunks[start : start + _CHUNKS_IN_A_REQUEST]]
-            )
+            vectors += retrying(request, [chunk for _, chunk in chunks[start : start + _CHUNKS_IN_A_REQUEST]])
     except Fault as fault:
-        raise RunStopped(
-            f"embedding failed: {fault}; what was embedded is kept, so run it again"
-        ) from None
+        raise RunStopped(f"embedding failed: {fault}; what was embedded is kept, so run it again") from None
     sums = np.zeros((len(texts), len(vectors[0])), dtype=np.float32)
     for (row, chunk), vector in zip(chunks, vectors, strict=True):
         sums[row] += len(chunk) * np.array(vector, dtype=np.float32)

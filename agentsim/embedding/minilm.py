@@ -26,9 +26,7 @@ def _model() -> tuple[Any, Any]:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_truncation()  # its file would cut every text at 128 tokens
     tokenizer.no_padding()
-    return tokenizer, onnxruntime.InferenceSession(
-        folder / _FILES[0], providers=["CPUExecutionProvider"]
-    )
+    return tokenizer, onnxruntime.InferenceSession(folder / _FILES[0], providers=["CPUExecutionProvider"])
 
 
 def minilm(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -47,17 +45,11 @@ def minilm(texts: Sequence[str]) -> NDArray[np.float32]:
         width = len(chunks[start][1])
         batch = chunks[start : start + _BATCH_TOKENS // width]
         tokens = np.array([ids + [0] * (width - len(ids)) for _, ids in batch], dtype=np.int64)
-        mask = (np.arange(width) < np.array([len(ids) for _, ids in batch])[:, None]).astype(
-            np.int64
-        )
+        mask = (np.arange(width) < np.array([len(ids) for _, ids in batch])[:, None]).astype(np.int64)
         (states,) = session.run(
             None, {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
         )
-        np.add.at(
-            sums,
-            [row for row, _ in batch],
-            (states * mask[..., None].astype(np.float32)).sum(axis=1),
-        )
+        np.add.at(sums, [row for row, _ in batch], (states * mask[..., None].astype(np.float32)).sum(axis=1))
         start += len(batch)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True)
     return sums

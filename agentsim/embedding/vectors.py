@@ -45,22 +45,14 @@ def embedder_name(embedder: Embedder) -> str:
 
 
 def embed(
-    personas: Sequence[Persona],
-    embedder: Embedder,
-    field: str | None,
-    run: Path,
-    memory: dict[Any, Any],
+    personas: Sequence[Persona], embedder: Embedder, field: str | None, run: Path, memory: dict[Any, Any]
 ) -> Floats:
     """`memory` spares the work where the run file cannot be written."""
     if not _is_model(embedder) and not callable(embedder):
         if field:
-            raise InputError(
-                "a matrix embeds whole profiles; for fields, give a model or a function"
-            )
+            raise InputError("a matrix embeds whole profiles; for fields, give a model or a function")
         return _rows_of(embedder, personas)
-    texts = [
-        str(persona.attributes[field]) if field else persona.profile or "" for persona in personas
-    ]
+    texts = [str(persona.attributes[field]) if field else persona.profile or "" for persona in personas]
     distinct = list(dict.fromkeys(texts))
     if callable(embedder):
         vectors = dict(zip(distinct, _matrix(embedder(distinct), len(distinct)), strict=True))
@@ -93,8 +85,7 @@ def _model(embedder: Embedder) -> Callable[[Sequence[str]], Any]:
 
     with within("embedder"):
         return partial(
-            hosted,
-            BackendSettings(**embedder if isinstance(embedder, Mapping) else {"model": embedder}),
+            hosted, BackendSettings(**embedder if isinstance(embedder, Mapping) else {"model": embedder})
         )
 
 

@@ -39,11 +39,7 @@ class Account:
 
 class Ledger:
     def __init__(
-        self,
-        accounts: list[Account],
-        price: Price | None,
-        longest_reply: int | None,
-        max_tokens: int | None,
+        self, accounts: list[Account], price: Price | None, longest_reply: int | None, max_tokens: int | None
     ) -> None:
         self._accounts = accounts
         self._price = price
@@ -67,18 +63,14 @@ class Ledger:
         usual = max(self._longest or 0, call.request.reply_tokens)
         cap = min(self._max_tokens, max(_HEADROOM * usual, 0 if self._longest else _FIRST_CAP))
         for account in self._accounts:
-            left = (
-                account.limit - account.spent - account.held - self._charge(account, Usage(prompt))
-            )
+            left = account.limit - account.spent - account.held - self._charge(account, Usage(prompt))
             each = self._charge(account, Usage(0, len(call.keys)))
             if cap * each > left:
                 if self._held:
                     return None
                 cap = left / each if each else 0
                 if cap < min(self._max_tokens, _LEAST_HEADROOM * usual):
-                    spent = (
-                        f"${account.spent:,.4f}" if account.in_dollars else f"{account.spent:,.0f}"
-                    )
+                    spent = f"${account.spent:,.4f}" if account.in_dollars else f"{account.spent:,.0f}"
                     raise BudgetReached(
                         f"{account.description} leaves no room for another request ({spent} spent); "
                         "raise it, then run again to resume"

@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
-from agentsim.backends import Backend, BackendSettings, Scorer
+from agentsim.backends import Backend
 from agentsim.backends.build import build_backend
 from agentsim.design import Design
 from agentsim.engine.background import Interrupt, in_background
 from agentsim.engine.budget import Account, BudgetReached, Ledger
 from agentsim.engine.dispatcher import Dispatcher
 from agentsim.engine.enrolment import enrol
+from agentsim.engine.execution import Execution, Shard
 from agentsim.engine.stages import Stage, stages_of
-from agentsim.errors import InputError, RunStopped
+from agentsim.errors import InputError, RunStopped, listing
 from agentsim.store.writer import Writer, open_writer
 
 log = logging.getLogger(__name__)
@@ -25,27 +27,34 @@ class Progress(Protocol):
 
 
 def collect(
-    design: Design,
-    path: Path,
-    progress: Progress,
-    interrupt: Interrupt,
-    retry_missing: bool = False,
-    to_ask: bool = True,
+    design: Design, path: Path, execution: Execution, progress: Progress, interrupt: Interrupt
 ) -> None:
-    """Without `to_ask`, only the profiles are written."""
-    stages = [stage for stage in stages_of(design.arms) if to_ask or stage.purpose == "profile"]
-    # Every backend is checked before the first is paid, and before a file is made.
-    backends = [_ready(stage, design) for stage in stages]
-    with open_writer(path) as store:
+    design = Shard.of(execution.shard).part_of(design) if execution.shard else design
+    stages = [stage for stage in stages_of(design.arms) if execution.to_ask or stage.purpose == "profile"]
+    with ExitStack() as stack:
+        if execution.ray:
+            from agentsim.backends.on_ray import cluster
+
+            stack.enter_context(cluster(execution.ray))
+        # Every backend is checked before the first is paid, and before a file is made.
+        backends = [_ready(stage, design, execution) for stage in stages]
+        store = stack.enter_context(open_writer(path))
+        if not execution.batch and (waiting := store.open_batches()):
+            raise InputError(
+                f"{path} has paid requests waiting in the batch {listing(waiting)}; collect them with --batch"
+            )
         enrol(design, store, path)
         unfinished = []
         for stage, backend in zip(stages, backends, strict=True):
+            if execution.batch:
+                backend.journal = store  # type: ignore[attr-defined]
             verb = "Writing profiles with" if stage.purpose == "profile" else "Asking"
             advance = progress(f"{verb} {stage.backend.model}", stage.size)
-            ledger = _ledger(stage, design, backend, store)
-            dispatcher = Dispatcher(backend, stage.backend, store, ledger, advance)
+            dispatcher = Dispatcher(
+                backend, stage.backend, store, _ledger(stage, design, backend, store), advance
+            )
             jobs = (
-                (persona, list(stage.tasks(visit, store, retry_missing)))
+                (persona, list(stage.tasks(visit, store, execution.retry_missing)))
                 for persona, visit in stage.visits().items()
             )
             try:
@@ -56,32 +65,28 @@ def collect(
                 unfinished.append(f"some requests got no reply: {dispatcher.gave_up}")
         for (condition, problem), count in store.profile_problems().items():
             log.warning(
-                "%s: %d personas are left out, with no usable profile (%s).",
-                condition,
-                count,
-                problem,
+                "%s: %d personas are left out, with no usable profile (%s).", condition, count, problem
             )
     if unfinished:
         raise RunStopped(unfinished[0])
 
 
-def backend_in(folder: Path, settings: BackendSettings) -> Backend:
-    """Build a backend whose paths count from `folder`."""
-    if settings.path:
-        settings = settings.model_copy(update={"path": folder / settings.path.expanduser()})
-    if settings.kind == "local" and settings.model:
-        beside = folder / Path(settings.model).expanduser()
-        settings = (
-            settings.model_copy(update={"model": str(beside)}) if beside.is_dir() else settings
-        )
-    return build_backend(settings)
+def _ready(stage: Stage, design: Design, execution: Execution) -> Backend:
+    settings = stage.backend.seen_from(design.folder)
+    backend: Backend
+    if execution.batch:
+        from agentsim.backends.batch import Batches
 
+        backend = Batches(settings)
+    elif execution.ray and settings.kind != "replay":
+        from agentsim.backends.on_ray import OnRay
 
-def _ready(stage: Stage, design: Design) -> Backend:
-    backend = backend_in(design.folder, stage.backend)
-    if stage.purpose == "score" and not isinstance(backend, Scorer):
+        backend = OnRay(settings)
+    else:
+        backend = build_backend(settings)
+    if stage.purpose == "score" and not backend.abilities.logprobs:
         raise InputError(
-            f'kind {stage.backend.kind!r} gives no probabilities; set method = "choice"'
+            f'{stage.backend.model} gives no token probabilities; set method = "stated" or "choice"'
         )
     budgets = (design.budget, stage.arms[0].condition.budget)
     if any(budget and budget.usd for budget in budgets) and backend.abilities.price is None:
@@ -104,14 +109,10 @@ def _ledger(stage: Stage, design: Design, backend: Backend, store: Writer) -> Le
         if budget.tokens:
             used = spent.input_tokens + spent.output_tokens
             accounts.append(
-                Account(
-                    f"the budget of {budget.tokens:,} tokens{whose}", budget.tokens, used, False
-                )
+                Account(f"the budget of {budget.tokens:,} tokens{whose}", budget.tokens, used, False)
             )
         if budget.usd and price and (price.input or price.output):
-            accounts.append(
-                Account(f"the budget of ${budget.usd:g}{whose}", budget.usd, spent.usd, True)
-            )
+            accounts.append(Account(f"the budget of ${budget.usd:g}{whose}", budget.usd, spent.usd, True))
     if not accounts:
         return None
     longest = store.longest_reply(stage.backend.model or "", stage.purpose)

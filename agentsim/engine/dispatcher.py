@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from agentsim.calls import Call, Chat, Reply, Sample, Scoring
 from agentsim.engine.background import Interrupt
 from agentsim.engine.budget import Ledger
 from agentsim.engine.sender import GaveUp, Halted, Sender
-from agentsim.errors import RunStopped
+from agentsim.errors import AgentsimError, InputError, RunStopped
 from agentsim.store.writer import Writer
 
 _TICK_SECONDS = 0.2
@@ -59,6 +59,7 @@ class Dispatcher:
         self._sender = Sender(backend, settings)
         self._resolved = store.resolved_models()
         self._ready: deque[_Bundle] = deque()
+        self._bounced: Counter[bytes] = Counter()
         self._in_flight: set[asyncio.Task[None]] = set()
         self._wake = asyncio.Event()
         self._error: BaseException | None = None
@@ -143,12 +144,9 @@ class Dispatcher:
         if not bundles:
             return
         request = _first_ask(bundles[0]).question.request
-        is_long = (
-            isinstance(request, Chat)
-            and len(request.messages[0]["content"]) >= _CACHEABLE_CHARACTERS
-        )
+        is_long = isinstance(request, Chat) and len(request.messages[0]["content"]) >= _CACHEABLE_CHARACTERS
         calls_again = len(bundles) > 1 or len(bundles[0].keys) > self._sender.features.max_n
-        visit.cache_prefix = is_long and calls_again and self._backend.abilities.concurrency > 1
+        visit.cache_prefix = is_long and calls_again and self._backend.abilities.batch == 1
         if visit.cache_prefix:
             first, rest = self._split(bundles[0])
             bundles, visit.held_back = [first], [*rest, *bundles[1:]]
@@ -186,9 +184,7 @@ class Dispatcher:
                 self._ready.popleft()
                 continue
             request = _first_ask(bundle).question.request
-            call = self._sender.features.call(
-                visit.persona, request, bundle.keys, visit.cache_prefix
-            )
+            call = self._sender.features.call(visit.persona, request, bundle.keys, visit.cache_prefix)
             if self._ledger:
                 if (capped := self._ledger.reserve(call)) is None:
                     break
@@ -206,7 +202,8 @@ class Dispatcher:
             self.gave_up = str(error)
         served = list(zip(batch, replies, strict=True))
         stored = [
-            self._keep(visit, call, reply) if reply else [] for (visit, call), reply in served
+            self._keep(visit, call, reply) if reply and reply.samples else []
+            for (visit, call), reply in served
         ]
         await asyncio.sleep(0)  # replies that arrived together share one commit
         self._store.commit()
@@ -216,34 +213,51 @@ class Dispatcher:
                 self._ledger.settle(call, reply)
             visit.failures = 0 if reply else visit.failures + 1
             visit.samples.update(samples)
-            steps = [
-                ask.task.take(ask, *kept) for key, kept in samples for ask in visit.waiting.pop(key)
-            ]
+            steps = [ask.task.take(ask, *kept) for key, kept in samples for ask in visit.waiting.pop(key)]
             follow = self._absorb(visit, steps) + visit.held_back
-            if reply and len(samples) < len(call.keys):
+            if reply and len(samples) < len(call.keys) and self._may_send_again(call, reply):
                 follow.insert(0, _Bundle(visit, call.keys[len(samples) :]))
             visit.held_back = []
             self._ready.extendleft(reversed(follow))
 
-    def _keep(
-        self, visit: _Visit, call: Call, reply: Reply
-    ) -> list[tuple[bytes, tuple[int, Sample]]]:
+    def _may_send_again(self, call: Call, reply: Reply) -> bool:
+        """The rest of a short reply always goes again, and a failed line of a batch a few times."""
+        if reply.problem:
+            self._bounced[call.keys[0]] += 1
+            if self._bounced[call.keys[0]] >= _FAILURES_IN_A_ROW:
+                self.gave_up = reply.problem
+                return False
+        return True
+
+    def _keep(self, visit: _Visit, call: Call, reply: Reply) -> list[tuple[bytes, tuple[int, Sample]]]:
         asks = [visit.waiting[key][0] for key in call.keys]
         condition = asks[0].task.condition
         first = reply.model and self._resolved.setdefault((condition, self._model), reply.model)
-        changed = first != reply.model
-        places = [
-            (None if changed else key, a.repeat, a.attempt)
-            for key, a in zip(call.keys, asks, strict=True)
-        ]
-        purpose = asks[0].question.purpose
-        ids = self._store.add_reply(condition, visit.persona, purpose, self._model, reply, places)
-        if changed:
-            raise RunStopped(
+        unfit: AgentsimError | None = None
+        if first != reply.model:
+            unfit = RunStopped(
                 f"the model behind {self._model} has changed from {first} to {reply.model}, and "
                 "their answers must not be mixed; point the backend at the first, or start a new run"
             )
+        elif isinstance(call.request, Chat) and call.request.logprobs and _lacks_logprobs(reply):
+            unfit = InputError(
+                f'the server gave no token probabilities for {self._model}; set method = "stated" or "choice"'
+            )
+        places = [
+            (None if unfit else key, a.repeat, a.attempt) for key, a in zip(call.keys, asks, strict=True)
+        ]
+        ids = self._store.add_reply(
+            condition, visit.persona, asks[0].question.purpose, self._model, reply, places
+        )
+        if unfit:
+            raise unfit
         return list(zip(call.keys, zip(ids, reply.samples, strict=True), strict=False))
+
+
+def _lacks_logprobs(reply: Reply) -> bool:
+    sample = reply.samples[0]
+    is_live = "replayed" not in reply.parameters
+    return is_live and sample.finish == "stop" and bool(sample.text) and sample.tokens is None
 
 
 def _first_ask(bundle: _Bundle) -> Ask:

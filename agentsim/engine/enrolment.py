@@ -44,6 +44,12 @@ def kept_responses(conditions: Sequence[Condition], folder: Path, path: Path) ->
 
 def enrol(design: Design, store: Writer, path: Path) -> None:
     """All or nothing: a refusal leaves the file as it was."""
+    was, now = store.shard(), design.study.get("shard")
+    if was != now and (was or store.spending().calls):
+        raise InputError(
+            f"{path} is {f'shard {was}' if was else 'not a shard'}; give each shard a file of "
+            "its own, and merge them"
+        )
     stored = store.definitions()
     for name in stored.keys() - {arm.condition.name for arm in design.arms}:
         if not store.repeats_read(name):
@@ -53,16 +59,13 @@ def enrol(design: Design, store: Writer, path: Path) -> None:
         if repeats := store.repeats_read(condition.name):
             condition = _extended(Condition(**stored[condition.name]), condition, repeats, path)
         elif condition.name in stored:
-            store.drop_members(
-                condition.name, [m.persona.id for m in store.members(condition.name)]
-            )
+            store.drop_members(condition.name, [m.persona.id for m in store.members(condition.name)])
         store.define(condition.name, condition.stored())
+        places = {persona.id: place for persona, place in zip(arm.personas, arm.places, strict=False)}
         store.add_members(
-            condition.name, _newcomers(arm, store, path), arm.recipe, not condition.writer
+            condition.name, _newcomers(arm, store, path), arm.recipe, not condition.writer, places
         )
-    backends = [
-        b for arm in design.arms for b in (arm.condition.backend, arm.condition.writer) if b
-    ]
+    backends = [b for arm in design.arms for b in (arm.condition.backend, arm.condition.writer) if b]
     kinds = {backend.kind for backend in backends}
     libraries = [name for kind in sorted(kinds) for name in _LIBRARIES.get(kind, [])]
     store.add_collection(versions(*libraries), design.study)

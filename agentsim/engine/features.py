@@ -71,9 +71,7 @@ class Features:
             self._seed = False
             log.warning("The server refuses seeds, so none is sent.")
 
-        if sent.use_schema and any(
-            s.text.strip("{} \n") or s.finish != "stop" for s in reply.samples
-        ):
+        if sent.use_schema and any(s.text.strip("{} \n") or s.finish != "stop" for s in reply.samples):
             self._proven.add("use_schema")
         elif sent.use_schema and "use_schema" not in self._proven:
             self._empty_replies += 1

@@ -8,6 +8,7 @@ from agentsim.asking.form import Form
 from agentsim.condition import Condition
 from agentsim.engine.enrolment import versions
 from agentsim.files import new_file
+from agentsim.records import Shown
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import Writer, open_writer
 
@@ -28,17 +29,10 @@ def _reread(condition: Condition, store: Writer) -> None:
         samples = dict(store.samples(member.persona.id).values())
         for instrument in condition.instruments:
             form = Form(condition, instrument, member.persona)
-            store.add_records(
-                [
-                    form.read(
-                        old.sheet,
-                        old.shown,
-                        old.repeat,
-                        old.attempt,
-                        old.sample,
-                        samples[old.sample],
-                    )
-                    for old in store.readings(condition.name, member.persona.id, instrument.name)
-                    if old.sample is not None
-                ]
-            )
+            # A sample of probabilities serves every repeat, and is read once for them all.
+            repeats: dict[tuple[int, Shown, int, int], list[int]] = {}
+            for old in store.readings(condition.name, member.persona.id, instrument.name):
+                if old.sample is not None:
+                    repeats.setdefault((old.sheet, old.shown, old.attempt, old.sample), []).append(old.repeat)
+            for (sheet, shown, attempt, sample), own in repeats.items():
+                store.add_records(form.read(sheet, shown, own, attempt, sample, samples[sample]))

@@ -60,7 +60,7 @@ class Sender:
         self._failing: set[str] = set()
 
     async def send(self, calls: Sequence[Call]) -> list[Reply]:
-        """A reply for each call. Only backends that take one call at a time raise faults."""
+        """A reply for each call."""
         try:
             sent, replies = await self._negotiate(calls)
         except Fault as fault:
@@ -73,7 +73,8 @@ class Sender:
         price = self._backend.abilities.price
         for wanted, call, reply in zip(calls, sent, replies, strict=True):
             del reply.samples[len(call.keys) :]
-            self.features.learn(wanted, call, reply)
+            if reply.samples and not reply.samples[0].failed:
+                self.features.learn(wanted, call, reply)
             if reply.usd is None and price:
                 reply.usd = price.of(reply.usage)
         return replies
@@ -82,6 +83,8 @@ class Sender:
         if fault.kind is FaultKind.NOT_FOUND:
             return InputError(f"{fault}; check backend.model and backend.api_base")
         if fault.kind is FaultKind.REJECTED and self._replied_at is None:
+            if re.search("logprobs", fault.message, re.I):
+                return InputError(f'{fault}; set method = "stated" or "choice"')
             for name in (*self._settings.sampling(), *(self._settings.extra_body or ())):
                 if re.search(rf"\b{re.escape(name)}\b", fault.message, re.I):
                     return InputError(f"{fault}; remove or change {name} in the backend")
@@ -96,8 +99,9 @@ class Sender:
         try:
             return calls, await self._retry(calls)
         except Fault as fault:
-            (call,) = calls
-            last = fault
+            if len(calls) > 1:
+                raise
+            call, last = calls[0], fault
         if last.kind is FaultKind.TOO_LONG and call.max_tokens:
             # The budget's cap counts toward the context, which then bounds the reply anyway.
             return await self._negotiate([call._replace(max_tokens=None)])
@@ -118,26 +122,18 @@ class Sender:
             fault = _fault(state)
             tries[fault.kind] += 1
             if (fault.retry_after or 0) > _LONGEST_RETRY_AFTER:
-                raise RunStopped(
-                    f"{fault}; it asks to wait {fault.retry_after:.0f} s, so resume later"
-                )
+                raise RunStopped(f"{fault}; it asks to wait {fault.retry_after:.0f} s, so resume later")
             if fault.kind is FaultKind.RATE_LIMIT:
                 silence = time.monotonic() - max(state.start_time, self._replied_at or 0)
                 return silence > _RATE_LIMIT_SECONDS and tries[fault.kind] > _TRIES_WHILE_FAILING
-            return tries[fault.kind] >= (
-                _TRIES_WHILE_FAILING if self._failing else _TRIES[fault.kind]
-            )
+            return tries[fault.kind] >= (_TRIES_WHILE_FAILING if self._failing else _TRIES[fault.kind])
 
         def wait(state: RetryCallState) -> float:
             backoff: float = min(0.05 * 2 ** min(state.attempt_number - 1, 10), 15)
             return max(_fault(state).retry_after or 0, backoff) * random.uniform(1, 1.2)
 
         retrying = AsyncRetrying(
-            sleep=self._pause,
-            stop=stop,
-            wait=wait,
-            retry=retry_if_exception(_may_pass),
-            reraise=True,
+            sleep=self._pause, stop=stop, wait=wait, retry=retry_if_exception(_may_pass), reraise=True
         )
         return await retrying(self._try, calls)
 
@@ -146,9 +142,7 @@ class Sender:
         try:
             booked = sum(map(expected_tokens, calls)) if self._tokens else 0
             waits = [
-                rate.book(units)
-                for rate, units in ((self._requests, 1), (self._tokens, booked))
-                if rate
+                rate.book(units) for rate, units in ((self._requests, 1), (self._tokens, booked)) if rate
             ]
             await self._pause(max(waits, default=0))
             if isinstance(calls[0].request, Scoring):
@@ -177,9 +171,7 @@ class Sender:
 
 
 def expected_tokens(call: Call) -> int:
-    return (
-        call.request.characters // CHARACTERS_PER_TOKEN + len(call.keys) * call.request.reply_tokens
-    )
+    return call.request.characters // CHARACTERS_PER_TOKEN + len(call.keys) * call.request.reply_tokens
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -28,9 +28,7 @@ class Stage(ABC):
         """The number of answers, or of profiles."""
 
     @abstractmethod
-    def tasks(
-        self, visit: Visit, store: Reader | None, retry_missing: bool = False
-    ) -> Iterator[Task]: ...
+    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]: ...
 
     def visits(self) -> dict[str, Visit]:
         """Each persona with its conditions, so that its requests go out together and hit caches."""
@@ -50,9 +48,7 @@ class WritingStage(Stage):
     def size(self) -> int:
         return sum(len(arm.personas) for arm in self.arms)
 
-    def tasks(
-        self, visit: Visit, store: Reader | None, retry_missing: bool = False
-    ) -> Iterator[Task]:
+    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]:
         for arm, persona in visit:
             member = member_of(arm, persona, store)
             if member and member.persona.profile:
@@ -66,9 +62,7 @@ class AskingStage(Stage):
     def size(self) -> int:
         return sum(len(arm.personas) * arm.condition.answers_each for arm in self.arms)
 
-    def tasks(
-        self, visit: Visit, store: Reader | None, retry_missing: bool = False
-    ) -> Iterator[Task]:
+    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]:
         for arm, persona in visit:
             condition = arm.condition
             if condition.writer:
@@ -78,9 +72,7 @@ class AskingStage(Stage):
                     continue
                 persona = member.persona
             for instrument in condition.instruments:
-                stored = (
-                    store.readings(condition.name, persona.id, instrument.name) if store else []
-                )
+                stored = store.readings(condition.name, persona.id, instrument.name) if store else []
                 yield sitting(Form(condition, instrument, persona), stored, retry_missing)
 
 

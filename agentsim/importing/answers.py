@@ -34,9 +34,7 @@ class ItemNames:
         if prefix is not None:
             self.exact |= {f"{column_name(prefix)}{place + 1}": place for place, _ in items}
         self._codes = _unique([(_code(name), place) for name, place in self.exact.items()])
-        forms = [
-            (text, place) for place, item in items for text in (item.text, item.text_female) if text
-        ]
+        forms = [(text, place) for place, item in items for text in (item.text, item.text_female) if text]
         self._texts = _unique([(_words(text), place) for text, place in forms])
 
     def place(self, name: str, question: str = "") -> int | None:
@@ -71,9 +69,7 @@ class Cells(dict[str, float | str]):
 
     def __init__(self, labels: Sequence[str], options: ImportOptions, flip: bool) -> None:
         self._count, self._flip = len(labels), flip
-        self._labels: Mapping[str, int] = {
-            _words(label): n for n, label in enumerate(labels, 1) if label
-        }
+        self._labels: Mapping[str, int] = {_words(label): n for n, label in enumerate(labels, 1) if label}
         self._codes = {_comparable(code) for code in options.missing}
 
     def __missing__(self, cell: str) -> float | str:

@@ -40,15 +40,7 @@ _ROLES = {
 }
 _LONG_VALUES = ("value", "answer", "response")
 # Columns of our own exports that describe an answer, not a respondent.
-_OF_ANSWERS = (
-    "instrument",
-    "missing_reason",
-    "attempt",
-    "sample",
-    "reason",
-    "text",
-    *OWN_COLUMNS[3:],
-)
+_OF_ANSWERS = ("instrument", "missing_reason", "attempt", "sample", "reason", "text", *OWN_COLUMNS[3:])
 
 
 @dataclass
@@ -59,10 +51,7 @@ class _Respondent:
 
 
 def import_answers(
-    table: "PathLike | pd.DataFrame",
-    instrument: str | Path | Instrument,
-    path: PathLike,
-    **options: Any,
+    table: "PathLike | pd.DataFrame", instrument: str | Path | Instrument, path: PathLike, **options: Any
 ) -> Run:
     """Make a new run at `path` from a table with a column for each item, or with `item` and `value`.
 
@@ -72,18 +61,11 @@ def import_answers(
     settings = ImportOptions(**options)
     own = instrument if isinstance(instrument, Instrument) else Instrument.load(instrument)
     file = Path(table) if isinstance(table, str | os.PathLike) else None
-    with (
-        new_file(Path(path), replace=False) as draft,
-        open_writer(draft) as store,
-        within(file or "table"),
-    ):
+    with new_file(Path(path), replace=False) as draft, open_writer(draft) as store, within(file or "table"):
         if file and is_johnsons(file, len(own.items)):
             source = Source(johnsons_table(file, [item.id for item in own.items]))
             settings = settings.model_copy(
-                update={
-                    "missing": ["0", *settings.missing],
-                    "recoded": settings.recoded is not False,
-                }
+                update={"missing": ["0", *settings.missing], "recoded": settings.recoded is not False}
             )
         else:
             known = {
@@ -109,9 +91,7 @@ class _Import:
         self._table = decoded(source.table, options.codes)
         self._instrument, self._options = instrument, options
         columns = self._table.columns
-        self._value = next(
-            (name for name in _LONG_VALUES if name in columns and "item" in columns), None
-        )
+        self._value = next((name for name in _LONG_VALUES if name in columns and "item" in columns), None)
         self._names = ItemNames(instrument, options.prefix)
         self._items = {} if self._value else self._item_columns(source)
         self._roles: dict[str, str] = {}
@@ -134,9 +114,7 @@ class _Import:
             *source.bookkeeping,
             *(existing(n, columns) for n in options.drop),
         }
-        dropped |= (
-            {"item", self._value, *_OF_ANSWERS} if self._value else {"instrument", *OWN_COLUMNS[3:]}
-        )
+        dropped |= {"item", self._value, *_OF_ANSWERS} if self._value else {"instrument", *OWN_COLUMNS[3:]}
         self._attributes = [name for name in columns if name not in dropped]
         self._cells = [
             Cells(instrument.labels_of(i), options, bool(options.recoded) and i.reverse)
@@ -146,8 +124,7 @@ class _Import:
     def _item_columns(self, source: Source) -> dict[str, int]:
         def find() -> dict[str, int]:
             places = {
-                name: self._names.place(name, source.questions.get(name, ""))
-                for name in self._table.columns
+                name: self._names.place(name, source.questions.get(name, "")) for name in self._table.columns
             }
             return {name: place for name, place in places.items() if place is not None}
 
@@ -171,9 +148,7 @@ class _Import:
                 raise InputError(
                     "the repeats are not numbered alike for each respondent; number them 1, 2, 3"
                 )
-            store.define(
-                name, Condition.of_import(name, origin, self._instrument, len(repeats)).stored()
-            )
+            store.define(name, Condition.of_import(name, origin, self._instrument, len(repeats)).stored())
             store.add_members(name, list(self._personas(respondents)), "given")
             shown = Shown(tuple(range(len(self._instrument.items))))
             store.add_records(
@@ -197,34 +172,21 @@ class _Import:
     def _read(self) -> dict[str, dict[str, _Respondent]]:
         at = {name: place for place, name in enumerate(self._table.columns)}
         keys = [at.get(self._roles.get(role, "")) for role in ("condition", "id", "repeat")]
-        own_columns = [
-            at[name] for name in (*self._attributes, *filter(None, [self._roles.get("profile")]))
-        ]
+        own_columns = [at[name] for name in (*self._attributes, *filter(None, [self._roles.get("profile")]))]
         wide = [(at[name], place, self._cells[place]) for name, place in self._items.items()]
         if self._value and keys[1] is None:
-            raise InputError(
-                "a table with item and value needs a column id; add it, or name it with id"
-            )
+            raise InputError("a table with item and value needs a column id; add it, or name it with id")
         conditions: dict[str, dict[str, _Respondent]] = {}
         places: dict[str, int | None] = {}
         for row, (line, cells) in enumerate(self._table.rows, 1):
-            if (
-                "instrument" in at
-                and cells[at["instrument"]] != self._instrument.name
-                and "repeat" in at
-            ):
+            if "instrument" in at and cells[at["instrument"]] != self._instrument.name and "repeat" in at:
                 continue  # our own exports hold every instrument of a run
             condition, name, repeat = (
                 usual if key is None else without_formula_guard(cells[key])
                 for key, usual in zip(keys, ("default", str(row), "1"), strict=True)
             )
             try:
-                if not (condition and name and repeat) or name.lower() in (
-                    "total",
-                    "mean",
-                    "average",
-                    "sum",
-                ):
+                if not (condition and name and repeat) or name.lower() in ("total", "mean", "average", "sum"):
                     raise InputError(
                         "its id, condition or repeat is blank, or it is a total; mend or delete the row"
                     )
@@ -232,17 +194,13 @@ class _Import:
                 respondents = conditions.setdefault(condition, {})
                 one = respondents.setdefault(name, _Respondent(line, own))
                 if len(respondents) > limits.PERSONAS:
-                    raise InputError(
-                        f"there are more respondents than the limit of {limits.PERSONAS:,}"
-                    )
+                    raise InputError(f"there are more respondents than the limit of {limits.PERSONAS:,}")
                 is_new = repeat not in one.sittings
                 answers = one.sittings.setdefault(repeat, [None] * len(self._cells))
                 if self._value:
                     item = cells[at["item"]]
                     place = (
-                        places[item]
-                        if item in places
-                        else places.setdefault(item, self._names.place(item))
+                        places[item] if item in places else places.setdefault(item, self._names.place(item))
                     )
                     if place is None:
                         raise InputError(
@@ -267,9 +225,7 @@ class _Import:
             raise InputError(f"there are no rows of answers to {self._instrument.name}; add some")
         if self._value:
             check_all_found(
-                self._instrument,
-                [place for place in places.values() if place is not None],
-                self._options,
+                self._instrument, [place for place in places.values() if place is not None], self._options
             )
         return conditions
 
@@ -295,14 +251,11 @@ class _Import:
         }
         attributes = attributes_of(blanked, self._table.decimals)
         for row, name in enumerate(respondents):
-            yield Persona(
-                name, columns[-1][row] if "profile" in self._roles else None, next(attributes, {})
-            )
+            yield Persona(name, columns[-1][row] if "profile" in self._roles else None, next(attributes, {}))
 
 
 def _in_order(repeats: Iterable[str]) -> dict[str, int]:
     """Repeats by any names, such as 0, 1, 2 or t1, t2, as numbers from 1."""
     return {
-        name: number
-        for number, name in enumerate(sorted(repeats, key=lambda name: (len(name), name)), 1)
+        name: number for number, name in enumerate(sorted(repeats, key=lambda name: (len(name), name)), 1)
     }

@@ -60,9 +60,7 @@ def without_qualtrics_rows(table: Table) -> Source:
     """Qualtrics puts the questions, and then their ImportIds, in rows under the header."""
     head = list(islice(table.rows, 2))
     is_current = len(head) == 2 and any('"ImportId"' in cell for cell in head[1][1])
-    is_legacy = (
-        table.columns[:2] == ["v1", "v2"] and bool(head) and head[0][1][0].lower() == "responseid"
-    )
+    is_legacy = table.columns[:2] == ["v1", "v2"] and bool(head) and head[0][1][0].lower() == "responseid"
     if not is_current and not is_legacy:
         return Source(replace(table, rows=chain(head, table.rows)))
     columns = [*_LEGACY_NAMES, *table.columns[len(_LEGACY_NAMES) :]] if is_legacy else table.columns
@@ -89,10 +87,7 @@ def without_qualtrics_rows(table: Table) -> Source:
 
     questions = dict(zip(columns, head[0][1], strict=True))
     return Source(
-        Table(columns, rows(), table.decimals),
-        questions,
-        private,
-        [c for c in _BOOKKEEPING if c in columns],
+        Table(columns, rows(), table.decimals), questions, private, [c for c in _BOOKKEEPING if c in columns]
     )
 
 
@@ -116,13 +111,7 @@ def johnsons_table(path: Path, item_ids: list[str]) -> Table:
                     sex = {"1": "male", "2": "female"}.get(line[6], "")
                     yield (
                         number,
-                        [
-                            line[:6].strip(),
-                            sex,
-                            line[7:9].strip(),
-                            line[22:start].strip(),
-                            *line[start:],
-                        ],
+                        [line[:6].strip(), sex, line[7:9].strip(), line[22:start].strip(), *line[start:]],
                     )
                 elif line.strip("\x1a"):
                     raise InputError(

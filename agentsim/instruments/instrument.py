@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from agentsim import limits
 from agentsim.errors import InputError, unknown
@@ -34,7 +35,7 @@ def _no_repeats(what: str, names: Iterable[str]) -> None:
 
 def _check_labels(labels: tuple[str, ...]) -> tuple[str, ...]:
     """A label that is just its own number becomes blank, as for an unlabelled midpoint."""
-    if not 2 <= len(labels) <= limits.OPTIONS:
+    if labels and not 2 <= len(labels) <= limits.OPTIONS:
         raise InputError(f"give 2 to {limits.OPTIONS} options, not {len(labels)}")
     labels = tuple("" if label == str(place) else label for place, label in enumerate(labels, 1))
     for place, label in enumerate(labels, 1):
@@ -52,21 +53,31 @@ Labels = Annotated[tuple[Line, ...], AfterValidator(_check_labels)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)]
 
 
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 class Item(Settings):
-    """One question. A `choice` has unordered options, and so belongs to no scale."""
+    """One question. A `choice` has unordered options, and a `text` none, so they belong to no scale.
+
+    `show_if` names earlier items, each with the options (numbers or labels) that lead to this one.
+    """
 
     id: Line = Field(min_length=1)
     text: Line | None = Field(None, max_length=limits.TEXT_CHARACTERS)
     text_female: Line | None = None
     scale: str | None = None
     reverse: bool = False
-    kind: Literal["rating", "choice"] = "rating"
+    kind: Literal["rating", "choice", "text"] = "rating"
     labels: Labels | None = None
+    show_if: dict[str, Annotated[list[StrictInt | str], BeforeValidator(_as_list)]] | None = None
 
     @model_validator(mode="after")
     def _choices_are_not_scored(self) -> Self:
-        if self.kind == "choice" and (self.scale or self.reverse):
-            raise InputError(f"{self.id} is an unordered choice; remove its scale and reverse")
+        if self.kind != "rating" and (self.scale or self.reverse):
+            raise InputError(f"{self.id} is an unordered choice or a text; remove its scale and reverse")
+        if self.kind == "text" and self.labels:
+            raise InputError(f"{self.id} is an open question; remove its labels")
         return self
 
 
@@ -90,10 +101,10 @@ class Instrument(Settings):
     """A questionnaire: items, option labels (option 1 first), scales and norms."""
 
     name: Line = Field(min_length=1)
-    labels: Labels
+    labels: Labels = ()
     items: tuple[Item, ...] = Field(min_length=1, max_length=limits.ITEMS)
     scales: tuple[Scale, ...] = ()
-    instructions: str = "How well does each statement describe you?"
+    instructions: str | None = None
     centre: bool = False
     norms: tuple[Norm, ...] = ()
     percentiles: Literal["normal", "johnson"] = "normal"
@@ -128,9 +139,7 @@ class Instrument(Settings):
         cls, table: "str | Path | pd.DataFrame", *, name: str, labels: Sequence[str], **more: Any
     ) -> Self:
         """An instrument from a table with `text` and optionally `id`, `scale` and `reverse`."""
-        options = TableFormat(
-            **{key: more.pop(key) for key in TableFormat.model_fields & more.keys()}
-        )
+        options = TableFormat(**{key: more.pop(key) for key in TableFormat.model_fields & more.keys()})
         if isinstance(table, str | Path):
             items = read_item_table(Path(table), options)
         else:
@@ -153,6 +162,10 @@ class Instrument(Settings):
     def _is_consistent(self) -> Self:
         _no_repeats("item id", (item.id for item in self.items))
         _no_repeats("scale", (scale.name for scale in self.scales))
+        for item in self.items:
+            if item.kind != "text" and not self.labels_of(item):
+                raise InputError(f"item {item.id!r} has no options; add labels, to it or to the instrument")
+            self.shown_after(item)
         key = self.key()
         for name, places in key.items():
             if not places:
@@ -168,7 +181,50 @@ class Instrument(Settings):
         return self
 
     def labels_of(self, item: Item) -> tuple[str, ...]:
-        return item.labels or self.labels
+        return () if item.kind == "text" else item.labels or self.labels
+
+    def instructions_for(self, item: Item) -> str:
+        """Instructions that rate statements would not suit a question of another kind."""
+        if item.kind != "rating" or item.labels:
+            return (self.instructions if not self.labels else None) or "Answer for yourself."
+        return self.instructions or "How well does each statement describe you?"
+
+    @property
+    def most_options(self) -> int:
+        return max(len(self.labels_of(item)) for item in self.items)
+
+    @property
+    def branches(self) -> bool:
+        return any(item.show_if for item in self.items)
+
+    def shown_after(self, item: Item) -> dict[int, set[int]]:
+        """The places of the items that `item` depends on, each with the options that lead to it."""
+        if not item.show_if:
+            return {}
+        earlier = [other.id for other in takewhile(lambda other: other is not item, self.items)]
+        wanted = {}
+        for name, options in item.show_if.items():
+            if name not in earlier:
+                raise InputError(f"the show_if of {item.id!r} names {name!r}, which is no earlier item")
+            labels = self.labels_of(self.items[earlier.index(name)])
+            numbers: dict[int | str, int] = {
+                key: n for n, label in enumerate(labels, 1) for key in (n, label)
+            }
+            for option in set(options) - numbers.keys():
+                raise unknown(f"option of {name} in show_if", option, labels)
+            wanted[earlier.index(name)] = {numbers[option] for option in options}
+        return wanted
+
+    def reworded(self, texts: Mapping[str, str]) -> Self:
+        """The same key and name, with other words for some items."""
+        for name in texts.keys() - {item.id for item in self.items}:
+            raise unknown(f"item of {self.name}", name, (item.id for item in self.items))
+        new = {
+            name: {"text": " ".join(str(text).split()), "text_female": None} for name, text in texts.items()
+        }
+        return self.model_copy(
+            update={"items": tuple(item.model_copy(update=new.get(item.id)) for item in self.items)}
+        )
 
     def all_scales(self) -> list[Scale]:
         """The declared scales, then those that are only named by an item or as a parent."""
@@ -201,7 +257,7 @@ class Instrument(Settings):
         items = self.items
         if self.wording and not all(item.text for item in items):
             texts = self.wording.fetch(len(items))
-            items = tuple(i.model_copy(update=t) for i, t in zip(items, texts, strict=True))
+            items = tuple(i if i.text else i.model_copy(update=t) for i, t in zip(items, texts, strict=True))
         for item in items:
             if not item.text:
                 raise InputError(f"item {item.id!r} of {self.name} has no text; add it")

@@ -26,9 +26,7 @@ def items_of_table(table: Table) -> list[dict[str, Any]]:
     items = []
     for place, line in enumerate(lines):
         item: dict[str, Any] = {
-            name: cells[place]
-            for name, cells in columns.items()
-            if name in _COLUMNS and cells[place]
+            name: cells[place] for name, cells in columns.items() if name in _COLUMNS and cells[place]
         }
         if "text" not in item:
             raise InputError(f"line {line} has no text; fill it in, or delete the row")
@@ -45,15 +43,11 @@ def items_of_table(table: Table) -> list[dict[str, Any]]:
 def _check_columns(columns: list[str]) -> None:
     """Other columns are notes, unless they look like one whose loss would change the scores."""
     if "text" not in columns:
-        raise InputError(
-            f"there is no column 'text' among {listing(columns)}; rename the wording's"
-        )
+        raise InputError(f"there is no column 'text' among {listing(columns)}; rename the wording's")
     absent = [name for name in ("scale", "reverse") if name not in columns]
     for column in columns:
         meant = get_close_matches(column, absent, n=1)
-        if "reverse" in absent and (
-            column in _KEYING or "rev" in column[:3] or "reverse" in column
-        ):
+        if "reverse" in absent and (column in _KEYING or "rev" in column[:3] or "reverse" in column):
             meant = ["reverse"]
         if meant and column not in _COLUMNS:
             raise InputError(f"the column {column!r} would be ignored; name it {meant[0]!r}")

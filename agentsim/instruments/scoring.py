@@ -53,10 +53,7 @@ def score(
 
 
 def normed(
-    instrument: Instrument,
-    scales: list[str],
-    mean: Floats,
-    groups: Sequence[tuple[str | None, float | None]],
+    instrument: Instrument, scales: list[str], mean: Floats, groups: Sequence[tuple[str | None, float | None]]
 ) -> tuple[Floats, Floats]:
     """T-scores and percentiles of mean scores (personas, any, scales)."""
     norm_mean, norm_sd = _norms(instrument, scales, groups)

@@ -59,12 +59,7 @@ _RACES = {
     8: "other",
     9: "two or more races",
 }
-_EMPLOYMENT = {
-    1: "employed",
-    3: "unemployed",
-    4: "in the armed forces",
-    6: "not in the labour force",
-}
+_EMPLOYMENT = {1: "employed", 3: "unemployed", 4: "in the armed forces", 6: "not in the labour force"}
 _EMPLOYERS = (
     "a private company",
     "a non-profit",
@@ -106,10 +101,7 @@ _ATTRIBUTES: dict[str, tuple[str, Words]] = {
     "age": ("AGEP", str),
     "sex": ("SEX", _each("male", "female")),
     "education": ("SCHL", _from(_EDUCATION)),
-    "marital_status": (
-        "MAR",
-        _each("married", "widowed", "divorced", "separated", "never married"),
-    ),
+    "marital_status": ("MAR", _each("married", "widowed", "divorced", "separated", "never married")),
     "employment": ("ESR", _from(_EMPLOYMENT)),
     "occupation": ("OCCP", _from(_OCCUPATIONS)),
     "employer": ("COW", _each(*_EMPLOYERS)),
@@ -121,10 +113,7 @@ _ATTRIBUTES: dict[str, tuple[str, Words]] = {
         "CIT",
         _from({1: "US citizen by birth", 4: "naturalised US citizen", 5: "not a US citizen"}),
     ),
-    "region": (
-        "REGION",
-        _from({1: "Northeast", 2: "Midwest", 3: "South", 4: "West", 9: "Puerto Rico"}),
-    ),
+    "region": ("REGION", _from({1: "Northeast", 2: "Midwest", 3: "South", 4: "West", 9: "Puerto Rico"})),
     "weight": ("PWGTP", str),
 }
 _FROM_THE_DICTIONARY = {"OCCP": "occupation", "INDP": "industry", "STATE": "state", "ST": "state"}
@@ -192,9 +181,7 @@ class Acs:
             try:
                 yield from arrow_csv.open_csv(part, options, convert_options=as_text)
             except pyarrow.ArrowException as error:
-                raise InputError(
-                    f"this is not a whole PUMS person file ({str(error)[:120]})"
-                ) from None
+                raise InputError(f"this is not a whole PUMS person file ({str(error)[:120]})") from None
 
     def _in_words(self, names: Sequence[str], batch: Any) -> Columns:
         columns: Columns = {}
@@ -219,39 +206,26 @@ def _decode(variable: str, words: Words, code: str) -> str:
     try:
         return words(int(float(code)))
     except ValueError:
-        raise InputError(
-            f"{variable} holds {code!r}, which is no PUMS code; use the Bureau's file"
-        ) from None
+        raise InputError(f"{variable} holds {code!r}, which is no PUMS code; use the Bureau's file") from None
 
 
 def _labels_in(text: str) -> dict[str, dict[int, str]]:
     labels: dict[str, dict[int, str]] = {}
     for row in csv.reader(text.splitlines()):
-        if (
-            len(row) == 7
-            and row[0] == "VAL"
-            and row[1] in _FROM_THE_DICTIONARY
-            and row[4].isdigit()
-        ):
+        if len(row) == 7 and row[0] == "VAL" and row[1] in _FROM_THE_DICTIONARY and row[4].isdigit():
             # Labels look like "MGR-Chief Executives" and "Alabama/AL".
             group, dash, rest = row[6].partition("-")
             label = rest if dash and len(group) == 3 and group.isupper() else row[6]
-            labels.setdefault(row[1], {})[int(row[4])] = (
-                label.split("/")[0] if row[1][:2] == "ST" else label
-            )
+            labels.setdefault(row[1], {})[int(row[4])] = label.split("/")[0] if row[1][:2] == "ST" else label
     return labels
 
 
 def _labels(dictionary: Path, present: list[str]) -> dict[str, tuple[str, Words]]:
     labels = _labels_in(read_text(dictionary, limits.SETTINGS_BYTES))
     if not labels:
-        raise InputError(
-            f"{dictionary} is not a PUMS data dictionary; use the Bureau's CSV form of it"
-        )
+        raise InputError(f"{dictionary} is not a PUMS data dictionary; use the Bureau's CSV form of it")
 
     def lookup(book: dict[int, str]) -> Words:
         return lambda code: book.get(code, "")
 
-    return {
-        _FROM_THE_DICTIONARY[v]: (v, lookup(book)) for v, book in labels.items() if v in present
-    }
+    return {_FROM_THE_DICTIONARY[v]: (v, lookup(book)) for v, book in labels.items() if v in present}

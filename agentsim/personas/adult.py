@@ -124,8 +124,6 @@ def adult_table(path: Path) -> Table:
                 codes = (cells[place].rstrip(".") for place in _PLACES.values())
                 yield line, [_WORDS.get(code, code) for code in codes]
             elif len(cells) > 1:
-                raise InputError(
-                    f"line {line} does not have the {_WIDTH} columns of the UCI Adult data"
-                )
+                raise InputError(f"line {line} does not have the {_WIDTH} columns of the UCI Adult data")
 
     return Table(list(_PLACES), rows())

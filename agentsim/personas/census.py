@@ -71,9 +71,7 @@ def _strata(settings: PersonaSettings, seed: int) -> list[Stratum]:
 def _from_tables(
     settings: PersonaSettings, strata: list[Stratum], seed: int, folder: Path
 ) -> Iterator[Columns]:
-    paths = [folder / path.expanduser() for path in settings.tables or []] or sorted(
-        BUILT_IN.glob("*.csv")
-    )
+    paths = [folder / path.expanduser() for path in settings.tables or []] or sorted(BUILT_IN.glob("*.csv"))
     tables = Frequencies(paths, settings, settings.codes or {})
     if settings.tables:
         tables.check_covers_everyone()
@@ -96,9 +94,7 @@ def _open(settings: PersonaSettings, folder: Path) -> tuple[Microdata, str | Non
     if is_acs(paths):
         return Acs(paths, settings.dictionary and folder / settings.dictionary.expanduser()), usual
     known = (*KNOWN_COLUMNS, *_WEIGHT_NAMES, named or "")
-    data = TableMicrodata(
-        lambda: decoded(read_tables(paths, known, settings), settings.codes or {})
-    )
+    data = TableMicrodata(lambda: decoded(read_tables(paths, known, settings), settings.codes or {}))
     if settings.weight is None:
         for name in set(data.columns) & set(_WEIGHT_NAMES):
             raise InputError(
@@ -114,22 +110,15 @@ def _from_microdata(
     weight = weight and existing(weight, data.columns)
     wheres = [stratum.where for stratum in strata]
     if isinstance(data, Acs) and not all("age" in map(column_name, where) for where in wheres):
-        log.warning(
-            "The ACS covers children too. Only adults are drawn, unless where names an age."
-        )
-        wheres = [
-            where if "age" in map(column_name, where) else where | {"age": "18+"}
-            for where in wheres
-        ]
+        log.warning("The ACS covers children too. Only adults are drawn, unless where names an age.")
+        wheres = [where if "age" in map(column_name, where) else where | {"age": "18+"} for where in wheres]
     rules = [rules_of(where, data.columns) for where in wheres]
 
     needed = {rule.column for own in rules for rule in own} | ({weight} if weight else set())
     weights, eligible = [], []
     for lines, cells in data.scan(sorted(needed)):
         weights.append(
-            weights_of(weight, cells[weight], lines, data.decimals)
-            if weight
-            else np.ones(len(lines))
+            weights_of(weight, cells[weight], lines, data.decimals) if weight else np.ones(len(lines))
         )
         eligible.append(np.ones((len(strata), len(lines)), dtype=bool))
         for allowed, own in zip(eligible[-1], rules, strict=True):
@@ -151,6 +140,4 @@ def _from_microdata(
     is_known = isinstance(data, Acs) or settings.is_adult
     skipped = (*_ROW_IDS, weight, "weight" if is_known else None)
     cells = data.take(kept([name for name in data.columns if name not in skipped], settings), rows)
-    return [
-        {name: [column[place] for place in places] for name, column in cells.items()}
-    ], data.decimals
+    return [{name: [column[place] for place in places] for name, column in cells.items()}], data.decimals

@@ -47,41 +47,29 @@ class Frequencies:
             with within(path.name):
                 self._links.append(self._link(path, options, codes))
 
-    def _link(
-        self, path: Path, options: TableFormat, codes: Mapping[str, Mapping[str, str]]
-    ) -> _Link:
+    def _link(self, path: Path, options: TableFormat, codes: Mapping[str, Mapping[str, str]]) -> _Link:
         table = read_table(path, (*WEIGHT_COLUMNS, "age", "sex", *self.values), options)
-        table = decoded(
-            table, {name: book for name, book in codes.items() if name in table.columns}
-        )
+        table = decoded(table, {name: book for name, book in codes.items() if name in table.columns})
         lines, cells = table.by_column(1_000_000)
         weight = next((name for name in WEIGHT_COLUMNS if name in cells), None)
         if weight is None:
-            raise InputError(
-                "there is no column 'weight'; give each combination a row and a weight"
-            )
+            raise InputError("there is no column 'weight'; give each combination a row and a weight")
         weights = weights_of(weight, cells.pop(weight), lines, table.decimals)
         if not weights.any():
             raise InputError(f"every {weight} is 0; give some rows a weight")
         given = [name for name in cells if name in self.values]
         gives = [name for name in cells if name not in self.values]
         if not gives:
-            raise InputError(
-                "earlier tables give all its attributes; put it before them, or drop it"
-            )
+            raise InputError("earlier tables give all its attributes; put it before them, or drop it")
         for name in gives:
-            if total := next(
-                (c for c in cells[name] if c.lower() in ("total", "all", "sum")), None
-            ):
+            if total := next((c for c in cells[name] if c.lower() in ("total", "all", "sum")), None):
                 raise InputError(f"the {name} {total!r} is a total, not a group; delete those rows")
             own = (value for cell in dict.fromkeys(cells[name]) for value in _spread(name, cell))
             self.values[name] = list(dict.fromkeys(own))
 
         axes = given + gives
         counts = np.zeros(self._shape(axes))
-        places = {
-            name: {cell: self._places(name, cell) for cell in set(cells[name])} for name in axes
-        }
+        places = {name: {cell: self._places(name, cell) for cell in set(cells[name])} for name in axes}
         for row, amount in enumerate(weights):
             where = [places[name][cells[name][row]] for name in axes]
             counts[np.ix_(*where)] += amount / math.prod(map(len, where[len(given) :]))
@@ -91,23 +79,15 @@ class Frequencies:
     def _shape(self, axes: Sequence[str]) -> tuple[int, ...]:
         shape = tuple(len(self.values[name]) for name in axes)
         if math.prod(shape) > _MOST_CELLS or len(self.values) > _MOST_ATTRIBUTES:
-            raise InputError(
-                "the tables cross too many attributes; use microdata, or fewer of them"
-            )
+            raise InputError("the tables cross too many attributes; use microdata, or fewer of them")
         return shape
 
     def _places(self, name: str, cell: str) -> list[int]:
         values = self.values[name]
         if name == "age" and (years := span(cell)):
-            return [
-                p
-                for p, age in enumerate(values)
-                if age.isdigit() and years[0] <= int(age) <= years[1]
-            ]
+            return [p for p, age in enumerate(values) if age.isdigit() and years[0] <= int(age) <= years[1]]
         places = [place for place, value in enumerate(values) if value == cell]
-        places = places or [
-            p for p, value in enumerate(values) if value.casefold() == cell.casefold()
-        ]
+        places = places or [p for p, value in enumerate(values) if value.casefold() == cell.casefold()]
         if not places:
             raise InputError(f"no earlier table has the {name} {cell!r}; spell it alike in each")
         return places
@@ -141,9 +121,7 @@ class Frequencies:
         later: list[str] = []
         chance: Floats = np.array(1.0)
         for link in reversed(self._links):
-            known = list(
-                dict.fromkeys(link.given + [name for name in later if name not in link.gives])
-            )
+            known = list(dict.fromkeys(link.given + [name for name in later if name not in link.gives]))
             axes = known + link.gives
             self._shape(axes)
             terms = [(link.chances, link.given + link.gives), (chance, later)]
@@ -172,9 +150,7 @@ class Frequencies:
             has_rows = link.chances.reshape(*occurs.shape, -1).any(axis=-1)
             for places in np.argwhere(occurs & ~has_rows):
                 pairs = zip(link.given, places, strict=True)
-                group = " and ".join(
-                    f"{name} {self.values[name][place]!r}" for name, place in pairs
-                )
+                group = " and ".join(f"{name} {self.values[name][place]!r}" for name, place in pairs)
                 raise InputError(f"{link.name} has no rows for {group}; add them")
 
     def __len__(self) -> int:

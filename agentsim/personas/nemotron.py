@@ -28,17 +28,11 @@ def nemotron(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona
     paths = settings.paths(folder)
     if settings.dataset:
         shards = "data/train-*.parquet"
-        paths = sorted(
-            snapshot(settings.dataset, [shards], _has_every_shard, "dataset").glob(shards)
-        )
+        paths = sorted(snapshot(settings.dataset, [shards], _has_every_shard, "dataset").glob(shards))
     table = read_tables(paths, KNOWN_COLUMNS, settings)
     profile = settings.profile or [name for name in _PROFILE if name in table.columns]
-    log.warning(
-        "Nemotron-Personas are synthetic, by NVIDIA, under CC BY 4.0: credit them when you publish."
-    )
-    return personas_of_table(
-        _in_words(table), settings.model_copy(update={"profile": profile}), seed
-    )
+    log.warning("Nemotron-Personas are synthetic, by NVIDIA, under CC BY 4.0: credit them when you publish.")
+    return personas_of_table(_in_words(table), settings.model_copy(update={"profile": profile}), seed)
 
 
 def _has_every_shard(folder: Path) -> bool:

@@ -12,19 +12,7 @@ from agentsim.tables.cells import NO_VALUE, Value, typed_column
 _SEXES = dict.fromkeys(
     ("m", "male", "man", "men", "boy", "masculine", "hombre", "homem", "masculino"), "male"
 ) | dict.fromkeys(
-    (
-        "f",
-        "w",
-        "female",
-        "woman",
-        "women",
-        "girl",
-        "feminine",
-        "mujer",
-        "mulher",
-        "femenino",
-        "feminino",
-    ),
+    ("f", "w", "female", "woman", "women", "girl", "feminine", "mujer", "mulher", "femenino", "feminino"),
     "female",
 )
 # Attributes that say where a persona came from. They are kept, but never described to a model.

@@ -15,14 +15,7 @@ from agentsim.tables.cells import Value, without_formula_guard
 from agentsim.tables.formats import Row
 
 KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
-OWN_COLUMNS = (
-    "condition",
-    "persona",
-    "profile",
-    "profile_recipe",
-    "profile_writer",
-    "profile_problem",
-)
+OWN_COLUMNS = ("condition", "persona", "profile", "profile_recipe", "profile_writer", "profile_problem")
 
 
 def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> list[Persona]:
@@ -54,9 +47,7 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
     ]
     if len(profile_columns) == 1:
         others.remove(profile_columns[0])
-    described = attributes_of(
-        {name: cells[name] for name in kept(others, settings)}, table.decimals
-    )
+    described = attributes_of({name: cells[name] for name in kept(others, settings)}, table.decimals)
     personas = []
     for row, line in enumerate(lines):
         profile = _profile({name: cells[name][row] for name in profile_columns})
@@ -78,9 +69,7 @@ def _roles(columns: list[str], settings: PersonaSettings) -> tuple[str | None, l
     profile = [existing(name, columns) for name in named]
     usual: list[str] = [name for name in ("profile", "persona") if name in columns]
     profile = profile or usual[:1]
-    ids: list[str] = [
-        name for name in ("id", "uuid", "persona") if name in columns and name not in profile
-    ]
+    ids: list[str] = [name for name in ("id", "uuid", "persona") if name in columns and name not in profile]
     if settings.id:
         ids = [existing(settings.id, columns)]
     if not profile and not {"age", "sex", "name"} & set(columns) and settings.write is None:
@@ -94,9 +83,7 @@ def _roles(columns: list[str], settings: PersonaSettings) -> tuple[str | None, l
 def _profile(parts: Mapping[str, str]) -> str:
     if len(parts) == 1:
         return next(iter(parts.values()))
-    titled = (
-        f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in parts.items() if text
-    )
+    titled = (f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in parts.items() if text)
     return "\n".join(titled)
 
 

@@ -30,15 +30,7 @@ _KEYS = {
         "weight",
         "dictionary",
     ),
-    "wikidata": (
-        "n",
-        "where",
-        "contact",
-        "as_of",
-        "sparql_endpoint",
-        "wikipedia_api",
-        "requests_per_minute",
-    ),
+    "wikidata": ("n", "where", "contact", "as_of", "sparql_endpoint", "wikipedia_api", "requests_per_minute"),
     "none": (),
 }
 _FOR_EVERY_SOURCE = ("source", "write", "writer", "words", "min_words")
@@ -140,12 +132,7 @@ class PersonaSettings(TableFormat):
 
     @property
     def is_adult(self) -> bool:
-        return self.source == "census" and self.population in (
-            None,
-            "adult",
-            ["adult.data"],
-            ["adult.test"],
-        )
+        return self.source == "census" and self.population in (None, "adult", ["adult.data"], ["adult.test"])
 
     @property
     def needs_writer(self) -> bool:
@@ -157,11 +144,7 @@ class PersonaSettings(TableFormat):
 
     @property
     def least_words(self) -> int:
-        usual = (
-            _LEAST_ENRICHED_WORDS
-            if self.write == "enriched"
-            else _LEAST_SHARE_OF_WORDS * self.words
-        )
+        usual = _LEAST_ENRICHED_WORDS if self.write == "enriched" else _LEAST_SHARE_OF_WORDS * self.words
         return self.min_words or round(usual)
 
     def origin(self) -> str:

@@ -42,9 +42,7 @@ def stand_in(words: int) -> str:
     return f"[a profile of about {words:,} words]".ljust(_CHARACTERS_PER_WORD * words, ".")
 
 
-def _of_source(
-    settings: PersonaSettings, seed: int, folder: Path, fetched: Fetched | None
-) -> list[Persona]:
+def _of_source(settings: PersonaSettings, seed: int, folder: Path, fetched: Fetched | None) -> list[Persona]:
     match settings.source:
         case "none":
             return [Persona("none")]
@@ -56,18 +54,12 @@ def _of_source(
             if fetched is not None:
                 return literary(settings, seed, fetched)
             unknown = {"name": "?", "age": 40, "sex": "female"}
-            return [
-                Persona(f"Q{n}", stand_in(_ARTICLE_WORDS), unknown) for n in range(settings.n or 0)
-            ]
+            return [Persona(f"Q{n}", stand_in(_ARTICLE_WORDS), unknown) for n in range(settings.n or 0)]
         case "file":
             paths = settings.paths(folder)
             if paths[0].is_dir() and not any(paths[0].rglob("*.parquet")):
-                return personas_of_table(
-                    table_of_texts(paths[0], settings.encoding), settings, seed
-                )
-            named = (
-                [settings.profile] if isinstance(settings.profile, str) else settings.profile or []
-            )
+                return personas_of_table(table_of_texts(paths[0], settings.encoding), settings, seed)
+            named = [settings.profile] if isinstance(settings.profile, str) else settings.profile or []
             known = {*KNOWN_COLUMNS, *map(column_name, [*named, settings.id or "id"])}
             return personas_of_table(read_tables(paths, known, settings), settings, seed)
         case "objects":
@@ -87,9 +79,7 @@ def _of_objects(objects: Iterable[Any]) -> list[Persona]:
         elif isinstance(given, Mapping):
             given = Persona(**{"id": number, **given})
         if not isinstance(given, Persona):
-            raise InputError(
-                f"entry {number} is a {type(given).__name__}; give a Persona or a text"
-            )
+            raise InputError(f"entry {number} is a {type(given).__name__}; give a Persona or a text")
         if not given.profile and not given.attributes:
             raise InputError(f"{given.id!r} has no profile and no attributes; give it one of them")
         personas.append(given)

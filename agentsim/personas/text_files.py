@@ -14,9 +14,7 @@ _FRONT_MATTER = re.compile(r"\A---\n((?:[\w ]+:.*\n)+)---\n")
 def text_files_in(folder: Path) -> list[Path]:
     paths = (path for path in folder.iterdir() if path.suffix.lower() in (".txt", ".md"))
     # Editors and macOS leave hidden twins beside the files.
-    return sorted(
-        path for path in paths if path.name[0] not in ".~" and path.stem.upper() != "README"
-    )
+    return sorted(path for path in paths if path.name[0] not in ".~" and path.stem.upper() != "README")
 
 
 def table_of_texts(folder: Path, encoding: str | None) -> Table:
@@ -35,6 +33,4 @@ def table_of_texts(folder: Path, encoding: str | None) -> Table:
     if not records:
         raise InputError("the folder has no .txt or .md files; put one in for each character")
     columns = list(dict.fromkeys(name for record in records for name in record))
-    return Table(
-        columns, enumerate(([record.get(name, "") for name in columns] for record in records), 1)
-    )
+    return Table(columns, enumerate(([record.get(name, "") for name in columns] for record in records), 1))

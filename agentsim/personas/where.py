@@ -73,11 +73,7 @@ class Rule:
 def rules_of(where: Mapping[str, Any], columns: Collection[str]) -> list[Rule]:
     rules = []
     for name, wanted in where.items():
-        column = (
-            "sex"
-            if column_name(name) == "gender" and "gender" not in columns
-            else column_name(name)
-        )
+        column = "sex" if column_name(name) == "gender" and "gender" not in columns else column_name(name)
         if column not in columns:
             raise unknown("column in where", name, columns)
         rules.append(Rule(column, wanted))

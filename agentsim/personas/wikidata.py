@@ -40,9 +40,7 @@ OPTIONAL {{ ?item wdt:P106/rdfs:label ?occupation FILTER (LANG(?occupation) = "e
 _PAGE, _GROUP = 2_000, 50
 _SEXES = {"Q6581097": "male", "Q6581072": "female"}
 _SHORTEST_ARTICLE = 200
-_APPARATUS = re.compile(
-    r"\n== ?(?:See also|Notes|References|Further reading|External links) ?==.*", re.S
-)
+_APPARATUS = re.compile(r"\n== ?(?:See also|Notes|References|Further reading|External links) ?==.*", re.S)
 
 Binding = dict[str, dict[str, str]]
 
@@ -60,21 +58,15 @@ def literary(settings: PersonaSettings, seed: int, fetched: Fetched) -> list[Per
         try:
             attributes = _attributes(rows, settings.as_of)
             if all(rule.allows(cell_text(attributes.get(rule.column))) for rule in rules):
-                text, provenance = _article(
-                    service, settings.wikipedia_api, rows[0]["article"]["value"]
-                )
+                text, provenance = _article(service, settings.wikipedia_api, rows[0]["article"]["value"])
                 personas.append(Persona(item, text, attributes | provenance))
         except _Unusable as reason:
             skipped[str(reason)] += 1
         if len(personas) == settings.n:
             break
-    passed_over = (
-        ", ".join(f"{number} with {reason}" for reason, number in skipped.items()) or "none"
-    )
+    passed_over = ", ".join(f"{number} with {reason}" for reason, number in skipped.items()) or "none"
     if len(personas) < (settings.n or 1):
-        raise InputError(
-            f"only {len(personas)} characters qualify (passed over: {passed_over}); lower n"
-        )
+        raise InputError(f"only {len(personas)} characters qualify (passed over: {passed_over}); lower n")
     log.warning(
         "The characters' text is Wikipedia's (CC BY-SA 4.0), and their ages are as of %s. Passed over: %s.",
         settings.as_of,
@@ -83,16 +75,12 @@ def literary(settings: PersonaSettings, seed: int, fetched: Fetched) -> list[Per
     return personas
 
 
-def _characters(
-    service: Wikimedia, endpoint: str, seed: int
-) -> Iterator[tuple[str, list[Binding]]]:
+def _characters(service: Wikimedia, endpoint: str, seed: int) -> Iterator[tuple[str, list[Binding]]]:
     """Each character's rows, in a seeded order, so that a larger n keeps those already chosen."""
 
     def select(query: str) -> list[Binding]:
         return list(
-            service.get(endpoint, {"query": query, "format": "json"}, "results")["results"][
-                "bindings"
-            ]
+            service.get(endpoint, {"query": query, "format": "json"}, "results")["results"]["bindings"]
         )
 
     items: set[str] = set()
@@ -121,9 +109,7 @@ def _attributes(rows: list[Binding], as_of: date) -> dict[str, Any]:
     if len(ages) != 1:
         raise _Unusable("no one date of birth")
     sexes = {_SEXES.get(_entity(row["sex"])) for row in rows}
-    names = sorted(
-        (row["name"].get("xml:lang", ""), row["name"]["value"]) for row in rows if "name" in row
-    )
+    names = sorted((row["name"].get("xml:lang", ""), row["name"]["value"]) for row in rows if "name" in row)
     occupations = sorted({row["occupation"]["value"] for row in rows if "occupation" in row})
     return {
         "name": names[0][1] if names else None,  # "en" sorts before "mul"
@@ -166,9 +152,5 @@ def _article(service: Wikimedia, api: str, url: str) -> tuple[str, dict[str, Any
     text = _APPARATUS.sub("", page.get("extract", "")).strip()
     if len(text) < _SHORTEST_ARTICLE:
         raise _Unusable("no article, or a stub")
-    provenance = {
-        "source_title": page["title"],
-        "source_url": url,
-        "source_revision": page.get("lastrevid"),
-    }
+    provenance = {"source_title": page["title"], "source_url": url, "source_revision": page.get("lastrevid")}
     return text, provenance | {"source_licence": "CC BY-SA 4.0"}

@@ -48,9 +48,7 @@ class Wikimedia:
         query = urlencode(parameters)
         if query not in self._fetched.responses:
             if self._fetched.is_final:
-                raise InputError(
-                    "the replayed run did not fetch these characters; use its [personas]"
-                )
+                raise InputError("the replayed run did not fetch these characters; use its [personas]")
             retrying = Retrying(
                 stop=stop_after_attempt(_TRIES),
                 wait=_wait,
@@ -58,9 +56,7 @@ class Wikimedia:
                 reraise=True,
             )
             try:
-                self._fetched.responses[query] = retrying(
-                    self._request, f"{address}?{query}", needs
-                )
+                self._fetched.responses[query] = retrying(self._request, f"{address}?{query}", needs)
             except _Passing as problem:
                 raise RunStopped(
                     f"{urlsplit(address).netloc} failed ({problem}); run again to resume"
@@ -70,9 +66,7 @@ class Wikimedia:
 
     def _request(self, url: str, needs: str) -> str:
         if not self._contact or not self._contact.isascii() or not self._contact.isprintable():
-            raise InputError(
-                'Wikimedia needs to know who is asking; set contact = "your e-mail address"'
-            )
+            raise InputError('Wikimedia needs to know who is asking; set contact = "your e-mail address"')
         time.sleep(max(0, self._free_at - time.monotonic()))
         self._free_at = time.monotonic() + self._gap
         headers = {

@@ -28,6 +28,7 @@ class Missing(StrEnum):
     TOO_LONG = "too_long"
     FILTERED = "filtered"
     LOW_MASS = "low_mass"
+    NO_DISTRIBUTION = "no_distribution"
     NO_PROFILE = "no_profile"
     NOT_SHOWN = "not_shown"
 

@@ -158,10 +158,7 @@ class Sheet:
         as_options = [self._names_option(number, body[0]) for number, body in numbered]
         trust = not all(as_options) and numbers == sorted(set(numbers))
         return [
-            Entry(
-                number,
-                self._body_answer(number, body) if trust or not option else Missing.AMBIGUOUS,
-            )
+            Entry(number, self._body_answer(number, body) if trust or not option else Missing.AMBIGUOUS)
             for (number, body), option in zip(numbered, as_options, strict=True)
         ]
 
@@ -190,9 +187,7 @@ class Sheet:
         return max(texts, key=len, default="")
 
     def _table_entries(self, lines: list[str]) -> Iterator[Entry]:
-        rows = [
-            [cell.strip() for cell in line.strip("|").split("|")] for line in lines if "|" in line
-        ]
+        rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if "|" in line]
         columns = None
         for place, cells in enumerate(rows):
             below = rows[place + 1] if place + 1 < len(rows) else [""]
@@ -210,10 +205,7 @@ class Sheet:
                 number = int(key[1])
                 chosen = [cells[c] for c in columns or range(1, len(cells)) if c < len(cells)]
                 answers = [self._body_answer(number, [cell]) for cell in chosen]
-                if any(
-                    self.echoed(cell) not in ("", *self._texts[number - 1 : number])
-                    for cell in cells
-                ):
+                if any(self.echoed(cell) not in ("", *self._texts[number - 1 : number]) for cell in cells):
                     answers = [Missing.WRONG_KEYS]
                 yield Entry(number, agreed(answers))
 

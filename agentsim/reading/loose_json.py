@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 _DEEPEST = 8
-_OPENING = re.compile(
-    r"\{\s*(?:[\"'][^\n\"']{0,300}[\"']|[\w ]{1,30})\s*:|\[\s*(?:\{|[^\n,\]]{1,60},)"
-)
+_OPENING = re.compile(r"\{\s*(?:[\"'][^\n\"']{0,300}[\"']|[\w ]{1,30})\s*:|\[\s*(?:\{|[^\n,\]]{1,60},)")
 _SPACE = re.compile(r"(?:\s|,|//[^\n]*)*")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"|\'[^\n]*?\'(?=\s*[,:}\]])', re.S)
 _BARE_KEY = re.compile(r"[\w .]{1,30}")

@@ -11,9 +11,7 @@ from functools import lru_cache
 from agentsim.reading.answer import Answer, Missing, agreed
 from agentsim.reading.text import is_refusal, normalised, plain
 
-ANSWER_WORDS = (
-    "answer|rating|response|choice|option|score|selection|verdict|respuesta|resposta|opción|opção"
-)
+ANSWER_WORDS = "answer|rating|response|choice|option|score|selection|verdict|respuesta|resposta|opción|opção"
 _CUE = (
     rf"\b(?:{ANSWER_WORDS})(?: number)?\"?(?: ?[:=]| -| (?:is|would be|will be)\b:?)"
     r"|\bmy (?:view|perspective|opinion|position|stance|vote|pick) (?:is|would be)\b:?"
@@ -21,12 +19,9 @@ _CUE = (
     r"|(?:answer|respond|reply)(?: with(?: the (?:label|option|number))?)?"
     r"|(?:rate|give|label) (?:myself|it|this|that)(?: statement| one)?(?: as)?)\b:?"
 )
-_CORRECTION = (
-    r"\b(?:actually|wait|no|or|maybe|perhaps|rather|make (?:it|that)|i mean|thought)\b[,:]?"
-)
+_CORRECTION = r"\b(?:actually|wait|no|or|maybe|perhaps|rather|make (?:it|that)|i mean|thought)\b[,:]?"
 _STARTS = re.compile(
-    rf"(?P<line>^)|(?P<sentence>(?<=[^\d\s][.!?]) )|(?P<cue>{_CUE})|(?P<correction>{_CORRECTION})",
-    re.M,
+    rf"(?P<line>^)|(?P<sentence>(?<=[^\d\s][.!?]) )|(?P<cue>{_CUE})|(?P<correction>{_CORRECTION})", re.M
 )
 _SEPARATOR = re.compile(r" -+ |: | ?(?:=>|->|=) ?|[.?!]\"? ")
 _LEAD = re.compile(r"[\s\"'(\[<]{0,8}(?:(?:an? )(?=[\"'\d]))?[\"']?(?:option (?:number )?)?#?")
@@ -185,9 +180,7 @@ class Options:
         number = _NUMBER.match(text, _joined(text, link.end()))
         if not number or number[1] == str(answer):
             return False
-        return "or" in link[0] or not re.match(
-            r" ?%| [a-z]{3}", text[number.end() : number.end() + 4]
-        )
+        return "or" in link[0] or not re.match(r" ?%| [a-z]{3}", text[number.end() : number.end() + 4])
 
 
 def _joined(text: str, end: int) -> int:

@@ -23,9 +23,7 @@ class Read(NamedTuple):
     reasons: list[str | None] | None = None
 
 
-def read_reply(
-    reply: str, texts: Sequence[str], labels: tuple[str, ...], cut_off: bool = False
-) -> Read:
+def read_reply(reply: str, texts: Sequence[str], labels: tuple[str, ...], cut_off: bool = False) -> Read:
     """Read `reply` to the items `texts`. `cut_off` says that it met the token limit."""
     size = len(texts)
     if (exact := _as_asked(reply, size, len(labels), cut_off)) is not None:
@@ -60,9 +58,7 @@ def read_reply(
     for entry in entries:
         stated[entry.number - 1].append(entry.answer)
         reasons[entry.number - 1] = entry.reason or reasons[entry.number - 1]
-    return Read(
-        [agreed(answers) or absent for answers in stated], reasons if any(reasons) else None
-    )
+    return Read([agreed(answers) or absent for answers in stated], reasons if any(reasons) else None)
 
 
 def _as_asked(reply: str, size: int, options: int, cut_off: bool) -> list[Answer] | None:

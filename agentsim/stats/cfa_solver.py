@@ -52,9 +52,7 @@ def _inverse(matrix: Floats) -> tuple[Floats, float] | None:
 class Solver:
     """`factor_of` numbers each item's factor. `common` holds the common factor's fixed loadings."""
 
-    def __init__(
-        self, correlations: Floats, factor_of: NDArray[np.intp], common: Floats | None
-    ) -> None:
+    def __init__(self, correlations: Floats, factor_of: NDArray[np.intp], common: Floats | None) -> None:
         self._sample, self._factor_of = correlations, factor_of
         self._items = len(factor_of)
         self._member = np.eye(factor_of.max() + 1)[factor_of]
@@ -75,9 +73,7 @@ class Solver:
         fits = [first]
         for _ in range(_RESTARTS):
             jolted = loadings + rng.normal(0, 0.3, self._items)
-            fits.append(
-                self._descend(jolted, rng.uniform(0.2, 0.9, self._items) * self._has_residual)[0]
-            )
+            fits.append(self._descend(jolted, rng.uniform(0.2, 0.9, self._items) * self._has_residual)[0])
         return min(filter(None, fits), key=lambda fit: fit.discrepancy, default=None)
 
     def _start(self) -> tuple[Floats, Floats]:
@@ -146,9 +142,7 @@ class Solver:
                 step /= 2
         return None, _MOST_STEPS
 
-    def _derivatives(
-        self, point: Solution, free: NDArray[np.intp], is_exact: bool
-    ) -> tuple[Floats, Floats]:
+    def _derivatives(self, point: Solution, free: NDArray[np.intp], is_exact: bool) -> tuple[Floats, Floats]:
         """The gradient, and the Hessian or its expectation, for the free parameters.
 
         Each parameter moves the implied matrix by u v' + v u'. With P its inverse, G = P - PSP and
@@ -159,9 +153,9 @@ class Solver:
         moved = free[free < items]
         identity = np.eye(items)
         u = np.hstack([identity, identity, self._common[:, None]])[:, free]
-        v = np.hstack(
-            [(pattern @ point.phi)[:, self._factor_of], identity / 2, self._common[:, None] / 2]
-        )[:, free]
+        v = np.hstack([(pattern @ point.phi)[:, self._factor_of], identity / 2, self._common[:, None] / 2])[
+            :, free
+        ]
         misfit = precision - precision @ self._sample @ precision
         gradient = 2 * np.einsum("ia,ia->a", u, misfit @ v)
 
@@ -187,11 +181,7 @@ class Solver:
                 [unit @ side.T for side in (other_seen, seen)],
             )
             cross = (
-                sum(
-                    (a @ u) * (b @ v) + (a @ v) * (b @ u)
-                    for a, b in zip(pulled, through, strict=True)
-                )
-                / 2
+                sum((a @ u) * (b @ v) + (a @ v) * (b @ u) for a, b in zip(pulled, through, strict=True)) / 2
             )
             count = len(moved)
             curvature[:count] -= cross

@@ -47,9 +47,7 @@ class Clustering:
         )
         starts = 10 if len(points) * len(scores) < 100_000 else 1
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", ConvergenceWarning
-            )  # identical answers leave clusters empty
+            warnings.simplefilter("ignore", ConvergenceWarning)  # identical answers leave clusters empty
             means = KMeans(len(scores), n_init=starts, random_state=seed % 2**32).fit(points)
         return cls(points, persona, means.labels_.astype(np.intp), means.cluster_centers_)
 
@@ -63,19 +61,14 @@ class Clustering:
 
     def by_chance(self, count: int, seed: int) -> Floats:
         rng = np.random.default_rng(seed)
-        return np.array(
-            [adjusted_rand(rng.permutation(self.persona), self.cluster) for _ in range(count)]
-        )
+        return np.array([adjusted_rand(rng.permutation(self.persona), self.cluster) for _ in range(count)])
 
     def left_out(self) -> Floats:
         """The index with each group of personas left out in turn, the clusters staying as they are."""
         groups = min(_JACKKNIFE_GROUPS, len(self.centres))
         kept = [self.persona % groups != group for group in range(groups)]
         return np.array(
-            [
-                adjusted_rand(self.persona[rows], self.cluster[rows]) if groups > 2 else np.nan
-                for rows in kept
-            ]
+            [adjusted_rand(self.persona[rows], self.cluster[rows]) if groups > 2 else np.nan for rows in kept]
         )
 
     def components(self) -> tuple[Floats, Floats]:

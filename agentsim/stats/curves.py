@@ -45,9 +45,7 @@ def curve_distance(
 
     Rows may be people or points on a curve. Ages outside either table's range are left out.
     """
-    traits = [
-        str(name) for name in baseline.select_dtypes("number") if name != "age" and name in table
-    ]
+    traits = [str(name) for name in baseline.select_dtypes("number") if name != "age" and name in table]
     if not traits:
         raise InputError("the two tables share no trait; give them the same columns")
     columns = [numeric_columns(one, ["age", *traits]) for one in (table, baseline)]
@@ -58,13 +56,9 @@ def curve_distance(
     points = [one for side in known for one in side]
     if min(len(np.unique(one[:, 0])) for one in points) <= _DEGREE:
         raise InputError(f"a cubic needs scores at {_DEGREE + 1} or more different ages; add rows")
-    covered = [
-        age for age in ages if all(one[:, 0].min() <= age <= one[:, 0].max() for one in points)
-    ]
+    covered = [age for age in ages if all(one[:, 0].min() <= age <= one[:, 0].max() for one in points)]
     if not covered:
         raise InputError(f"the tables do not both cover any of the ages {list(ages)}; widen them")
-    ours, theirs = (
-        np.column_stack([cubic(one[:, 0], one[:, 1], covered) for one in side]) for side in known
-    )
+    ours, theirs = (np.column_stack([cubic(one[:, 0], one[:, 1], covered) for one in side]) for side in known)
     *gaps, overall = distance(ours, theirs).tolist()
     return CurveDistance(dict(zip(traits, gaps, strict=True)), overall, covered)

@@ -36,9 +36,7 @@ def mahalanobis(scores: Floats) -> Floats:
     centred = scores - mean(scores, axis=1)[:, None]
     filled = np.nan_to_num(centred)
     covariance = filled.transpose(0, 2, 1) @ filled / np.maximum(counts - 1, 1)[:, None, None]
-    squares = np.einsum(
-        "prt,prt->pr", centred @ np.linalg.inv(covariance + _RIDGE * np.eye(traits)), centred
-    )
+    squares = np.einsum("prt,prt->pr", centred @ np.linalg.inv(covariance + _RIDGE * np.eye(traits)), centred)
     # With so few repeats every distance is the same by construction.
     return np.where(counts[:, None] > traits + 1, np.sqrt(np.maximum(squares, 0)), np.nan)
 
@@ -50,18 +48,13 @@ def trimmed_shape(distances: Floats) -> dict[str, Floats]:
 
     def quantile(share: float) -> Floats:
         place = share * np.maximum(counts - 1, 0)
-        below, above = (
-            ordered[rows, np.floor(place).astype(int)],
-            ordered[rows, np.ceil(place).astype(int)],
-        )
+        below, above = (ordered[rows, np.floor(place).astype(int)], ordered[rows, np.ceil(place).astype(int)])
         return np.asarray(below + (above - below) * (place % 1))[:, None]
 
     low, high = quantile(0.25), quantile(0.75)
     with blanks_allowed():
         kept = np.where(
-            (distances >= 2.5 * low - 1.5 * high) & (distances <= 2.5 * high - 1.5 * low),
-            distances,
-            np.nan,
+            (distances >= 2.5 * low - 1.5 * high) & (distances <= 2.5 * high - 1.5 * low), distances, np.nan
         )
     centre = mean(kept, axis=1)
     second, fourth = (mean((kept - centre[:, None]) ** power, axis=1) for power in (2, 4))

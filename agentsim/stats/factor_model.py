@@ -88,12 +88,8 @@ def correlations_of(values: Floats, items: Sequence[str]) -> tuple[Floats, Float
             f"a factor model of {len(items)} items needs more than {len(items)} respondents with "
             f"every answer, and there are {n}; add respondents"
         )
-    if constant := [
-        items[place] for place in np.flatnonzero(np.ptp(values, axis=0) < 1e-12).tolist()
-    ]:
-        raise InputError(
-            f"everyone gave the same answer to {listing(constant)}; leave such items out"
-        )
+    if constant := [items[place] for place in np.flatnonzero(np.ptp(values, axis=0) < 1e-12).tolist()]:
+        raise InputError(f"everyone gave the same answer to {listing(constant)}; leave such items out")
     centred = values - values.mean(axis=0)
     products = centred.T @ centred
     lengths = np.sqrt(products.diagonal())
@@ -141,16 +137,12 @@ class FactorModel:
         self._factor_of: NDArray[np.intp] = np.repeat(np.arange(len(sizes)), sizes)
         self._firsts = np.cumsum([0, *sizes[:-1]])
         self.common_factor, self._lost = common_factor, int(likelihood == "wishart")
-        self._keys = (
-            None if reverse is None else np.array([-1 if i in reverse else 1 for i in self.items])
-        )
+        self._keys = None if reverse is None else np.array([-1 if i in reverse else 1 for i in self.items])
         items, count = len(self.items), len(sizes)
         parameters = 2 * items - count - sizes.count(1) + count * (count + 1) // 2 + common_factor
         self.df = items * (items + 1) // 2 - parameters
         if self.df < 0:
-            raise InputError(
-                f"{items} items cannot identify a model of {parameters} parameters; add items"
-            )
+            raise InputError(f"{items} items cannot identify a model of {parameters} parameters; add items")
 
     def fit(self, values: Floats) -> Cfa:
         with one_thread():

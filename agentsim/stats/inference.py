@@ -63,9 +63,7 @@ def interval(draws: ArrayLike) -> Any:
         return np.nanpercentile(np.asarray(draws, dtype=float), [2.5, 97.5], axis=0)
 
 
-def bootstrap(
-    statistic: Callable[[NDArray[np.intp]], Any], n: int, draws: int, seed: int
-) -> Floats:
+def bootstrap(statistic: Callable[[NDArray[np.intp]], Any], n: int, draws: int, seed: int) -> Floats:
     """The statistic of each of `draws` resamples of `n` rows."""
     rng = np.random.default_rng(seed)
     return np.array([statistic(rng.integers(n, size=n)) for _ in range(draws)], dtype=float)
@@ -82,7 +80,5 @@ def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
 def jackknife_interval(estimate: float, left_out: ArrayLike) -> tuple[float, float]:
     """A 95% interval from the estimates with each group of rows left out in turn."""
     count = int((~np.isnan(np.asarray(left_out, dtype=float))).sum())
-    margin = stdtrit(count - 1, 0.975) * np.sqrt(
-        variance(left_out) * (count - 1) ** 2 / max(count, 1)
-    )
+    margin = stdtrit(count - 1, 0.975) * np.sqrt(variance(left_out) * (count - 1) ** 2 / max(count, 1))
     return float(estimate - margin), float(estimate + margin)

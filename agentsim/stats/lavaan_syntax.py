@@ -10,13 +10,7 @@ import numpy as np
 import pandas as pd
 
 from agentsim.errors import InputError, unknown
-from agentsim.stats.factor_model import (
-    Cfa,
-    Likelihood,
-    correlations_of,
-    numeric_columns,
-    one_thread,
-)
+from agentsim.stats.factor_model import Cfa, Likelihood, correlations_of, numeric_columns, one_thread
 from agentsim.stats.fit_indices import Indices
 
 _TERM = r"(?:(?:-?\d*\.?\d+|(?!NA\b)[A-Za-z]\w*) ?\* ?)?[A-Za-z_][\w.]*"
@@ -31,9 +25,7 @@ def _statements(syntax: str) -> list[re.Match[str]]:
     statements = []
     for line in filter(None, (" ".join(part.split()) for part in re.split(r"[\n;]", text))):
         if not (statement := _STATEMENT.fullmatch(line)):
-            raise InputError(
-                f"{line!r} is not supported; use =~, ~~ and ~, with numbers or labels before *"
-            )
+            raise InputError(f"{line!r} is not supported; use =~, ~~ and ~, with numbers or labels before *")
         statements.append(statement)
     return statements
 
@@ -60,10 +52,7 @@ def fit_syntax(
     if not latent:
         raise InputError("the model has no factor; define one, as in 'warmth =~ i1 + i2 + i3'")
     for statement in statements:
-        for name in [
-            statement[1],
-            *(term.split("*")[-1].strip() for term in statement[3].split("+")),
-        ]:
+        for name in [statement[1], *(term.split("*")[-1].strip() for term in statement[3].split("+"))]:
             if name not in latent and name not in table.columns:
                 raise unknown("item in the model", name, map(str, table.columns))
 
@@ -78,9 +67,7 @@ def fit_syntax(
         model.fit(cov=covariances, n_samples=n, options={"ftol": 1e-12, "maxiter": 5000})
         df, size = int(semopy.stats.calc_dof(model)), n - (likelihood == "wishart")
         if df < 0:
-            raise InputError(
-                "the model has more parameters than the items can identify; simplify it"
-            )
+            raise InputError("the model has more parameters than the items can identify; simplify it")
 
         implied = model.calc_sigma()[0]
         parameters = [parameter for parameter in model.parameters.values() if parameter.active]

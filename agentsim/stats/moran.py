@@ -29,15 +29,11 @@ class Graph:
     def __init__(self, embeddings: ArrayLike, k: int | None = None) -> None:
         vectors = np.array(embeddings, dtype=float)
         if vectors.ndim != 2 or len(vectors) < 3 or not np.isfinite(vectors).all():
-            raise InputError(
-                "embeddings must be finite numbers, a row for each of 3 or more personas"
-            )
+            raise InputError("embeddings must be finite numbers, a row for each of 3 or more personas")
         self.n = len(vectors)
         self.k = self.n // 2 if k is None else k
         if not 1 <= self.k < self.n:
-            raise InputError(
-                f"k must be from 1 to {self.n - 1}, one less than the personas; it is {k}"
-            )
+            raise InputError(f"k must be from 1 to {self.n - 1}, one less than the personas; it is {k}")
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         vectors *= (_GRID / np.where(lengths > 0, lengths, 1))[:, None]
         self._vectors = np.round(vectors, out=vectors)
@@ -105,9 +101,7 @@ class Deviations:
             raise InputError("responses must be numbers, with a row for each persona")
         self.has_gaps = bool(np.isnan(values).any())
         # Not by variance: a constant such as 4.1 has some after rounding.
-        self.varies = np.fmax.reduce(values) - np.fmin.reduce(values) > 1e-12 * np.fmax.reduce(
-            np.abs(values)
-        )
+        self.varies = np.fmax.reduce(values) - np.fmin.reduce(values) > 1e-12 * np.fmax.reduce(np.abs(values))
         self.z = (values - mean(values, axis=0)) * self.varies
         self._spread = np.where(self.varies, mean(self.z**2, axis=0), 1)
 

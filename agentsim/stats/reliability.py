@@ -31,16 +31,12 @@ def alpha_bound(value: float, respondents: int, items: int, share: float) -> flo
 
 def omega(correlations: Floats) -> float:
     """McDonald's total, from one factor of the correlations, as in R's psych. Blank if improper."""
-    if (
-        len(correlations) < 3
-        or np.isnan(correlations).any()
-        or np.linalg.eigvalsh(correlations)[0] < 1e-9
-    ):
+    if len(correlations) < 3 or np.isnan(correlations).any() or np.linalg.eigvalsh(correlations)[0] < 1e-9:
         return np.nan
     fit = Solver(correlations, np.zeros(len(correlations), dtype=np.intp), None).solve()
     if fit is None or fit.residuals.min() < 0 or fit.phi[0, 0] <= 0:
         return np.nan
-    return float(1 - fit.residuals.sum() / correlations.sum())
+    return max(0.0, float(1 - fit.residuals.sum() / correlations.sum()))
 
 
 def item_total(covariance: Floats) -> Floats:
@@ -71,10 +67,7 @@ def variance_split(values: Floats) -> dict[str, float]:
     freedom = (~np.isnan(cells)).sum() - personas - items + 1
     rest = ratio(np.nansum((cells - by_item - by_persona[:, None]) ** 2), freedom)
     noise = mean(variance(values, axis=1))
-    parts = {
-        "persona": variance(by_persona) - rest / items,
-        "item": variance(by_item) - rest / personas,
-    }
+    parts = {"persona": variance(by_persona) - rest / items, "item": variance(by_item) - rest / personas}
     if np.isnan(noise):
         parts |= {"persona_by_item": np.nan, "noise": rest}
     else:

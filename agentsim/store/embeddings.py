@@ -16,9 +16,7 @@ from agentsim.store.writer import locked
 
 def stored_vectors(run: Path, embedder: str) -> dict[bytes, NDArray[np.float32]]:
     with open_reader(run) as store:
-        rows = store.db.execute(
-            "SELECT text_digest, vector FROM embeddings WHERE embedder = ?", (embedder,)
-        )
+        rows = store.db.execute("SELECT text_digest, vector FROM embeddings WHERE embedder = ?", (embedder,))
         return {key: np.frombuffer(vector, dtype="<f4") for key, vector in rows}
 
 

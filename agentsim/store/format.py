@@ -38,9 +38,7 @@ def _check(db: sqlite3.Connection, path: Path, create: bool) -> None:
         raise foreign from None
     if create and not tables:
         schema = Path(__file__).with_name("schema.sql").read_text()
-        marks = (
-            f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-        )
+        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
         db.executescript(f"BEGIN; {schema} {marks} COMMIT;")
     if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
         raise foreign

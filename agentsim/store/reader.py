@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentsim.calls import Sample
+from agentsim.calls import DigitToken, Sample
 from agentsim.errors import InputError
 from agentsim.personas import Persona
 from agentsim.reading import Missing
@@ -38,6 +38,14 @@ class Spending(NamedTuple):
     estimated: int
     unpriced: int
     usd: float
+
+
+class CallGroup(NamedTuple):
+    model: str | None
+    parameters: dict[str, Any]
+    calls: int
+    first: str
+    last: str
 
 
 @contextmanager
@@ -77,14 +85,59 @@ class Reader:
 
     def profile_problems(self) -> dict[tuple[str, str], int]:
         """How many personas have no profile, by condition and problem."""
-        query = (
-            "SELECT condition, problem, count(*) FROM members WHERE problem NOT NULL GROUP BY 1, 2"
-        )
+        query = "SELECT condition, problem, count(*) FROM members WHERE problem NOT NULL GROUP BY 1, 2"
         return {(condition, problem): count for condition, problem, count in self.db.execute(query)}
 
-    def attribute_names(self) -> list[str]:
-        query = "SELECT DISTINCT key FROM members, json_each(attributes)"
-        return [name for (name,) in self.db.execute(query)]
+    def attribute_kinds(self) -> dict[str, str]:
+        """Each attribute's type: "text" if any is, "integer" if everyone has one, or else "real"."""
+        rows = self.db.execute(
+            "SELECT key, max(type = 'text'), total(type = 'integer') = (SELECT count(*) FROM members)"
+            " FROM members, json_each(attributes) GROUP BY key ORDER BY min(members.rowid * "
+            "100000 + json_each.id)"
+        )
+        return {
+            name: "text" if is_text else "integer" if is_whole else "real" for name, is_text, is_whole in rows
+        }
+
+    def batch_of(self, key: bytes) -> str | None:
+        row = self.db.execute("SELECT batch FROM batched WHERE key = ?", (key,)).fetchone()
+        return str(row[0]) if row else None
+
+    def open_batches(self) -> list[str]:
+        """Those with a call whose reply has not been collected."""
+        query = (
+            "SELECT DISTINCT batch FROM batched b WHERE NOT EXISTS"
+            " (SELECT 1 FROM samples s WHERE s.persona = b.persona AND s.key = b.key)"
+        )
+        return [batch for (batch,) in self.db.execute(query)]
+
+    def shard(self) -> str | None:
+        """As in "2/8", if the run was last collected as a shard."""
+        query = "SELECT json_extract(study, '$.shard') FROM collections ORDER BY rowid DESC LIMIT 1"
+        return next((shard for (shard,) in self.db.execute(query)), None)
+
+    def versions(self) -> list[dict[str, str]]:
+        return [
+            json.loads(own) for (own,) in self.db.execute("SELECT versions FROM collections ORDER BY rowid")
+        ]
+
+    def call_groups(self, condition: str, of_profiles: bool) -> list[CallGroup]:
+        """The calls behind a condition's answers or profiles, grouped by what was sent."""
+        used = "SELECT s.call FROM readings r JOIN samples s ON s.id = r.sample WHERE r.condition = ?"
+        if of_profiles:
+            used = (
+                "SELECT s.call FROM members m JOIN profiles p ON p.id = m.profile JOIN samples s"
+                " ON s.persona = m.persona AND s.purpose = 'profile' AND instr(s.text, "
+                "p.text) WHERE m.condition = ?"
+            )
+        rows = self.db.execute(
+            "SELECT resolved_model, json_replace(parameters, '$.seed', 'one for each call'), count(*),"
+            " strftime('%Y-%m-%d %H:%M', min(time), 'unixepoch'), strftime('%Y-%m-%d %H:%M', "
+            "max(time), 'unixepoch')"
+            f" FROM calls WHERE id IN ({used}) AND parameters != '{{}}' GROUP BY 1, 2",
+            (condition,),
+        )
+        return [CallGroup(model, json.loads(parameters), *rest) for model, parameters, *rest in rows]
 
     def readings(self, condition: str, persona: str, instrument: str) -> list[Reading]:
         rows = self.db.execute(
@@ -111,7 +164,8 @@ class Reader:
     def reading_rows(self, condition: str, instrument: str, first: int, last: int) -> list[Any]:
         """Readings of the members between two positions, still as JSON text, for bulk parsing."""
         return self.db.execute(
-            "SELECT m.rowid, r.repeat, r.attempt, coalesce(r.sample, 0), r.items, r.answers, r.texts"
+            "SELECT m.rowid, r.repeat, r.attempt, coalesce(r.sample, 0), r.items, r.options, "
+            "r.answers, r.texts"
             " FROM members m CROSS JOIN readings r ON (r.condition, r.persona) = (m.condition, m.persona)"
             " WHERE m.condition = ? AND r.instrument = ? AND m.rowid BETWEEN ? AND ?",
             (condition, instrument, first, last),
@@ -145,15 +199,14 @@ class Reader:
     def samples(self, persona: str) -> dict[bytes, tuple[int, Sample]]:
         """The persona's samples with their ids, by key."""
         rows = self.db.execute(
-            "SELECT key, id, text, finish, probabilities FROM samples WHERE persona = ?", (persona,)
+            "SELECT key, id, text, finish, probabilities, tokens FROM samples WHERE persona = ?", (persona,)
         )
         return {key: (number, _sample(*rest)) for key, number, *rest in rows if key}
 
     def origin(self, sample: int) -> tuple[str | None, dict[str, Any]]:
         """The resolved model and the parameters of the call that gave a sample."""
         model, parameters = self.db.execute(
-            "SELECT resolved_model, parameters FROM calls JOIN samples s ON s.call = calls.id"
-            " WHERE s.id = ?",
+            "SELECT resolved_model, parameters FROM calls JOIN samples s ON s.call = calls.id WHERE s.id = ?",
             (sample,),
         ).fetchone()
         return model, json.loads(parameters)
@@ -195,5 +248,6 @@ def _answers(text: str) -> list[float | str]:
     return [Missing(a) if isinstance(a, str) else a for a in answers] if '"' in text else answers
 
 
-def _sample(text: str, finish: str, probabilities: str | None) -> Sample:
-    return Sample(text, finish, json.loads(probabilities) if probabilities else None)
+def _sample(text: str, finish: str, probabilities: str | None, tokens: str | None) -> Sample:
+    digits = [DigitToken(*token) for token in json.loads(tokens)] if tokens else None
+    return Sample(text, finish, json.loads(probabilities) if probabilities else None, digits)

@@ -29,6 +29,7 @@ CREATE TABLE members (
     given INTEGER REFERENCES profiles,    -- the profile that the persona came with
     profile INTEGER REFERENCES profiles,  -- the one that the respondent sees
     problem TEXT,                         -- why no profile could be written
+    place INTEGER,                        -- in a shard, its place in the whole population
     UNIQUE (condition, persona)
 );
 CREATE INDEX members_in_order ON members (condition);
@@ -60,7 +61,8 @@ CREATE TABLE samples (
     attempt INTEGER NOT NULL,
     text TEXT NOT NULL,
     finish TEXT NOT NULL,
-    probabilities TEXT  -- JSON: a row for each item, in the order shown
+    probabilities TEXT,  -- JSON: a row for each item, in the order shown; derived, unless the model was local
+    tokens TEXT          -- JSON: for each digit in the text, its place and the log probabilities of digits there
 );
 CREATE INDEX samples_by_persona ON samples (persona);
 
@@ -76,9 +78,16 @@ CREATE TABLE readings (
     reader INTEGER NOT NULL,
     items TEXT NOT NULL,    -- JSON: places in the instrument, from 0, in the order shown
     options TEXT,           -- JSON: orders of options, for the sheet or for each item
-    answers TEXT NOT NULL,  -- JSON: for each item a number, or the reason that it is missing
+    answers TEXT NOT NULL,  -- JSON: for each item an option, 0 for an open answer, or why it is missing
     texts TEXT,             -- JSON: for each item the words that came with its answer
     PRIMARY KEY (condition, persona, instrument, sheet, repeat, attempt)
+) WITHOUT ROWID;
+
+-- Calls that were sent to a provider's batch API, by their first sample's key.
+CREATE TABLE batched (
+    key BLOB PRIMARY KEY,
+    persona TEXT NOT NULL,
+    batch TEXT NOT NULL
 ) WITHOUT ROWID;
 
 -- Responses of Wikidata and Wikipedia, from which literary personas were made.

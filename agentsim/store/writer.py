@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from agentsim.calls import Reply
+from agentsim.calls import Call, Reply
 from agentsim.errors import InputError, RunStopped
 from agentsim.personas import Persona
 from agentsim.reading import READER_VERSION
@@ -51,13 +51,9 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(
-            f"another run is writing {path}; wait for it, or name another file"
-        ) from None
+        raise InputError(f"another run is writing {path}; wait for it, or name another file") from None
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written ({error.strerror}); name another file"
-        ) from None
+        raise InputError(f"{path} cannot be written ({error.strerror}); name another file") from None
     try:
         yield
     finally:
@@ -104,9 +100,7 @@ class Writer(Reader):
 
     def add_collection(self, versions: Mapping[str, str], study: Mapping[str, Any]) -> None:
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        self._write(
-            "INSERT INTO collections VALUES (?, ?, ?)", [(started, _json(versions), _json(study))]
-        )
+        self._write("INSERT INTO collections VALUES (?, ?, ?)", [(started, _json(versions), _json(study))])
 
     def add_fetched(self, responses: Mapping[str, str]) -> None:
         self._write("INSERT OR IGNORE INTO fetched VALUES (?, ?)", responses.items())
@@ -129,15 +123,36 @@ class Writer(Reader):
             self._write(statement, [(condition, persona) for persona in personas])
 
     def add_members(
-        self, condition: str, personas: Sequence[Persona], recipe: str, is_final: bool = True
+        self,
+        condition: str,
+        personas: Sequence[Persona],
+        recipe: str,
+        is_final: bool = True,
+        places: Mapping[str, int] | None = None,
     ) -> None:
         """Enrol personas. Unless their profiles are final, they are what a writer starts from."""
         self._add_profiles((p.id, recipe, None, p.profile) for p in personas if p.profile)
+        place = (places or {}).get
         self._write(
-            "INSERT INTO members SELECT ?1, ?2, ?3, id, CASE WHEN ?6 THEN id END, NULL FROM"
+            "INSERT INTO members SELECT ?1, ?2, ?3, id, CASE WHEN ?6 THEN id END, NULL, ?7 FROM"
             " (SELECT min(id) AS id FROM profiles WHERE (persona, recipe, text) = (?2, ?4, ?5))",
-            ((condition, p.id, _json(p.attributes), recipe, p.profile, is_final) for p in personas),
+            (
+                (condition, p.id, _json(p.attributes), recipe, p.profile, is_final, place(p.id))
+                for p in personas
+            ),
         )
+
+    def open_batch(self, batch: str, calls: Sequence[Call]) -> None:
+        self._write("REPLACE INTO batched VALUES (?, ?, ?)", [(c.keys[0], c.persona, batch) for c in calls])
+        self.commit()
+
+    def forget_batched(self, keys: Sequence[bytes]) -> None:
+        self._write("DELETE FROM batched WHERE key = ?", [(key,) for key in keys])
+        self.commit()
+
+    def forget_batch(self, batch: str) -> None:
+        self._write("DELETE FROM batched WHERE batch = ?", [(batch,)])
+        self.commit()
 
     def _add_profiles(self, rows: Iterable[Sequence[Any]]) -> None:
         self._write(
@@ -156,14 +171,7 @@ class Writer(Reader):
         places: Sequence[tuple[bytes | None, int, int]],
     ) -> range:
         """Store a call and its samples, each under its key, repeat and attempt. Gives their ids."""
-        call = (
-            condition,
-            time.time(),
-            model,
-            reply.model,
-            _json(reply.parameters),
-            len(reply.samples),
-        )
+        call = (condition, time.time(), model, reply.model, _json(reply.parameters), len(reply.samples))
         self._write(
             "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(*call, *reply.usage, reply.usd)],
@@ -180,34 +188,31 @@ class Writer(Reader):
                 text,
                 finish,
                 chances and _json(chances),
+                _json(tokens) if tokens else None,
             )
-            for (key, repeat, attempt), (text, finish, chances) in zip(
+            for (key, repeat, attempt), (text, finish, chances, tokens) in zip(
                 places, reply.samples, strict=False
             )
         ]
-        self._write("INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._write("INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         last = self._last_id()
         return range(last - len(rows) + 1, last + 1)
 
     def add_records(self, records: Sequence[Reading | Written]) -> None:
         readings = [
-            (
-                *r[:7],
-                READER_VERSION,
-                *_shown_json(r.shown),
-                _json(r.answers),
-                r.texts and _json(r.texts),
-            )
+            (*r[:7], READER_VERSION, *_shown_json(r.shown), _json(r.answers), r.texts and _json(r.texts))
             for r in records
             if isinstance(r, Reading)
         ]
         if readings:
-            self._write(
-                "REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", readings
-            )
-        for written in records:
-            if isinstance(written, Written):
-                condition, persona, recipe, writer, text, problem = written
+            self._write("REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", readings)
+        for record in records:
+            if isinstance(record, Reading):
+                if record.probabilities:
+                    chances = _json(record.probabilities), record.sample
+                    self._write("UPDATE samples SET probabilities = ? WHERE id = ?", [chances])
+            else:
+                condition, persona, recipe, writer, text, problem = record
                 self._add_profiles([(persona, recipe, writer, text)] if text else [])
                 self._write(
                     "UPDATE members SET problem = ?5, profile = (SELECT min(id) FROM profiles WHERE"

@@ -24,9 +24,7 @@ def without_formula_guard(cell: str) -> str:
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
     # A leading zero, or more digits than a float holds, marks a code rather than a number.
-    whole = (
-        rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{thousands} '’\xa0\u202f][0-9]{{3}}){{1,4}}"
-    )
+    whole = rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{thousands} '’\xa0\u202f][0-9]{{3}}){{1,4}}"
     return re.compile(rf"[-+−]?(?:{whole}|(?=[{decimal}]))(?:[{decimal}][0-9]+)?(?:[eE][-+]\d\d?)?")
 
 
@@ -40,11 +38,7 @@ def cell_text(value: object) -> str:
         if text.isascii():
             return text
         # Pasted text brings no-break spaces, and East Asian keyboards wide digits and letters.
-        return (
-            unicodedata.normalize("NFKC", text)
-            if _WIDE.fullmatch(text)
-            else text.replace("\xa0", " ")
-        )
+        return unicodedata.normalize("NFKC", text) if _WIDE.fullmatch(text) else text.replace("\xa0", " ")
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():

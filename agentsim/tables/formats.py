@@ -36,9 +36,7 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 def delimited(path: Path, encoding: str | None, delimiter: str, strict: bool) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.TEXT_CHARACTERS))
-    reader = csv.reader(
-        _lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
+    reader = csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:

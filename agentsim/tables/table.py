@@ -88,9 +88,7 @@ def read_tables(paths: Sequence[Path], known: Collection[str], options: TableFor
             with within(file.name):
                 table = read_table(file, known, options)
                 if table.columns != first.columns:
-                    raise InputError(
-                        f"its columns are not those of {files[0].name}; make them alike"
-                    )
+                    raise InputError(f"its columns are not those of {files[0].name}; make them alike")
                 yield from table.rows
 
     return Table(first.columns, rows(), first.decimals)

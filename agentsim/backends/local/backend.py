@@ -85,11 +85,7 @@ class Local:
                     Sample(prefills[place] + text, "stop" if written.ended else "length"),
                     Usage(len(prompt.tokens), len(written.tokens)),
                     **settings.sampling()
-                    | {
-                        "temperature": temperature,
-                        "seed": prompt.seed,
-                        "max_tokens": prompt.most_new,
-                    },
+                    | {"temperature": temperature, "seed": prompt.seed, "max_tokens": prompt.most_new},
                 )
         return [replies[place] for place in range(len(calls))]
 

@@ -48,15 +48,10 @@ class _RowLimits(StoppingCriteria):  # type: ignore[misc]
 
 
 @torch.inference_mode()
-def write(
-    model: ChatModel, prompts: list[Prompt], temperature: float, top_p: float | None
-) -> list[Written]:
+def write(model: ChatModel, prompts: list[Prompt], temperature: float, top_p: float | None) -> list[Written]:
     network = model.network
     own_ends = network.generation_config.eos_token_id
-    candidates = [
-        *(own_ends if isinstance(own_ends, list) else [own_ends]),
-        model.tokenizer.eos_token_id,
-    ]
+    candidates = [*(own_ends if isinstance(own_ends, list) else [own_ends]), model.tokenizer.eos_token_id]
     ends = [token for token in candidates if token is not None]
     # The model's own top-k and repetition penalty would change the sampling without a record.
     network.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])

@@ -63,25 +63,17 @@ class ChatModel:
     """A tokenizer now, and its weights when they are first needed."""
 
     def __init__(
-        self,
-        name: str,
-        revision: str | None = None,
-        device: str | None = None,
-        dtype: str | None = None,
+        self, name: str, revision: str | None = None, device: str | None = None, dtype: str | None = None
     ) -> None:
         self.folder = model_folder(name, revision)
         try:
             self.device = torch.device(device or best_device())
             torch.empty(0, device=self.device)
         except (RuntimeError, AssertionError):
-            raise InputError(
-                f"there is no device {device!r} here; remove device to choose one"
-            ) from None
+            raise InputError(f"there is no device {device!r} here; remove device to choose one") from None
         self.dtype = dtype or best_dtype(self.device)
         try:
-            self.config = AutoConfig.from_pretrained(
-                self.folder, trust_remote_code=False
-            ).get_text_config()
+            self.config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False).get_text_config()
             self.tokenizer = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{name} cannot be loaded: {str(error).splitlines()[0]}") from None
@@ -89,7 +81,7 @@ class ChatModel:
             raise InputError(f"{name} has no chat template; choose an instruction-tuned model")
         self.context: int = getattr(self.config, "max_position_embeddings", None) or 10**9
         # A snapshot's folder is named after its commit.
-        self.resolved = name if Path(name).is_dir() else f"{name}@{self.folder.name}"
+        self.resolved = Path(name).name if Path(name).is_dir() else f"{name}@{self.folder.name}"
         self.stopping = threading.Event()
 
     @property
@@ -106,9 +98,7 @@ class ChatModel:
         return self._templated(inert) + prefill
 
     def tokens(self, texts: list[str]) -> list[list[int]]:
-        encoded = self.tokenizer(
-            texts, add_special_tokens=False, return_attention_mask=False, verbose=False
-        )
+        encoded = self.tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)
         return list(encoded["input_ids"])
 
     def _templated(self, messages: Messages) -> str:

@@ -57,9 +57,7 @@ def questions_of(model: ChatModel, request: Scoring) -> list[Question]:
 
 
 @torch.inference_mode()
-def option_probabilities(
-    model: ChatModel, questions: list[Question]
-) -> tuple[list[list[float]], int]:
+def option_probabilities(model: ChatModel, questions: list[Question]) -> tuple[list[list[float]], int]:
     """Each option's probability as a whole reply, and how many tokens were computed."""
     shared = len(commonprefix([question.stem[:-1] for question in questions]))
     prefix = questions[0].stem[:shared]
@@ -84,10 +82,7 @@ def option_probabilities(
     for stem, endings in questions:
         chances = {
             ending: math.exp(
-                sum(
-                    log_chance[stem[shared:] + ending[:at], token]
-                    for at, token in enumerate(ending)
-                )
+                sum(log_chance[stem[shared:] + ending[:at], token] for at, token in enumerate(ending))
             )
             for ending in endings
         }
@@ -110,10 +105,7 @@ def _can_pack(model: ChatModel, longest: int) -> bool:
         and kinds <= {"full_attention", "sliding_attention"}
         and longest <= window
         # These choose their frequencies by the longest position in the pass.
-        and (
-            rope.get("rope_type") != "longrope"
-            or longest <= rope["original_max_position_embeddings"]
-        )
+        and (rope.get("rope_type") != "longrope" or longest <= rope["original_max_position_embeddings"])
     )
 
 
@@ -137,11 +129,7 @@ def _packed(model: ChatModel, prefix: Tokens, contexts: list[Tokens]) -> Iterato
     for context in contexts:
         tree.add(context)
         if len(tree.tokens) >= most or context is contexts[-1]:
-            yield (
-                tree.contexts,
-                _forward(model, cache, len(prefix), tree),
-                unreported + len(tree.tokens),
-            )
+            yield (tree.contexts, _forward(model, cache, len(prefix), tree), unreported + len(tree.tokens))
             cache.crop(-len(tree.tokens))
             tree, unreported = _Tree(), 0
 

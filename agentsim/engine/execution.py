@@ -1,0 +1,84 @@
+"""How a study is carried out. None of it changes what is asked."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from agentsim.backends import BackendSettings
+from agentsim.condition import Budget
+from agentsim.design import Design
+from agentsim.errors import InputError
+from agentsim.seeds import digest
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` parts of the personas, split by their ids."""
+
+    number: int
+    count: int
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """0 is the same as N, so that job arrays may count from either 0 or 1."""
+        match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
+        if not match or not int(match[1]) <= int(match[2]) > 0:
+            raise InputError(f"the shard {text!r} is not understood; write I/N with I up to N, as in 2/8")
+        return cls(int(match[1]) or int(match[2]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+    def part_of(self, design: Design) -> Design:
+        """Its personas, and its share of each budget and rate, so that the shards together keep them."""
+        arms = []
+        for arm in design.arms:
+            places = [
+                n
+                for n, p in enumerate(arm.personas)
+                if int.from_bytes(digest(p.id)) % self.count == self.number - 1
+            ]
+            own = arm.condition
+            shares = {
+                "budget": self._budget(own.budget),
+                "backend": self._rates(own.backend),
+                "writer": own.writer and self._rates(own.writer),
+            }
+            arms.append(
+                replace(
+                    arm,
+                    condition=own.model_copy(update=shares),
+                    personas=[arm.personas[n] for n in places],
+                    places=places,
+                )
+            )
+        return replace(
+            design, arms=arms, budget=self._budget(design.budget), study=design.study | {"shard": str(self)}
+        )
+
+    def _budget(self, budget: Budget | None) -> Budget | None:
+        return budget and Budget(
+            usd=budget.usd and budget.usd / self.count,
+            tokens=budget.tokens and max(1, budget.tokens // self.count),
+        )
+
+    def _rates(self, backend: BackendSettings) -> BackendSettings:
+        rates = {key: getattr(backend, key) for key in ("requests_per_minute", "tokens_per_minute")}
+        return backend.model_copy(update={key: rate and rate / self.count for key, rate in rates.items()})
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Without `to_ask`, only the profiles are written. `ray` is "local" or a cluster's address."""
+
+    retry_missing: bool = False
+    to_ask: bool = True
+    ray: str | None = None
+    batch: bool = False
+    shard: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ray and self.batch:
+            raise InputError("a batch runs at the provider, so Ray has nothing to do; use one of them")
+        if self.shard:
+            Shard.of(self.shard)

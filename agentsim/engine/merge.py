@@ -1,0 +1,55 @@
+"""Joining the run files of shards into one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentsim.condition import Condition
+from agentsim.engine.enrolment import versions
+from agentsim.engine.execution import Shard
+from agentsim.errors import InputError, listing
+from agentsim.files import new_file
+from agentsim.responses import conditions_of
+from agentsim.store.merging import copy_runs
+from agentsim.store.reader import open_reader
+from agentsim.store.writer import open_writer
+
+
+def merge_runs(sources: Sequence[Path], target: Path, partial: bool) -> None:
+    conditions = _agreed_conditions(sources, partial)
+    with new_file(target, replace=False) as draft, open_writer(draft) as store:
+        copy_runs(store, sources)
+        for condition in conditions:
+            store.define(condition.name, condition.stored())
+        store.add_collection(versions(), {"merged": [source.name for source in sources]})
+        store.commit()
+
+
+def _agreed_conditions(sources: Sequence[Path], partial: bool) -> list[Condition]:
+    conditions: dict[str, Condition] = {}
+    models: dict[tuple[str, str], str] = {}
+    shards = []
+    for source in sources:
+        with open_reader(source) as store:
+            own, resolved, shard = conditions_of(store), store.resolved_models(), store.shard()
+        shards += [Shard.of(shard)] if shard else []
+        for condition in own:
+            first = conditions.setdefault(condition.name, condition)
+            differences = list(condition.differences(first))
+            if [one.name for one in condition.instruments] != [one.name for one in first.instruments]:
+                differences.append("the instruments differ")
+            if differences:
+                raise InputError(
+                    f"{source} is not of the same study: in condition {condition.name!r}, "
+                    f"{'; '.join(differences)}"
+                )
+            conditions[condition.name] = max(first, condition, key=lambda one: one.repeats)
+        for key, model in resolved.items():
+            if models.setdefault(key, model) != model:
+                raise InputError(
+                    f"{source} was answered by {model}, and another shard by {models[key]}; run it again"
+                )
+    count = max((shard.count for shard in shards), default=0)
+    absent = [f"{number}/{count}" for number in range(1, count + 1) if Shard(number, count) not in shards]
+    if absent and not partial:
+        raise InputError(f"the shards {listing(absent)} are not among the files; add them, or use --partial")
+    return list(conditions.values())

@@ -1,0 +1,50 @@
+"""Copying the contents of several runs into a new one."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentsim.errors import InputError
+from agentsim.store.writer import Writer
+
+# The ids of each source are moved past those that are there already.
+_COPIES = (
+    "INSERT INTO collections SELECT * FROM source.collections",
+    "INSERT INTO profiles SELECT id + :profiles, persona, recipe, writer, text FROM source.profiles",
+    "INSERT INTO arrivals SELECT condition, persona, attributes, given + :profiles, profile "
+    "+ :profiles, problem,"
+    " place FROM source.members ORDER BY rowid",
+    "INSERT INTO calls SELECT id + :calls, condition, time, model, resolved_model, parameters, samples,"
+    " input_tokens, output_tokens, reasoning_tokens, cached_tokens, estimated, usd FROM source.calls",
+    "INSERT INTO samples SELECT id + :samples, persona, key, call + :calls, purpose, repeat, attempt, text,"
+    " finish, probabilities, tokens FROM source.samples",
+    "INSERT INTO readings SELECT condition, persona, instrument, sheet, repeat, attempt, sample + :samples,"
+    " reader, items, options, answers, texts FROM source.readings",
+    *(
+        f"INSERT OR IGNORE INTO {table} SELECT * FROM source.{table}"
+        for table in ("batched", "fetched", "embeddings")
+    ),
+)
+
+
+def copy_runs(store: Writer, sources: Sequence[Path]) -> None:
+    db = store.db
+    db.execute("CREATE TEMP TABLE arrivals AS SELECT * FROM members")
+    db.execute("CREATE UNIQUE INDEX temp.arrivals_once ON arrivals (condition, persona)")
+    for source in sources:
+        db.execute("ATTACH ? AS source", (f"{source.resolve().as_uri()}?mode=rw",))
+        db.execute("BEGIN")
+        ends = {
+            name: db.execute(f"SELECT coalesce(max(id), 0) FROM main.{name}").fetchone()[0]
+            for name in ("profiles", "calls", "samples")
+        }
+        try:
+            for statement in _COPIES:
+                db.execute(statement, ends)
+        except sqlite3.IntegrityError:
+            raise InputError(
+                f"{source} has personas that an earlier file has too; name each shard once"
+            ) from None
+        db.commit()
+        db.execute("DETACH source")
+    db.execute("INSERT INTO members SELECT * FROM arrivals ORDER BY condition, place, rowid")

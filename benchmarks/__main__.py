@@ -1,0 +1,8 @@
+"""Every benchmark, or those named: python -m benchmarks [collection kernels commands local]"""
+
+import importlib
+import sys
+
+for name in sys.argv[1:] or ["collection", "kernels", "commands", "local"]:
+    print(f"\n## {name}", flush=True)
+    importlib.import_module(f"benchmarks.{name}").main()
