@@ -136,8 +136,14 @@ def main() -> None:
             qstn,
         )
 
-        peers = filter(None, (peer("QSTN", "batterylean", 1_480, 10), peer("EDSL", "matrix", 1_480, 10)))
-        faster, answers = min(peers, key=lambda cost: cost.cpu, default=None), 1_480 * ITEMS * 10
+        # Each in its best mode at a tenth of the size, and then the faster one in full.
+        trials = {
+            own: cost.cpu
+            for own in (("QSTN", "batterylean"), ("EDSL", "matrix"))
+            if (cost := peer(*own, 148, 10))
+        }
+        faster = peer(*min(trials, key=trials.get), 1_480, 10) if trials else None
+        answers = 1_480 * ITEMS * 10
         show(
             "1,480 x 57 x 10, LiteLLM", ours.run("n", "litellm", 1_480, 10), faster, ours.characters(answers)
         )

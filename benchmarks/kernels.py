@@ -1,11 +1,13 @@
 """CFA beside semopy and PCI beside esda, on one BLAS thread, at the PCI paper's size."""
 
+import os
 import statistics
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +79,25 @@ def with_esda(means: Any, vectors: Any, k: int) -> Any:
     return np.maximum(local * len(means) / (len(means) - 1), 0).mean(axis=1)
 
 
+def compare_cfa(title: str, means: pd.DataFrame) -> float:
+    """Five subsets of 148, with every fit index. Gives semopy's mean time."""
+
+    def our_fit(table: pd.DataFrame) -> float:
+        fit = cfa(table, FACTORS, common_factor=True)
+        return fit.rmsea_ci and fit.chi2
+
+    subsets = [means.sample(148, random_state=seed) for seed in range(5)]
+    theirs = [timed(partial(with_semopy, own)) for own in subsets]
+    ours = [timed(partial(our_fit, own), 21) for own in subsets]
+    slow, fast = (statistics.mean(seconds for seconds, _ in side) for side in (theirs, ours))
+    gap = max(a[1] - b[1] for a, b in zip(ours, theirs, strict=True))
+    print(
+        f"CFA, 57 items, n = 148, data {title}: {1000 * fast:.2f} ms against {slow:.2f} s, "
+        f"{slow / fast:.0f} times; our chi-squared exceeds semopy's by {gap:.3f} at most"
+    )
+    return slow
+
+
 def main() -> None:
     import esda  # noqa: F401  # imports are not part of the timing
     import semopy  # noqa: F401
@@ -85,20 +106,12 @@ def main() -> None:
     answers, vectors = population(1_480, 10)
     means = pd.DataFrame(answers.mean(axis=1), columns=[item.id for item in VALUES.items])
     with threadpool_limits(1):
-        subsets = [means.sample(148, random_state=seed) for seed in range(5)]
-        theirs = [timed(lambda own=own: with_semopy(own)) for own in subsets]
-
-        def our_fit(table: pd.DataFrame) -> float:
-            fit = cfa(table, FACTORS, common_factor=True)
-            return fit.rmsea_ci and fit.chi2
-
-        ours = [timed(lambda own=own: our_fit(own), 11) for own in subsets]
-        slow, fast = (statistics.mean(seconds for seconds, _ in side) for side in (theirs, ours))
-        gap = max(a[1] - b[1] for a, b in zip(ours, theirs, strict=True))
-        print(
-            f"CFA, 57 items, n = 148: {1000 * fast:.1f} ms against {slow:.2f} s, "
-            f"{slow / fast:.0f} times; our chi-squared is at most {gap:+.3f} from semopy's"
-        )
+        slow = compare_cfa("simulated here", means)
+        # semopy's time depends on the data, and ours hardly does.
+        if (
+            oracle := Path(os.environ.get("AGENTSIM_REFERENCE", "../shared")) / "oracles/pvq_n1480.csv"
+        ).exists():
+            compare_cfa("the lavaan oracle's", pd.read_csv(oracle).set_axis(means.columns, axis=1))
 
         esda_seconds, expected = timed(lambda: with_esda(means.to_numpy(), vectors, 740))
         seconds, scores = timed(lambda: pci(means, vectors, k=740).scores, 7)

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv, dpotrf, dpotri, dtrtri
 
+from agentsim.stats.fit_indices import log_determinant
 from agentsim.stats.inference import Floats
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 20
 # Twice the fall in the discrepancy that one more step would bring.
 _TOLERANCE = 2e-9
+_LAST_STEP = 1e-4
 _NEAR = 0.5
 _RESTARTS = 4
 # A well-behaved fit takes about five steps. A slow one may have wandered to a local minimum.
@@ -57,11 +59,14 @@ class Solver:
         self._items = len(factor_of)
         self._member = np.eye(factor_of.max() + 1)[factor_of]
         self._common = np.zeros(self._items) if common is None else common
-        self._has_common = common is not None
+        self._basis = np.vstack([np.eye(self._items), self._common])
         self._common_outer = np.outer(self._common, self._common)
-        self._offset = float(np.linalg.slogdet(correlations)[1]) + self._items
+        self._offset = log_determinant(correlations) + self._items
         # A factor with one item is that item, so the item has no residual.
         self._has_residual = self._member.sum(axis=0)[factor_of] > 1
+        self._may_move = np.concatenate(
+            [np.ones(self._items, bool), self._has_residual, [common is not None]]
+        )
 
     def solve(self) -> Solution | None:
         """The best of the converged fits, restarting where the first failed or looks doubtful."""
@@ -117,18 +122,23 @@ class Solver:
         for steps in range(_MOST_STEPS):
             if point is None or np.abs(point.residuals).max() > _RUNAWAY_VARIANCE:
                 break
-            free = np.concatenate([np.ones(items, bool), self._has_residual, [self._has_common]])
-            free[self._markers(point.loadings)] = False
-            step = np.zeros(2 * items + 1)
+            is_free = self._may_move.copy()
+            is_free[self._markers(point.loadings)] = False
+            free = is_free.nonzero()[0]
             for is_exact in (True, False) if fall < _NEAR or steps > 1 else (False,):
-                gradient, curvature = self._derivatives(point, np.flatnonzero(free), is_exact)
-                _, step[free], failed = dposv(curvature, -gradient, lower=True, overwrite_a=True)
+                gradient, curvature = self._derivatives(point, is_exact)
+                gradient = gradient[free]
+                _, move, failed = dposv(
+                    curvature.take(free, 0).take(free, 1).T, -gradient, lower=True, overwrite_a=True
+                )
                 if not failed:
                     break
-            fall = -float(gradient @ step[free])
+            fall = -float(gradient @ move)
             if failed or fall < _TOLERANCE:
                 # Singular information means that the data do not identify the model.
                 return (None if failed else point), steps
+            step = np.zeros(2 * items + 1)
+            step[free] = move
             previous, point = point, None
             for _ in range(_MOST_HALVINGS):
                 moved = self._at(
@@ -140,69 +150,71 @@ class Solver:
                     point = moved
                     break
                 step /= 2
+            # A small Newton step that fell just as foretold leaves nothing for another.
+            if (
+                point
+                and is_exact
+                and fall < _LAST_STEP
+                and abs(2 * (previous.discrepancy - point.discrepancy) / fall - 1) < 0.01
+            ):
+                return point, steps
         return None, _MOST_STEPS
 
-    def _derivatives(self, point: Solution, free: NDArray[np.intp], is_exact: bool) -> tuple[Floats, Floats]:
-        """The gradient, and the Hessian or its expectation, for the free parameters.
+    def _derivatives(self, point: Solution, is_exact: bool) -> tuple[Floats, Floats]:
+        """The gradient, and the upper triangle of the Hessian or of its expectation.
 
-        Each parameter moves the implied matrix by u v' + v u'. With P its inverse, G = P - PSP and
-        A = P - 2G, the Hessian is tr(A dS P dS) + tr(G d2S), less the part that Phi absorbs.
+        With P the precision and G = P - PSP, the full Hessian is tr((P - 2G) dS P dS) + tr(G d2S).
+        Phi absorbs all that lies within the span of the loadings. Split P and G along that span,
+        and what is left are products of matrices of items by items. Tau acts as the residual
+        variance of one more item, the common factor's loadings, which `_basis` appends.
         """
-        items, precision = self._items, point.precision
+        items, own, basis, precision = self._items, self._factor_of, self._basis, point.precision
         pattern = self._member * point.loadings[:, None]
-        moved = free[free < items]
-        identity = np.eye(items)
-        u = np.hstack([identity, identity, self._common[:, None]])[:, free]
-        v = np.hstack([(pattern @ point.phi)[:, self._factor_of], identity / 2, self._common[:, None] / 2])[
-            :, free
-        ]
         misfit = precision - precision @ self._sample @ precision
-        gradient = 2 * np.einsum("ia,ia->a", u, misfit @ v)
+        weighted, strained = precision @ pattern, misfit @ pattern
+        root = dpotrf(pattern.T @ weighted, lower=True)[0]
+        whitener = dtrtri(root, lower=True)[0].T
+        # Rows in whitened factor space: of each item's weights, and of its factor's covariances.
+        seen, covaried = basis @ weighted @ whitener, (point.phi @ root)[own]
+        misfit = basis @ misfit @ basis.T
+        gradient = np.concatenate([2 * np.einsum("if,if->i", strained, point.phi[own]), misfit.diagonal()])
 
-        # With the loadings whitened, Phi's own block of the Hessian is the identity.
-        whitener = dtrtri(dpotrf(pattern.T @ precision @ pattern, lower=True)[0], lower=True)[0]
-        white = pattern @ whitener.T
-        seen = precision @ white
-        other = precision - 2 * misfit if is_exact else precision
-        other_seen = other @ white
-
-        # What Phi absorbs is a sum of traces too, so it folds into the matrices of the first term.
-        one_sided = seen @ other_seen.T
-        curvature = (
-            _traces(u, v, other, precision)
-            - _traces(u, v, one_sided, one_sided.T) / 2
-            - _traces(u, v, other_seen @ other_seen.T, seen @ seen.T) / 2
+        inside = seen @ seen.T
+        outside = basis @ precision @ basis.T - inside
+        curvature = np.zeros((2 * items + 1, 2 * items + 1))
+        of_loadings, across, of_residuals = (
+            curvature[:items, :items],
+            curvature[:items, items:],
+            curvature[items:, items:],
         )
-        if is_exact:
-            own = self._factor_of[moved]
-            pull, unit = 2 * (misfit @ white)[moved], whitener.T[own]
-            pulled, through = (
-                [pull @ side.T for side in (seen, other_seen)],
-                [unit @ side.T for side in (other_seen, seen)],
-            )
-            cross = (
-                sum((a @ u) * (b @ v) + (a @ v) * (b @ u) for a, b in zip(pulled, through, strict=True)) / 2
-            )
-            count = len(moved)
-            curvature[:count] -= cross
-            curvature[:, :count] -= np.transpose(cross)
-            mixed = pull @ unit.T
-            curvature[:count, :count] += (
-                2 * misfit[np.ix_(moved, moved)] * point.phi[np.ix_(own, own)]
-                - ((pull @ pull.T) * (unit @ unit.T) + mixed * mixed.T) / 2
-            )
-        return gradient, curvature
+        if not is_exact:
+            of_loadings[:] = outside[:items, :items] * (covaried @ covaried.T)
+            across[:] = outside[:items] * (covaried @ seen.T)
+            of_residuals[:] = outside * (inside + outside / 2)
+            return gradient, 2 * curvature
 
-
-def _traces(u: Floats, v: Floats, first: Floats, second: Floats) -> Floats:
-    """tr(first dS_a second' dS_b) for every pair of parameters, where dS = u v' + v u'."""
-    both = np.hstack([u, v])
-    count = u.shape[1]
-    one, two = both.T @ first @ both, both.T @ second @ both
-    low, high = slice(count), slice(count, None)
-    return np.asarray(
-        one[low, low] * two[high, high]
-        + one[high, high] * two[low, low]
-        + one[low, high] * two[high, low]
-        + one[high, low] * two[low, high]
-    )
+        # The misfit between the span and the rest, which is 0 only in expectation.
+        pull, unit = basis @ strained @ whitener, whitener[own]
+        slack = unit - covaried
+        pulls, pull_seen = pull @ pull.T, pull @ seen.T
+        mixed = pull_seen + pull_seen.T
+        rest = outside - misfit + mixed
+        slack_pull, unit_seen, covaried_pull = slack @ pull.T, unit @ seen.T, covaried @ pull.T
+        square = np.s_[:items, :items]
+        turned = unit_seen[square].T * covaried_pull[square] + (covaried @ unit.T) * pull_seen[square].T
+        of_loadings[:] = (
+            rest[square] * (covaried @ covaried.T)
+            + misfit[square] * point.phi[own][:, own]
+            - pulls[square] * (slack @ slack.T)
+            - slack_pull[square] * slack_pull[square].T
+            - turned
+            - turned.T
+        )
+        across[:] = (
+            rest[:items] * (covaried @ seen.T)
+            - outside[:items] * covaried_pull
+            + pulls[:items] * (slack @ seen.T)
+            + pull_seen[:items] * (slack_pull - unit_seen)
+        )
+        of_residuals[:] = (rest - pulls) * inside + outside * (outside / 2 - misfit) - pull_seen * pull_seen.T
+        return gradient, 2 * curvature

@@ -70,11 +70,14 @@ def cfa(
 
 
 def numeric_columns(table: pd.DataFrame, names: list[str]) -> Floats:
-    for name in names:
-        if name not in table.columns:
-            raise unknown("column", name, map(str, table.columns))
+    # By place, since looking names up in pandas would take a quarter as long as a whole fit.
+    places = {name: place for place, name in enumerate(table.columns.tolist())}
+    for name in set(names) - places.keys():
+        raise unknown("column", name, map(str, places))
+    wanted = [places[name] for name in names]
+    own, order = (table, wanted) if len(names) == len(places) else (table.iloc[:, wanted], slice(None))
     try:
-        return table[names].to_numpy(dtype=float, na_value=np.nan)
+        return own.to_numpy(dtype=float, na_value=np.nan)[:, order]
     except (TypeError, ValueError):
         raise InputError("some of the items' columns hold text; give numbers") from None
 

@@ -6,9 +6,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 from scipy.special import chndtr, chndtrinc
 
 from agentsim.stats.inference import Floats
+
+
+def log_determinant(positive_definite: Floats) -> float:
+    return 2 * float(np.log(dpotrf(positive_definite, lower=True)[0].diagonal()).sum())
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Indices:
         items = len(sample)
         scale = np.sqrt(np.outer(sample.diagonal(), sample.diagonal()))
         chi2 = size * max(discrepancy, 0)
-        null_chi2, null_df = -size * np.linalg.slogdet(sample / scale)[1], items * (items - 1) / 2
+        null_chi2, null_df = -size * log_determinant(sample / scale), items * (items - 1) / 2
         misfit = max(chi2 - df, 0)
         residuals = ((sample - implied) / scale) ** 2
         return cls(
