@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from agentsim.asking.templates import Prompt
 from agentsim.backends import BackendSettings, backend_table
 from agentsim.backends.build import build_backend
 from agentsim.calls import Chat
@@ -21,6 +20,7 @@ from agentsim.run import PathLike, Run
 from agentsim.seeds import digest
 from agentsim.settings import within
 from agentsim.study import Study
+from agentsim.templates import Prompt
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from agentsim.analysis import analyses
-from agentsim.asking.templates import built_in_prompts
 from agentsim.backends import built_in_backends
 from agentsim.instruments import Instrument, built_in_instruments
 from agentsim.settings import read_toml
+from agentsim.templates import built_in_prompts
 from agentsim.text import aligned
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from agentsim.asking.checks import first_prompt
 from agentsim.asking.form import Form
-from agentsim.asking.templates import Prompt
 from agentsim.asking.writing import Writing
 from agentsim.condition import Budget, Condition
 from agentsim.errors import InputError
 from agentsim.personas import Persona
 from agentsim.personas.sources import load_personas
 from agentsim.personas.wikimedia import Fetched
+from agentsim.templates import Prompt
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agentsim.asking.settings import Asking
-from agentsim.asking.templates import Prompt
 from agentsim.backends import BackendSettings, backend_table
-from agentsim.condition import Condition
+from agentsim.condition import Asking, Condition
 from agentsim.errors import InputError, listing
 from agentsim.instruments import Instrument
 from agentsim.instruments.item_table import read_item_table
@@ -16,6 +14,7 @@ from agentsim.personas import Persona, PersonaSettings
 from agentsim.settings import within
 from agentsim.store.reader import open_reader
 from agentsim.tables import TableFormat
+from agentsim.templates import Prompt
 
 Table = dict[str, Any]
 

@@ -150,7 +150,10 @@ def _findings(fit: Cfa, part: Responses, title: str) -> list[str]:
         f"{', in an improper solution' if fit.improper else ''}."
     ]
     if fit.indices.null_chi2 < 1.5 * fit.indices.null_df:
-        findings[0] += " The items hardly correlate, so these indices say little."
+        findings[0] = (
+            "There is hardly any structure to fit, since the items barely correlate. "
+            f"{findings[0]} Those indices say little."
+        )
     if fit.improper:
         findings.append(f"It is improper: {'; '.join(fit.improper)}. Read its estimates with care.")
     if left_out := len(part.personas) - fit.n:

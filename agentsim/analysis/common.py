@@ -84,9 +84,9 @@ def p_text(p: float) -> str:
 
 def with_interval(value: float, low: float, high: float, digits: int = 2) -> str:
     bounds = (
-        "" if np.isnan(low) or np.isnan(high) else f" (95% interval {low:.{digits}f} to {high:.{digits}f})"
+        "" if np.isnan(low) or np.isnan(high) else f" (95% interval {low:z.{digits}f} to {high:z.{digits}f})"
     )
-    return f"{value:.{digits}f}{bounds}"
+    return f"{value:z.{digits}f}{bounds}"
 
 
 def random_sd(part: Responses, scales: Sequence[str]) -> Floats:

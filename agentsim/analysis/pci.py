@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _QUADRANTS = ("high-high", "low-low", "high-low", "low-high")
 _SMALLEST_GROUP = 10
+_SLIGHT = 0.05
 
 
 @analysis(needs=Needs(personas=10, profiles=True), question="Do the profiles drive the answers?")
@@ -201,11 +202,14 @@ def _field(
 def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
     row, items, subgroups = tables["grounding"].iloc[0], tables["items"], tables["subgroups"]
     is_grounded = row.p <= ALPHA
-    verdict = (
-        "Similar personas answer alike"
-        if is_grounded
-        else "There is no sign that similar personas answer alike"
-    )
+    if not is_grounded:
+        verdict = "There is no sign that similar personas answer alike"
+    elif not items.grounded.any():
+        verdict = "There is only a faint sign that similar personas answer alike"
+    else:
+        verdict = "Similar personas answer alike" + ", though only slightly" * bool(
+            row.moran_i - row.null_mean < _SLIGHT
+        )
     findings = [
         f"{verdict}. Their agreement (mean Moran's I, where 1 is complete) is "
         f"{row.moran_i:.4f}, against {row.null_mean:.4f} "
@@ -217,7 +221,7 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
     if row.isolated:
         findings.append(f"With no mutual neighbour, and so a PCI of 0: {counted(row.isolated, 'persona')}.")
     weak = items[~items.grounded].sort_values("moran_i")["item"]
-    if is_grounded and len(weak):
+    if is_grounded and 0 < len(weak) < len(items):
         findings.append(f"Items that do not show it, to check first with people: {listing(weak, 10)}.")
     meanings = {
         "discordant": "answer against their neighbours",
@@ -248,7 +252,7 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 def _draw_grounding(test: Grounding, scores: Floats, threshold: float) -> "Figure":
     figure, (left, right) = drawing.panels(2, size=(3.9, 2.7))
-    left.hist(test.null_i, bins=30, color=drawing.GREY, label="profiles shuffled")
+    left.hist(test.null_i, bins=30, color=drawing.GREY, edgecolor=drawing.GREY, label="profiles shuffled")
     left.axvline(test.moran_i, color=drawing.COLOURS[1], linewidth=2, label="observed")
     left.set(xlabel="Mean Moran's I over items", ylabel="Shuffles")
     left.locator_params(axis="x", nbins=5)

@@ -1,5 +1,6 @@
 """The scores of a persona or of groups."""
 
+import textwrap
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -118,7 +119,7 @@ def _draw_circle(table: pd.DataFrame, measure: str) -> "Figure":
     """Schwartz's circle: neighbours go together, and opposites conflict."""
     scales = list(table.scale.unique())
     figure, (axes,) = drawing.panels(
-        size=(6.5, 4.8), subplot_kw={"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
+        size=(7, 4.8), subplot_kw={"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
     )
     angles = np.linspace(0, 2 * np.pi, len(scales) + 1)
     axes.plot(
@@ -134,9 +135,13 @@ def _draw_circle(table: pd.DataFrame, measure: str) -> "Figure":
         )
         axes.plot(angles, value, **drawing.series(number), label=f"{drawing.name(name)} (centred, 95% band)")
         axes.fill_between(angles, low, high, color=drawing.series(number)["color"], alpha=0.15, linewidth=0)
-    reach = 1.15 * max(0.1, np.nan_to_num(table[measure].abs().max()))
+    reach = 1.15 * max(0.1, np.nan_to_num(table[[measure, "low", "high"]].abs().max().max()))
     axes.set_ylim(-1.6 * reach, reach)
-    axes.set_xticks(angles[:-1], [drawing.name(name.removesuffix("_10")) for name in scales], fontsize=8)
+    axes.set_xticks(
+        angles[:-1],
+        [textwrap.fill(drawing.name(name.removesuffix("_10")), 15) for name in scales],
+        fontsize=8,
+    )
     for angle, label in zip(angles, axes.get_xticklabels(), strict=False):
         label.set_horizontalalignment(
             "center" if abs(np.sin(angle)) < 0.1 else "left" if np.sin(angle) > 0 else "right"

@@ -32,7 +32,7 @@ _PCI, _RANDOM, _SHUFFLED, _EXTREME, _STABLE = (
     "extreme responders",
     "response stability",
 )
-_FEWEST_FITS = 19
+_FEWEST_FITS, _TRIAL_FITS = 19, 15
 
 
 @analysis(needs=Needs(personas=20, profiles=True, scales=True), question="Does PCI pick a better cohort?")
@@ -143,7 +143,11 @@ class _Judge:
 
     def _table(self, cohorts: list[NDArray[np.intp]]) -> pd.DataFrame:
         columns = ["variance_ratio", "chi2", *_INDICES, "improper", *self.ioq_columns]
-        table = pd.DataFrame(map(self._row, cohorts), columns=columns, dtype=float)
+        rows = list(map(self._row, cohorts[:_TRIAL_FITS]))
+        # A failed fit is slow, and where most fail the rest would not make a fair null.
+        if sum("chi2" in row for row in rows) >= len(rows) / 3:
+            rows += map(self._row, cohorts[_TRIAL_FITS:])
+        table = pd.DataFrame(rows, columns=columns, dtype=float)
         return table.assign(mean_ioq=table[self.ioq_columns].mean(axis=1))
 
     def best(self, rankings: list[Floats], kept: int) -> pd.DataFrame:

@@ -179,10 +179,9 @@ def _shift_findings(shifts: pd.DataFrame) -> list[str]:
             "" if np.isnan(ranks) else f" Its ranking of personas correlates {ranks:.2f} with the reference's"
         )
         agreement += "" if np.isnan(ranks + rerun) else f", and a mere rerun would {rerun:.2f}"
-        findings.append(
-            f"{name}: {listing(own.scale[own.q <= ALPHA]) or 'no scale'} "
-            f"moved.{agreement}{'.' * bool(agreement)}"
-        )
+        shifted = list(own.scale[own.q <= ALPHA])
+        which = "every scale" if len(shifted) == len(own) > 1 else listing(shifted) or "no scale"
+        findings.append(f"In {name}, {which} moved.{agreement}{'.' * bool(agreement)}")
     return findings
 
 
@@ -208,6 +207,7 @@ def _draw_shifts(shifts: pd.DataFrame) -> "Figure":
     figure, (left, right) = drawing.panels(
         2, size=(4.2, 1.5 + len(scales) * (0.12 + 0.07 * min(len(series), 10))), sharey=True
     )
+    left.use_sticky_edges = False
     noise = shifts.groupby("scale", sort=False).repeat_sd.mean().fillna(0).to_numpy()
     left.barh(
         range(len(scales)),
@@ -225,7 +225,6 @@ def _draw_shifts(shifts: pd.DataFrame) -> "Figure":
         right.plot(own.spearman, rows, **drawing.series(number, linestyle=""))
         right.plot(own.spearman_of_a_rerun, rows, "|", color="black", label="agreement of a mere rerun")
     left.axvline(0, color="black", linewidth=0.8)
-    left.use_sticky_edges = False
     left.set(xlabel="Shift from the reference, in scale points (95% interval)", ylabel="Scale")
     right.set(xlabel="Spearman correlation with the reference", xlim=(-1.05, 1.05))
     drawing.rows_named(left, scales)
@@ -244,7 +243,7 @@ def _draw_positions(table: pd.DataFrame) -> "Figure":
     axes.axhline(0, color="black", linewidth=0.8)
     axes.set(
         xlabel="Place in the list of options",
-        ylabel="Excess share of answers (points, 95% band)",
+        ylabel="Excess share of answers\n(percentage points, 95% band)",
         xticks=table.position.unique(),
     )
     drawing.legend(figure, 2)

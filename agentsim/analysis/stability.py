@@ -1,6 +1,7 @@
 """Stability: how far a persona's scores move when it is asked again."""
 
 import math
+import textwrap
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
 _MANY_PERSONAS = 30
+_UNEVEN = 0.5
 
 
 @analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
@@ -83,6 +85,7 @@ def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dic
         "trait_sd": math.sqrt(pooled),
         "low": float(low),
         "high": float(high),
+        "median_sd": float(pd.Series(np.sqrt(variances)).median()),
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
         "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
         "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
@@ -126,7 +129,11 @@ def _finding(row: Any, is_named: bool) -> str:
             f"{name}Every repeat gave identical scores. That shows a temperature of 0 or a "
             "cache, not a stable persona."
         )
-    if row.high >= row.random_sd:
+    if row.median_sd < _UNEVEN * row.trait_sd:
+        verdict = (
+            f"Unevenly, since the median persona's SD is only {row.median_sd:.2f} and a few move far more"
+        )
+    elif row.high >= row.random_sd:
         verdict = "No better than at random"
     elif np.isnan(row.between_personas_sd):
         verdict = "Better than at random"
@@ -192,7 +199,7 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
     for place, axes in enumerate(panels):
         axes.set_yticks([])
         if place % len(titles) == 0:
-            axes.set_ylabel(drawing.name(ids[place // len(titles)], 16), fontsize=8)
+            axes.set_ylabel(textwrap.fill(drawing.name(ids[place // len(titles)], 32), 16), fontsize=7)
         if place >= len(panels) - len(titles):
             axes.set_xlabel(titles[place % len(titles)])
     figure.supylabel("Density over repeats, for the first personas", fontsize=9)

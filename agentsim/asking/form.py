@@ -10,7 +10,6 @@ import numpy as np
 from agentsim.asking.layout import sheets_of
 from agentsim.asking.schemas import reply_schema
 from agentsim.asking.task import Question
-from agentsim.asking.templates import Rendered
 from agentsim.calls import Chat, Messages, Sample, Scoring
 from agentsim.condition import Condition
 from agentsim.instruments import Instrument
@@ -21,6 +20,7 @@ from agentsim.reading.distributions import Distribution, read_stated, read_token
 from agentsim.reading.prose import read_prose
 from agentsim.records import OPEN_ANSWER, Reading, Shown
 from agentsim.seeds import digest, uniforms
+from agentsim.templates import Rendered
 
 # Expected tokens of a reply, for each item.
 _ANSWER_TOKENS, _REASON_TOKENS, _CHANCE_TOKENS, _OPEN_TOKENS = 7, 35, 5, 120

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentsim.condition import Condition
-from agentsim.reading import READER_VERSION
 from agentsim.responses import conditions_of
 from agentsim.status import Status
 from agentsim.store.reader import Reader
@@ -91,7 +90,7 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
             ("Usage and cost", status.usage),
             (
                 "Reading of replies",
-                f"By agentsim's reader, version {READER_VERSION} at most. A reply that did "
+                f"By agentsim's reader, version {store.reader_version()}. A reply that did "
                 "not state exactly one valid option was "
                 "recorded as missing, and its item was asked again. Nothing was imputed.",
             ),

@@ -78,7 +78,7 @@ function showPersona() {
     element("p", { className: "quiet" }, aboutAnswers(part, persona)),
     answerTable(part, persona),
     element("h3", {}, "Raw replies"),
-    ...rawReplies(persona),
+    element("div", { className: "scroll" }, ...rawReplies(persona)),
   );
 }
 

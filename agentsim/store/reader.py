@@ -116,6 +116,11 @@ class Reader:
         query = "SELECT json_extract(study, '$.shard') FROM collections ORDER BY rowid DESC LIMIT 1"
         return next((shard for (shard,) in self.db.execute(query)), None)
 
+    def reader_version(self) -> str:
+        return str(
+            self.db.execute("SELECT group_concat(DISTINCT reader) FROM readings").fetchone()[0] or "none yet"
+        )
+
     def versions(self) -> list[dict[str, str]]:
         return [
             json.loads(own) for (own,) in self.db.execute("SELECT versions FROM collections ORDER BY rowid")
