@@ -36,10 +36,8 @@ async def chat(request: web.Request) -> web.Response:
     n = 1 if mode == "single" else body.get("n", 1)
     if persona < 20:  # a sample is enough for the share that a prefix cache could serve
         earlier = last_prompts.setdefault(persona, [])
-        counts.update(
-            sampled=len(prompt),
-            cacheable=max((len(commonprefix([prompt, one])) for one in earlier), default=0),
-        )
+        shared = prompt if prompt in earlier else commonprefix([prompt, *earlier[-1:]]) if earlier else ""
+        counts.update(sampled=len(prompt), cacheable=len(shared))
         earlier.append(prompt)
     schema = len(json.dumps(body["response_format"])) if "response_format" in body else 0
     counts.update(requests=1, prompt=len(prompt), schema=schema, reply=n * len(text))

@@ -1,5 +1,6 @@
 """The command line. Commands hold no logic, and import what they need only when they run."""
 
+import gc
 import io
 import logging
 import signal
@@ -12,6 +13,7 @@ from agentsim.text import printable
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, the collector spends a tenth of a run on young objects
     notices = logging.getLogger("agentsim")
     notices.addHandler(_Notices())
     notices.propagate = False

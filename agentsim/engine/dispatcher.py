@@ -62,6 +62,7 @@ class Dispatcher:
         self._bounced: Counter[bytes] = Counter()
         self._in_flight: set[asyncio.Task[None]] = set()
         self._wake = asyncio.Event()
+        self._has_new_replies = False
         self._error: BaseException | None = None
         self.gave_up: str | None = None
 
@@ -205,8 +206,11 @@ class Dispatcher:
             self._keep(visit, call, reply) if reply and reply.samples else []
             for (visit, call), reply in served
         ]
+        self._has_new_replies = True
         await asyncio.sleep(0)  # replies that arrived together share one commit
-        self._store.commit()
+        if self._has_new_replies:
+            self._store.commit()
+            self._has_new_replies = False
 
         for ((visit, call), reply), samples in zip(served, stored, strict=True):
             if self._ledger:

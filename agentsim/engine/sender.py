@@ -116,7 +116,17 @@ class Sender:
         raise last
 
     async def _retry(self, calls: Sequence[Call]) -> list[Reply]:
+        try:
+            return await self._try(calls)
+        except Fault as fault:
+            # Tenacity adds a tenth to a request's cost, so it joins only once there is a fault.
+            unhandled = [fault]
         tries: Counter[FaultKind] = Counter()
+
+        async def again() -> list[Reply]:
+            if unhandled:
+                raise unhandled.pop()
+            return await self._try(calls)
 
         def stop(state: RetryCallState) -> bool:
             fault = _fault(state)
@@ -135,7 +145,7 @@ class Sender:
         retrying = AsyncRetrying(
             sleep=self._pause, stop=stop, wait=wait, retry=retry_if_exception(_may_pass), reraise=True
         )
-        return await retrying(self._try, calls)
+        return await retrying(again)
 
     async def _try(self, calls: Sequence[Call]) -> list[Reply]:
         era = await self._gate.enter()

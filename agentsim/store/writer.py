@@ -34,6 +34,7 @@ def open_writer(path: Path) -> Iterator["Writer"]:
             # With a write-ahead log, readers never block the writer and a commit survives kill -9.
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA wal_autocheckpoint = 8000")  # each checkpoint waits for the disk
             yield Writer(db)
         except sqlite3.Error as error:
             raise RunStopped(
