@@ -1,7 +1,7 @@
 """What passes between planning, the engine, the backends and the run file."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 Messages: TypeAlias = list[dict[str, str]]
 
@@ -108,3 +108,8 @@ class Reply:
     usd: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
+
+    @classmethod
+    def of_failure(cls, call: Call, finish: str, message: str) -> Self:
+        """For a request that would fail in the same way again."""
+        return cls([Sample(message, finish)] * len(call.keys), usd=0.0)

@@ -25,6 +25,11 @@ class Fault(Exception):
         super().__init__(kind, message, retry_after)
         self.kind, self.message, self.retry_after = kind, message, retry_after
 
+    @property
+    def is_final(self) -> bool:
+        """Whether this one request can never succeed, though others may."""
+        return self.kind in (FaultKind.TOO_LONG, FaultKind.FILTERED)
+
     def __str__(self) -> str:
         return f"{self.kind} ({self.message})"
 

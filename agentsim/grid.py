@@ -8,11 +8,10 @@ from typing import Any
 
 from agentsim import limits
 from agentsim.errors import InputError
+from agentsim.settings import Keys
 
-Table = dict[str, Any]
 
-
-def expanded(grid: Mapping[str, Any], conditions: Mapping[str, Table]) -> dict[str, Table]:
+def expanded(grid: Mapping[str, Any], conditions: Mapping[str, Keys]) -> dict[str, Keys]:
     """Each of the conditions, or the study itself, at every point of the grid."""
     axes = dict(_axes(grid, ()))
     size = math.prod(map(len, axes.values())) * max(1, len(conditions))
@@ -22,7 +21,7 @@ def expanded(grid: Mapping[str, Any], conditions: Mapping[str, Table]) -> dict[s
         )
     lasts = [path[-1] for path in axes]
     titles = [path[-1] if lasts.count(path[-1]) == 1 else ".".join(path) for path in axes]
-    points: dict[str, Table] = {}
+    points: dict[str, Keys] = {}
     for name, own in conditions.items() or [("", {})]:
         for values in product(*axes.values()):
             table = own
@@ -46,7 +45,7 @@ def _axes(table: Mapping[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tup
             raise InputError(f"{'.'.join(own)} needs a list of values")
 
 
-def _with(table: Table, path: tuple[str, ...], value: Any) -> Table:
+def _with(table: Keys, path: tuple[str, ...], value: Any) -> Keys:
     key, *rest = path
     if not rest:
         return {**table, key: value}

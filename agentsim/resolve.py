@@ -11,12 +11,11 @@ from agentsim.errors import InputError, listing
 from agentsim.instruments import Instrument
 from agentsim.instruments.item_table import read_item_table
 from agentsim.personas import Persona, PersonaSettings
-from agentsim.settings import within
+from agentsim.responses import conditions_of
+from agentsim.settings import Keys, within
 from agentsim.store.reader import open_reader
 from agentsim.tables import TableFormat
 from agentsim.templates import Prompt
-
-Table = dict[str, Any]
 
 _EXAMPLES = {
     "instrument": 'instrument = "open-big-five"',
@@ -25,7 +24,7 @@ _EXAMPLES = {
 }
 
 
-def resolve(name: str, common: Table, own: Table, folder: Path) -> Condition:
+def resolve(name: str, common: Keys, own: Keys, folder: Path) -> Condition:
     """A condition's own keys over the study's. The study's budget is not copied: all share it."""
     for key, example in _EXAMPLES.items():
         if common.get(key) is None and own.get(key) is None:
@@ -83,7 +82,7 @@ def _writer(given: Any, backend: BackendSettings, name: str, folder: Path) -> Ba
     return _replayed(writer, "writer", name, folder)[0] if writer.kind == "replay" else writer
 
 
-def _merged(base: Table, override: Table, switch: str | None = None) -> Table:
+def _merged(base: Keys, override: Keys, switch: str | None = None) -> Keys:
     """Merge by key, unless `override` has another value for `switch`: then it stands alone."""
     if switch in override and override[switch] != base.get(switch):
         return dict(override)
@@ -94,7 +93,7 @@ def _merged(base: Table, override: Table, switch: str | None = None) -> Table:
     return merged
 
 
-def _backend(common: Any, own: Any, folder: Path) -> Table:
+def _backend(common: Any, own: Any, folder: Path) -> Keys:
     for given in (common, own):
         if not isinstance(given, str | Path | Mapping | None):
             raise InputError("give a profile's name or a table of settings")
@@ -103,7 +102,7 @@ def _backend(common: Any, own: Any, folder: Path) -> Table:
     return _merged({"kind": "litellm"} | backend_table(common or {}, folder), dict(own or {}), "kind")
 
 
-def _personas(given: Any) -> Table:
+def _personas(given: Any) -> Keys:
     if given is None:
         return {}
     if isinstance(given, str | os.PathLike):
@@ -137,7 +136,7 @@ def _reworded(instruments: list[Instrument], wording: Any, folder: Path) -> Inst
     return instruments[0].reworded(wording)
 
 
-def _asking(given: Table, backend: BackendSettings) -> Asking:
+def _asking(given: Keys, backend: BackendSettings) -> Asking:
     asking = Asking(**{"method": "probabilities" if backend.kind == "local" else "choice"} | given)
     if asking.method != "choice" and asking.memory:
         raise InputError('memory needs one answer to follow another; set method = "choice"')
@@ -166,7 +165,7 @@ def _replayed(
     """A replay backend with the model and sampling that had `role` in the old run, and where."""
     assert backend.path
     with open_reader(folder / backend.path.expanduser()) as old:
-        stored = [Condition(**definition) for definition in old.definitions().values()]
+        stored = conditions_of(old)
     offered = [(getattr(c, role).identity(), c) for c in stored if getattr(c, role)]
     wanted = backend.identity().items()
     fitting = [pair for pair in offered if all(pair[0].get(key) == value for key, value in wanted)]

@@ -4,13 +4,26 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from agentsim import limits
 from agentsim.errors import InputError, unknown
 from agentsim.files import read_text
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
+
+
+Keys = dict[str, Any]  # a table of a study, before it is validated
+ONE_OR_SEVERAL = BeforeValidator(_listed)
+Names = Annotated[list[str], BeforeValidator(_split)]
 
 
 class Settings(BaseModel):

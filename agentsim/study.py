@@ -85,7 +85,7 @@ class Study(_Layer):
         *,
         retry_missing: bool = False,
         progress: bool | None = None,
-        ray: str | None = None,
+        ray: str | bool | None = None,
         batch: bool = False,
         shard: str | None = None,
     ) -> Run:
@@ -95,7 +95,7 @@ class Study(_Layer):
             path: The run file. Without one, it goes to a new temporary folder.
             retry_missing: Give answers that are still missing a fresh set of attempts.
             progress: Whether to show progress; by default, only in a terminal or a notebook.
-            ray: "local" or a cluster's address, to host the backends on Ray.
+            ray: True (or "local") or a cluster's address, to host the backends on Ray.
             batch: Use the provider's batch API.
             shard: As in "2/8", to ask only that part of the personas.
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agentsim.analysis.common import traits
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
+from agentsim.analysis.traits import traits
 from agentsim.files import built_in, data_folder, locate
 from agentsim.instruments import Instrument
 from agentsim.instruments.scoring import normed

@@ -9,7 +9,7 @@ import pandas as pd
 
 from agentsim import limits
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import traits
+from agentsim.analysis.traits import traits
 from agentsim.errors import InputError, listing
 from agentsim.files import read_text
 from agentsim.responses import Responses

@@ -11,7 +11,8 @@ import pandas as pd
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.baselines import Baseline, baseline_for
-from agentsim.analysis.common import Draws, random_sd, with_interval
+from agentsim.analysis.evidence import Draws, with_interval
+from agentsim.analysis.traits import random_sd
 from agentsim.responses import Responses
 from agentsim.stats.curves import distance
 from agentsim.stats.inference import Floats, bootstrap, interval, mean, ratio, variance

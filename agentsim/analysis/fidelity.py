@@ -10,8 +10,9 @@ from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.baselines import human_part
-from agentsim.analysis.common import Names, groups
+from agentsim.analysis.groups import groups
 from agentsim.responses import Responses
+from agentsim.settings import Names
 from agentsim.stats.inference import Floats, mean, ratio
 from agentsim.stats.reliability import pairwise_covariance
 

@@ -10,7 +10,9 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import ALPHA, p_text, profile_words, traits, with_interval
+from agentsim.analysis.evidence import ALPHA, p_text, with_interval
+from agentsim.analysis.pairing import RICHER, profile_words
+from agentsim.analysis.traits import traits
 from agentsim.responses import Responses
 from agentsim.seeds import digest
 from agentsim.stats.clustering import Clustering
@@ -120,7 +122,7 @@ def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFram
 def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
     """Each pair's gain over the condition with the shortest profiles."""
     base = min(words, key=words.__getitem__)
-    richer = pairs[pairs.condition.map(words) > 1.1 * words[base]]
+    richer = pairs[pairs.condition.map(words) > RICHER * words[base]]
     both = richer.merge(pairs[pairs.condition == base], on=["persona", "other"], suffixes=("", "_before"))
     both = both.assign(gain=both.ari - both.ari_before)
     return both[
@@ -140,14 +142,10 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
 def _finding(row: Any, is_named: bool) -> str:
     if row.p > ALPHA:
         verdict = "cannot be told apart"
+    elif row.ari >= 0.8:
+        verdict = "can be told apart"
     else:
-        verdict = (
-            "can be told apart"
-            if row.ari >= 0.8
-            else "can partly be told apart"
-            if row.ari >= 0.2
-            else "can hardly be told apart"
-        )
+        verdict = f"can {'partly' if row.ari >= 0.2 else 'hardly'} be told apart"
     return (
         f"{f'{row.condition}: ' if is_named else ''}The {row.personas:,} personas {verdict}: "
         "the adjusted Rand index is "

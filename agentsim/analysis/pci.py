@@ -9,12 +9,14 @@ from pydantic import Field
 from scipy.special import stdtr
 
 from agentsim.analysis import Needs, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import ALPHA, Draws, Names, groups, p_text
+from agentsim.analysis.evidence import ALPHA, Draws, p_text
 from agentsim.analysis.grounding import Grounding, densities, embedded, top
+from agentsim.analysis.groups import groups
 from agentsim.embedding import Embedder, embedder_name
 from agentsim.errors import listing, unknown
 from agentsim.frames import persona_table
 from agentsim.responses import Responses
+from agentsim.settings import Names
 from agentsim.stats.inference import Floats, mean, p_at_least, q_values, ratio
 from agentsim.stats.moran import Deviations, Graph, Pci
 from agentsim.text import cell, counted

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import groups, with_interval
+from agentsim.analysis.evidence import with_interval
+from agentsim.analysis.groups import groups
 from agentsim.errors import InputError, unknown
 from agentsim.responses import Responses
 from agentsim.stats.inference import mean, mean_interval
@@ -33,13 +34,10 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
         if not tables:
             raise NotApplicable("answers from those personas")
         table, instrument = pd.concat(tables), parts[0].instrument
-        table["series"] = (
-            table.condition
-            if len(tables) == len(parts)
-            else table.group
-            if len(parts) == 1
-            else table.condition + ", " + table.group
-        )
+        if len(tables) == len(parts):
+            table["series"] = table.condition
+        else:
+            table["series"] = table.group if len(parts) == 1 else table.condition + ", " + table.group
         measure = "centred" if instrument.centre else "mean"
         figures: dict[str, Any] = {}
         for level, own in table.groupby("level", sort=False):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.cfa import constant_items, instrument_model
-from agentsim.analysis.common import ALPHA, Draws, p_text
+from agentsim.analysis.evidence import ALPHA, Draws, p_text
 from agentsim.analysis.grounding import MOST_TESTED, Grounding, densities, embedded, top
 from agentsim.embedding import Embedder
 from agentsim.errors import InputError
@@ -270,8 +270,8 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]", k: int) -> list[st
         )
     extremes = "gave no fit" if extreme.failed else f"have CFI {extreme.cfi:.3f}"
     findings.append(
-        f"The PCI cohort's answers vary {own.variance_ratio:.2f} times as much as everyone's, "
-        "which raises CFI by itself. "
+        f"The PCI cohort's answers vary {own.variance_ratio:.2f} times as much as everyone's"
+        f"{', which raises CFI by itself' if own.variance_ratio > 1 else ''}. "
         f"The most extreme responders, chosen without any profile, {extremes}."
     )
     if random.failed or shuffled.failed:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Literal, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints, overload
 
 from pydantic import ConfigDict, create_model
 
@@ -14,7 +14,7 @@ from agentsim.analysis.result import Result
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.responses import Responses
-from agentsim.settings import Settings, within
+from agentsim.settings import ONE_OR_SEVERAL, Settings, within
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Needs:
 class _CommonOptions(Settings):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
-    condition: str | list[str] | None = None
+    condition: Annotated[list[str], ONE_OR_SEVERAL] | None = None
     instrument: str | None = None
     basis: Literal["draws", "expected"] = "draws"
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis import Needs, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import Names, groups, with_interval
+from agentsim.analysis.evidence import with_interval
+from agentsim.analysis.groups import groups
 from agentsim.errors import listing
 from agentsim.instruments.scoring import keyed
 from agentsim.reading import Missing
 from agentsim.responses import REASONS, Responses
+from agentsim.settings import Names
 from agentsim.stats import reliability as kernel
 from agentsim.stats.factor_model import one_thread
 from agentsim.stats.inference import Floats, mean, mean_interval, ratio
@@ -154,15 +156,10 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
     if main.empty:
         return ["Alpha cannot be computed: no scale has two items whose answers vary."]
     good, above_chance = int((main.alpha >= 0.7).sum()), int((main.alpha > main.chance_95).sum())
-    verdict = (
-        "They do"
-        if good == len(main)
-        else "Partly"
-        if good
-        else "Weakly"
-        if above_chance
-        else "No more than by chance"
-    )
+    if good:
+        verdict = "They do" if good == len(main) else "Partly"
+    else:
+        verdict = "Weakly" if above_chance else "No more than by chance"
     findings = [
         f"{verdict}: Cronbach's alpha reaches the usual 0.70 on {good} of {len(main)} scales, "
         f"with a median of {main.alpha.median():.2f}. "

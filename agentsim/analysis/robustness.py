@@ -9,7 +9,9 @@ import pandas as pd
 from scipy.special import stdtr
 
 from agentsim.analysis import Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import ALPHA, differences, p_text, shared_rows, traits, with_interval
+from agentsim.analysis.evidence import ALPHA, p_text, with_interval
+from agentsim.analysis.pairing import differences, shared_rows
+from agentsim.analysis.traits import traits
 from agentsim.errors import listing, unknown
 from agentsim.stats.inference import Floats, mean, mean_interval, q_values, ratio, variance
 

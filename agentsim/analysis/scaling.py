@@ -19,8 +19,10 @@ from agentsim.analysis import (
     stability,
 )
 from agentsim.analysis.baselines import baseline_for
-from agentsim.analysis.common import Draws, differences, profile_words, shared_rows, traits, with_interval
 from agentsim.analysis.curves import Curves, draw_curves, fit_all
+from agentsim.analysis.evidence import Draws, with_interval
+from agentsim.analysis.pairing import RICHER, differences, profile_words, shared_rows
+from agentsim.analysis.traits import traits
 from agentsim.errors import listing
 from agentsim.responses import Responses
 from agentsim.stats.clustering import Clustering
@@ -36,7 +38,6 @@ _MEASURES = {
     "ari": (1, "adjusted Rand index"),
     "distance": (-1, "distance from people"),
 }
-_RICHER = 1.1
 
 
 @analysis(needs=Needs(scales=True), question="Does more detail in the profile help?")
@@ -48,7 +49,7 @@ def scaling(
     def together(parts: list[Responses]) -> Result:
         parts = sorted((part.answering() for part in parts), key=profile_words)
         rungs = [part for part in parts if profile_words(part)]
-        if not rungs or profile_words(rungs[-1]) < _RICHER * profile_words(rungs[0]):
+        if not rungs or profile_words(rungs[-1]) < RICHER * profile_words(rungs[0]):
             raise NotApplicable("conditions whose profiles differ in length")
         try:
             fitted = fit_all(rungs, baseline_for(baseline, rungs[0], level), draws, at_shared_ages=True)[0]
@@ -62,7 +63,7 @@ def scaling(
             [
                 _step(poor, rich, curves, level, draws)
                 for poor, rich in combinations(rungs, 2)
-                if profile_words(rich) >= _RICHER * profile_words(poor)
+                if profile_words(rich) >= RICHER * profile_words(poor)
             ]
         )
         lead = [_finding(step) for _, step in steps.iterrows() if not step.also_differs]

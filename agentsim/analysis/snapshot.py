@@ -44,10 +44,8 @@ class Snapshot:
             ]
         return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
 
-    def select(
-        self, condition: str | Sequence[str] | None, instrument: str | None, basis: str = "draws"
-    ) -> Self:
-        names = [condition] if isinstance(condition, str) else condition or []
+    def select(self, conditions: Sequence[str] | None, instrument: str | None, basis: str = "draws") -> Self:
+        names = conditions or []
         for name in set(names) - {part.condition.name for part in self.whole}:
             raise unknown("condition", name, dict.fromkeys(part.condition.name for part in self.whole))
         if instrument and instrument not in {part.instrument.name for part in self.whole}:

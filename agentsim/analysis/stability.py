@@ -10,7 +10,9 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.common import random_sd, repeats_are, shared_rows, traits, with_interval
+from agentsim.analysis.evidence import with_interval
+from agentsim.analysis.pairing import repeats_are, shared_rows
+from agentsim.analysis.traits import random_sd, traits
 from agentsim.instruments.scoring import normed
 from agentsim.responses import Responses
 from agentsim.stats.dispersion import (

@@ -12,10 +12,9 @@ def first_prompt(form: Form) -> Messages:
     """The first prompt of the form, once it is known that the form can be asked."""
     asking, instrument = form.condition.asking, form.instrument
     labels = [instrument.labels_of(item) for item in instrument.items]
-    branches = any(item.show_if for item in instrument.items)
-    if asking.method != "choice" and (branches or not all(labels)):
+    if asking.method != "choice" and (instrument.branches or not all(labels)):
         raise InputError(f'{instrument.name} has open or conditional items, which need method = "choice"')
-    if branches and asking.item_order == "shuffled":
+    if instrument.branches and asking.item_order == "shuffled":
         raise InputError(
             f"{instrument.name} has conditional items, so its order cannot be shuffled; remove item_order"
         )

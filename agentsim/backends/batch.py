@@ -15,7 +15,7 @@ from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor
 from agentsim.backends.settings import BackendSettings, Price
 from agentsim.backends.via_litellm import Route, fault_of_error
-from agentsim.calls import Call, Reply, Sample
+from agentsim.calls import Call, Reply
 from agentsim.errors import InputError, RunStopped
 from agentsim.faults import Fault, FaultKind, fault_of
 
@@ -163,8 +163,8 @@ class Batches:
                 raise fault_of(response.get("status_code") or 500, self._redact(str(cause)), {})
             reply = reply_of(response["body"], body, call, self._redact)
         except Fault as fault:
-            if fault.kind in (FaultKind.TOO_LONG, FaultKind.FILTERED):
-                return Reply([Sample(fault.message, fault.kind.value)] * len(call.keys), usd=0.0)
+            if fault.is_final:
+                return Reply.of_failure(call, fault.kind.value, fault.message)
             return Reply(
                 [], problem=f"{fault}; if it names n or the schema, set max_n = 1 or json_schema = false"
             )

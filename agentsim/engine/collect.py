@@ -35,7 +35,7 @@ def collect(
         if execution.ray:
             from agentsim.backends.on_ray import cluster
 
-            stack.enter_context(cluster(execution.ray))
+            stack.enter_context(cluster("local" if execution.ray is True else execution.ray))
         # Every backend is checked before the first is paid, and before a file is made.
         backends = [_ready(stage, design, execution) for stage in stages]
         store = stack.enter_context(open_writer(path))

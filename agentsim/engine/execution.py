@@ -69,11 +69,11 @@ class Shard:
 
 @dataclass(frozen=True)
 class Execution:
-    """Without `to_ask`, only the profiles are written. `ray` is "local" or a cluster's address."""
+    """Without `to_ask`, only the profiles are written. `ray` is True, "local" or a cluster's address."""
 
     retry_missing: bool = False
     to_ask: bool = True
-    ray: str | None = None
+    ray: str | bool | None = None
     batch: bool = False
     shard: str | None = None
 

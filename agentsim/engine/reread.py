@@ -9,6 +9,7 @@ from agentsim.condition import Condition
 from agentsim.engine.enrolment import versions
 from agentsim.files import new_file
 from agentsim.records import Shown
+from agentsim.responses import conditions_of
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import Writer, open_writer
 
@@ -18,8 +19,8 @@ def reread(source: Path, target: Path) -> None:
         with closing(sqlite3.connect(draft)) as copy:
             old.db.backup(copy)
         with open_writer(draft) as store:
-            for definition in store.definitions().values():
-                _reread(Condition(**definition), store)
+            for condition in conditions_of(store):
+                _reread(condition, store)
             store.add_collection(versions(), {"replay_of": source.name})
             store.commit()
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from agentsim.backends import Backend, BackendSettings, Fault, FaultKind, Scorer
-from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Reply, Sample, Scoring
+from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Reply, Scoring
 from agentsim.engine.features import Features
 from agentsim.engine.pace import Gate, Rate
 from agentsim.errors import InputError, RunStopped
@@ -64,9 +64,8 @@ class Sender:
         try:
             sent, replies = await self._negotiate(calls)
         except Fault as fault:
-            if fault.kind in (FaultKind.TOO_LONG, FaultKind.FILTERED):
-                failure = Sample(fault.message, fault.kind.value)
-                return [Reply([failure] * len(call.keys), usd=0.0) for call in calls]
+            if fault.is_final:
+                return [Reply.of_failure(call, fault.kind.value, fault.message) for call in calls]
             raise self._verdict(fault, calls[0].persona) from None
         self._replied_at = time.monotonic()
         self._failing.clear()

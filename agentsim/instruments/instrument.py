@@ -7,14 +7,14 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from agentsim import limits
 from agentsim.errors import InputError, unknown
 from agentsim.files import built_in, data_folder, locate
 from agentsim.instruments.item_table import items_of_table, read_item_table
 from agentsim.instruments.wording import Wording
-from agentsim.settings import Settings, read_toml, within
+from agentsim.settings import ONE_OR_SEVERAL, Settings, read_toml, within
 from agentsim.tables import TableFormat, table_of_frame
 
 if TYPE_CHECKING:
@@ -50,11 +50,6 @@ def _check_labels(labels: tuple[str, ...]) -> tuple[str, ...]:
 
 Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
 Labels = Annotated[tuple[Line, ...], AfterValidator(_check_labels)]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)]
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 class Item(Settings):
@@ -70,7 +65,7 @@ class Item(Settings):
     reverse: bool = False
     kind: Literal["rating", "choice", "text"] = "rating"
     labels: Labels | None = None
-    show_if: dict[str, Annotated[list[StrictInt | str], BeforeValidator(_as_list)]] | None = None
+    show_if: dict[str, Annotated[list[StrictInt | str], ONE_OR_SEVERAL]] | None = None
 
     @model_validator(mode="after")
     def _choices_are_not_scored(self) -> Self:
@@ -86,7 +81,7 @@ class Scale(Settings):
 
     name: str
     level: str = "scale"
-    parent: Names = ()
+    parent: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
 
 
 class Norm(Settings):

@@ -65,8 +65,7 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
 
 def _roles(columns: list[str], settings: PersonaSettings) -> tuple[str | None, list[str]]:
     """The columns of the id and of the profile. Our own exports call the id `persona`."""
-    named = [settings.profile] if isinstance(settings.profile, str) else settings.profile or []
-    profile = [existing(name, columns) for name in named]
+    profile = [existing(name, columns) for name in settings.profile or []]
     usual: list[str] = [name for name in ("profile", "persona") if name in columns]
     profile = profile or usual[:1]
     ids: list[str] = [name for name in ("id", "uuid", "persona") if name in columns and name not in profile]

@@ -5,11 +5,11 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from agentsim import limits
 from agentsim.errors import InputError, unknown
-from agentsim.settings import Settings
+from agentsim.settings import ONE_OR_SEVERAL, Settings
 from agentsim.tables import TableFormat
 
 _ROWS = ("codes", "columns", "where", "n", "id", "profile")
@@ -39,7 +39,7 @@ _WRITTEN_RECIPES = ("enriched", "narrative")
 _ENRICHED_WORDS, _LEAST_ENRICHED_WORDS = 200, 40
 _LEAST_SHARE_OF_WORDS = 0.6
 
-Paths = Annotated[list[Path], BeforeValidator(lambda v: [v] if isinstance(v, str | Path) else v)]
+Paths = Annotated[list[Path], ONE_OR_SEVERAL]
 Address = Annotated[str, Field(pattern=r"^https?://")]
 
 
@@ -56,7 +56,7 @@ class PersonaSettings(TableFormat):
     dataset: str | None = None
     objects: Any = Field(None, exclude=True, repr=False)
     id: str | None = None
-    profile: str | list[str] | None = None
+    profile: Annotated[list[str], ONE_OR_SEVERAL] | None = None
     columns: list[str] | None = None
     codes: dict[str, dict[str, str]] | None = None
 

@@ -59,7 +59,7 @@ def _of_source(settings: PersonaSettings, seed: int, folder: Path, fetched: Fetc
             paths = settings.paths(folder)
             if paths[0].is_dir() and not any(paths[0].rglob("*.parquet")):
                 return personas_of_table(table_of_texts(paths[0], settings.encoding), settings, seed)
-            named = [settings.profile] if isinstance(settings.profile, str) else settings.profile or []
+            named = settings.profile or []
             known = {*KNOWN_COLUMNS, *map(column_name, [*named, settings.id or "id"])}
             return personas_of_table(read_tables(paths, known, settings), settings, seed)
         case "objects":

@@ -35,14 +35,10 @@ def read_stated(reply: str, size: int, labels: tuple[str, ...], cut_off: bool) -
             stated[int(key)] = own if stated.get(int(key), own) == own else Missing.AMBIGUOUS
     if cut_off or stated:
         absent = Missing.CUT_OFF if cut_off else Missing.SKIPPED
+    elif not visible.strip():
+        absent = Missing.EMPTY
     else:
-        absent = (
-            Missing.EMPTY
-            if not visible.strip()
-            else Missing.REFUSAL
-            if is_refusal(visible)
-            else Missing.UNREADABLE
-        )
+        absent = Missing.REFUSAL if is_refusal(visible) else Missing.UNREADABLE
     return [stated.get(number, absent) for number in range(1, size + 1)]
 
 

@@ -14,8 +14,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from agentsim.analysis import Analysis, NotApplicable, Snapshot, analyses
-from agentsim.analysis.common import profile_words
 from agentsim.analysis.drawing import data_uri
+from agentsim.analysis.pairing import profile_words
 from agentsim.errors import AgentsimError, InputError, unknown
 from agentsim.report.browser import browser_data
 from agentsim.report.methods import as_markdown, methods_of
