@@ -28,7 +28,7 @@ def expanded(grid: Mapping[str, Any], conditions: Mapping[str, Keys]) -> dict[st
             for path, value in sorted(zip(axes, values, strict=True), key=lambda pair: len(pair[0])):
                 table = _with(table, path, value)
             parts = [f"{title}={_name(value)}" for title, value in zip(titles, values, strict=True)]
-            points[", ".join(filter(None, [name, *parts]))] = table
+            points[" & ".join(filter(None, [name, *parts]))] = table
     if len(points) < size:
         raise InputError("two of its values have the same name; list each once, or write them as conditions")
     return points

@@ -37,6 +37,7 @@ def values(run):
     ("text", "options"),
     [
         (CLEAN, {}),
+        ("id,age,sex,i1,i2\n007,34,f,3.000e+00,1E+00\nNA,61,m,2.000e+00,nan\n", {}),
         ("Wave 1\n\nID;Age;Gender;I02;I_1\n007;34;F;1,0;3,0\n;;;;\nNA;61;M;n/a;2\n", {}),
         ("id,age,sex,i1,i2\n007,34,f,AGREE,1 - Disagree\nNA,61,m, neutral.,\n", {}),
         ("id,age,sex,I like dogs.,How true? [I fear dogs]\n007,34,f,Agree (3),1\nNA,61,m,2,\n", {}),
@@ -81,6 +82,7 @@ def test_averages_repeats_conditions_and_profiles(imported):
         ("id,i1,i01,i2\na,1,1,1\n", "are the same item"),
         ("id,i1,i2\na,1,1\na,2,2\n", "line 3: 'a' has answered before"),
         ("id,i1,i2\na,1,1\nMean,1,1\n", "line 3: .* total"),
+        ("id,i1,i2\na,1,1\nSource: wave 2,,\n", "line 3: .* note"),
         ("id,item,value\na,i1,1\na,i3,1\n", "has no item 'i3'"),
         ("id,item,value,age\na,i1,1,30\na,i2,1,31\n", "the age of 'a' is not as on line 2"),
         ("id,i1,i2\n", "no rows"),

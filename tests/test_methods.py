@@ -72,7 +72,7 @@ def test_a_grid_in_a_study_file_crosses_conditions_and_the_order_is_recorded(ser
     run = Study.load(write_study(tmp_path, server, 1, backend=grid)).run(tmp_path / "run.db")
     assert_all_right(run, 8 * 7)
     sheets = run.sheets().set_index("condition")
-    last = sheets.loc["b, model=m2, option_order=shuffled"]
+    last = sheets.loc["b & model=m2 & option_order=shuffled"]
     assert len(sheets) == 8 and server.seen[-1].body["model"] == "m2"
     assert [item_text(item) for item in json.loads(last["items"])] == list(server.seen[-1].items.values())
     assert [LABELS[option - 1] for option in json.loads(last.options)[0]] == server.seen[-1].labels

@@ -10,7 +10,7 @@ from simulate import FIVE, answers_from, factor_instrument, grounded, run_of, ta
 
 from agentsim import InputError, Instrument, Persona, Study, import_answers
 from agentsim.analysis import NotApplicable
-from agentsim.stats import cfa, pci
+from agentsim.stats import cfa, moran, pci
 from agentsim.store.writer import locked
 
 QUICK = {"permutations": 99, "sweep": False}
@@ -102,6 +102,30 @@ def test_recovery_gives_the_papers_tables_beside_honest_nulls(db):
     )
     whole = result.tables["shares"].query("keep == 1")
     assert len(whole) == 4 and whole.cfi.std() < 1e-6 and len(dict(result.figures)) == 2
+
+
+def test_recovery_samples_a_large_run_and_says_so(db):
+    run, vectors = grounded(db, 2, 0.9, personas=300)
+    options = {"subsets": 19, "sweep_subsets": 0, "permutations": 19, "keep": 0.2}
+    result = run.analyze("recovery", embedder=vectors, personas=200, k=90, **options)
+    assert result.tables["cohorts"].loc[2, ["n", "k"]].tolist() == [40, 60]
+    assert "The cohorts come from a random 200 of the 300 personas." in result.findings
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_shuffles_of_a_graph_too_large_to_hold_are_the_same(monkeypatch, gaps):
+    rng = np.random.default_rng(0)
+    answers, vectors = (
+        np.where(rng.random((60, 4)) < gaps, np.nan, rng.normal(size=(60, 4))),
+        rng.normal(size=(60, 3)),
+    )
+    whole = moran.shuffles(moran.Deviations(answers), moran.Graph(vectors), 10, 1)
+    monkeypatch.setattr(moran, "_BLOCK_CELLS", 800)
+    np.testing.assert_allclose(
+        np.hstack(moran.shuffles(moran.Deviations(answers), moran.Graph(vectors), 10, 1)),
+        np.hstack(whole),
+        atol=1e-12,
+    )
 
 
 def test_recovery_credits_profiles_only_where_they_matter(tmp_path):

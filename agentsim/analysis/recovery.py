@@ -47,13 +47,15 @@ def recovery(
     subsets: Draws = 500,
     sweep_subsets: Annotated[int, Field(ge=0, le=10_000)] = 50,
     permutations: Draws = 199,
+    personas: Annotated[int, Field(ge=20)] = MOST_TESTED,
 ) -> Result:
     """The PCI paper's comparison of cohorts by factor fit, with the nulls that it lacks."""
 
     def one(part: Responses) -> Result:
         part, vectors = embedded(run, part, embedder)
         model, values, constant = instrument_model(part, level, common_factor, "wishart")
-        complete = np.flatnonzero(~np.isnan(values).any(axis=1))
+        everyone = np.flatnonzero(~np.isnan(values).any(axis=1))
+        complete = np.sort(np.random.default_rng(part.condition.seed).permutation(everyone)[:personas])
         part, vectors, judge = (
             part.take(complete),
             vectors[complete],
@@ -61,7 +63,7 @@ def recovery(
         )
         n, seed = len(complete), part.condition.seed
         share = _share(keep, n, len(model.items))
-        kept, neighbours = round(share * n), k or n // 2
+        kept, neighbours = round(share * n), max(1, k * n // len(everyone)) if k else n // 2
 
         deviations = Deviations(part.means)
         by_k = {own: deviations.on(Graph(vectors, own)).scores for own in densities(n, neighbours)}
@@ -95,6 +97,8 @@ def recovery(
         findings = _findings(tables["cohorts"], tables["tests"].iloc[0], neighbours) + constant_items(
             constant
         )
+        if n < len(everyone):
+            findings.append(f"The cohorts come from a random {n:,} of the {len(everyone):,} personas.")
         if keep is None and share > 0.1:
             findings.append(
                 f"The PCI paper keeps 10%. That would be too few for {len(model.items)} items, so "

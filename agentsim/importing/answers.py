@@ -12,7 +12,7 @@ from agentsim.reading.text import normalised, plain
 from agentsim.tables import column_name
 from agentsim.tables.cells import NO_VALUE, Labelled
 
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
 _BOTH = re.compile(r"(\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((\d+)\)")
 
 

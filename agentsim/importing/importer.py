@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -186,10 +187,10 @@ class _Import:
                 for key, usual in zip(keys, ("default", str(row), "1"), strict=True)
             )
             try:
-                if not (condition and name and repeat) or name.lower() in ("total", "mean", "average", "sum"):
-                    raise InputError(
-                        "its id, condition or repeat is blank, or it is a total; mend or delete the row"
-                    )
+                if not (condition and name and repeat):
+                    raise InputError("its id, condition or repeat is blank; mend or delete the row")
+                if _is_no_respondent(name, cells):
+                    raise InputError(f"{name!r} looks like a total or a note; delete the row")
                 own = tuple(cells[place] for place in own_columns)
                 respondents = conditions.setdefault(condition, {})
                 one = respondents.setdefault(name, _Respondent(line, own))
@@ -252,6 +253,12 @@ class _Import:
         attributes = attributes_of(blanked, self._table.decimals)
         for row, name in enumerate(respondents):
             yield Persona(name, columns[-1][row] if "profile" in self._roles else None, next(attributes, {}))
+
+
+def _is_no_respondent(name: str, cells: list[str]) -> bool:
+    """A note under the table stands alone in its row, as does the id of one who answered nothing."""
+    is_note = not re.fullmatch(r"[\w.@+-]+", name) and sum(map(bool, cells)) == 1
+    return is_note or name.lower() in ("total", "mean", "average", "sum")
 
 
 def _in_order(repeats: Iterable[str]) -> dict[str, int]:

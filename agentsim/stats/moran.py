@@ -3,7 +3,7 @@
 "When Persona Simulations Are Informative", CIKM 2026, doi:10.1145/3799682.3840062.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -44,6 +44,11 @@ class Graph:
             self._thresholds[rows] = np.maximum(kth, 1)  # on the grid, 1 is the least above 0
             if len(similarities) == self.n:
                 self._whole = self._weights(rows, similarities)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the weights are held. If not, each use computes them again."""
+        return self._whole is not None
 
     def _similarities(self) -> Iterator[tuple[slice, Floats]]:
         step = max(1, _BLOCK_CELLS // self.n)
@@ -105,18 +110,22 @@ class Deviations:
         self.z = (values - mean(values, axis=0)) * self.varies
         self._spread = np.where(self.varies, mean(self.z**2, axis=0), 1)
 
-    def on(self, graph: Graph, order: NDArray[np.intp] | slice = slice(None)) -> Pci:
-        """The statistics with persona `order[i]` at the graph's node `i`."""
-        z = self.z[order]
-        if len(z) != graph.n:
-            raise InputError(f"there are {len(z)} rows of responses for {graph.n} of embeddings")
-        observed = ~np.isnan(z) if self.has_gaps else np.empty((len(z), 0))
-        filled = np.nan_to_num(z) if self.has_gaps else z
-        sums = graph.weighted_sums(np.hstack([filled, observed, np.ones((len(z), 1))]))
-        items = z.shape[1]
-        weights = sums[:, items:-1] if self.has_gaps else sums[:, -1:]
-        lag = sums[:, :items] / np.where(weights > 0, weights, 1)
-        return Pci(z * lag / self._spread, z, lag, sums[:, -1] == 0)
+    def on(self, graph: Graph) -> Pci:
+        return self.dealt(graph, [slice(None)])[0]
+
+    def dealt(self, graph: Graph, orders: Sequence[NDArray[np.intp] | slice]) -> list[Pci]:
+        """For each order, the statistics with persona `order[i]` at node `i`, in one pass over the graph."""
+        n, items = self.z.shape
+        if n != graph.n:
+            raise InputError(f"there are {n} rows of responses for {graph.n} of embeddings")
+        own = np.hstack([np.nan_to_num(self.z), ~np.isnan(self.z)]) if self.has_gaps else self.z
+        sums = graph.weighted_sums(np.hstack([*(own[order] for order in orders), np.ones((n, 1))]))
+        results, totals = [], sums[:, -1:]
+        for order, block in zip(orders, np.hsplit(sums[:, :-1], len(orders)), strict=True):
+            z, weights = self.z[order], block[:, items:] if self.has_gaps else totals
+            lag = block[:, :items] / np.where(weights > 0, weights, 1)
+            results.append(Pci(z * lag / self._spread, z, lag, totals[:, 0] == 0))
+        return results
 
 
 def pci(responses: ArrayLike, embeddings: ArrayLike, k: int | None = None) -> Pci:
@@ -137,9 +146,14 @@ def shuffles(deviations: Deviations, graph: Graph, count: int, seed: int) -> Shu
     rng = np.random.default_rng(seed)
     null = Shuffles(np.empty((count, len(deviations.varies))), *np.empty((2, count, graph.n)))
     answered = (~np.isnan(deviations.z)).sum(axis=1)
-    for draw in range(count):
-        order = rng.permutation(graph.n)
-        result = deviations.on(graph, order)
+
+    def dealt() -> Iterator[tuple[NDArray[np.intp], Pci]]:
+        at_once = 1 if graph.is_whole else max(1, _BLOCK_CELLS // deviations.z.size)
+        for start in range(0, count, at_once):
+            orders = [rng.permutation(graph.n) for _ in range(min(at_once, count - start))]
+            yield from zip(orders, deviations.dealt(graph, orders), strict=True)
+
+    for draw, (order, result) in enumerate(dealt()):
         local = np.nan_to_num(result.local) if deviations.has_gaps else result.local
         linked = (
             (~np.isnan(result.local[~result.isolated])).sum(axis=0)
