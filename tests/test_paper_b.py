@@ -361,3 +361,14 @@ def test_real_gpt_repeats(reference, db):
         steady.trait_sd.tolist() == pytest.approx(expected[steady.condition].tolist())
         and (distinct.p < 0.01).all()
     )
+
+
+@pytest.mark.parametrize("is_one_tendency", [True, False])
+def test_a_high_alpha_from_one_general_tendency_is_called_that(db, is_one_tendency):
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(200, 1 if is_one_tendency else 3))
+    values = np.clip(np.round(3 + np.tile(traits, 12)[:, :12] + rng.normal(0, 0.5, (200, 12))), 1, 5)
+    run = run_of(db, factor_instrument(), table_of(values[:, None]))
+    assert ("hardly distinct" in run.analyze("cfa").lead[0]) == is_one_tendency
+    (lead,) = run.analyze("reliability").lead
+    assert lead.startswith("They do") and ("one general tendency" in lead) == is_one_tendency

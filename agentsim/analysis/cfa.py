@@ -19,6 +19,8 @@ from agentsim.stats.inference import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SAME_CFI = 0.02
+
 
 @analysis(needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?")
 def cfa(
@@ -45,7 +47,7 @@ def cfa(
                 _findings(fit, part, "Your model"), {"fit": _fit_table(fit), "estimates": estimates}
             )
 
-        own, values, constant = instrument_model(part, level, common_factor, likelihood)
+        own, values, remarks = instrument_model(part, level, common_factor, likelihood)
         try:
             fit = own.fit(values)
         except InputError as error:
@@ -53,9 +55,16 @@ def cfa(
         title = (
             f"The model of {len(own.factors)} factors{' and a common factor' if own.common_factor else ''}"
         )
-        findings = _findings(fit, part, title) + constant_items(constant)
+        findings = _findings(fit, part, title) + remarks
         if not fit.converged:
             return Result(findings, {"fit": _fit_table(fit)})
+        single = (
+            FactorModel({"all": own.items}, likelihood=likelihood).fit(values) if own.factors[1:] else None
+        )
+        if single and single.converged:
+            findings[0] += f" A single factor for all items has CFI {single.cfi:.3f}" + (
+                ", so the scales are hardly distinct." if fit.cfi - single.cfi < _SAME_CFI else "."
+            )
         reverse = {item.id: item.reverse for item in part.instrument.items}
         loadings = pd.DataFrame(
             [
@@ -88,9 +97,10 @@ def cfa(
 def instrument_model(
     part: Responses, level: str | None, common_factor: bool | None, likelihood: Likelihood
 ) -> tuple[FactorModel, Floats, list[str]]:
-    """The model of the finest scales or of a level, its columns of mean answers, and constant items.
+    """The model of the finest scales or of a level, its columns of mean answers, and remarks on both.
 
-    Instruments that are centred have a response-style factor by default, as Schwartz models it.
+    Instruments that are centred have a response-style factor by default, as Schwartz models it, unless
+    only the model without it converges.
     """
     items, key = part.instrument.items, part.instrument.key()
     if not key:
@@ -109,20 +119,25 @@ def instrument_model(
     factors = {name: [items[place].id for place in own] for name, own in places.items() if own}
     if not factors:
         raise NotApplicable("answers that differ between personas; every item is constant")
-    with_common = part.instrument.centre if common_factor is None else common_factor
-    try:
-        model = FactorModel(factors, with_common, likelihood, [item.id for item in items if item.reverse])
-    except InputError as error:
-        raise NotApplicable(f"another model: {error}") from None
-    return model, part.means[:, [place for own in places.values() for place in own]], constant
-
-
-def constant_items(constant: list[str]) -> list[str]:
-    return (
-        [f"Left out, since they are constant (everyone gave the same answer): {listing(constant, 10)}."]
-        if constant
-        else []
+    remarks = [
+        f"Left out, since they are constant (everyone gave the same answer): {listing(constant, 10)}."
+    ] * bool(constant)
+    values = part.means[:, [place for own in places.values() for place in own]]
+    model_with = partial(
+        FactorModel, factors, likelihood=likelihood, reverse=[item.id for item in items if item.reverse]
     )
+    try:
+        model = model_with(part.instrument.centre if common_factor is None else common_factor)
+        is_default = common_factor is None and model.common_factor
+        if is_default and not model.fit(values).converged and model_with(False).fit(values).converged:
+            model = model_with(False)
+            remarks.append(
+                "The usual model for this instrument also has a common factor for response style. That did "
+                "not converge, so this one lacks it, and its indices do not compare with published ones."
+            )
+    except InputError as error:
+        raise NotApplicable(f"another model, or other data: {error}") from None
+    return model, values, remarks
 
 
 def fit_row(fit: Cfa) -> dict[str, Any]:

@@ -36,13 +36,12 @@ def frequencies(run: Snapshot) -> Result:
             columns=["item", "option", "label", "personas", "share", "low", "high"],
         )
         lopsided, items = table["item"][table.share >= _LOPSIDED], table["item"].nunique()
-        names = f": {listing(lopsided, 10)}" if len(lopsided) else ""
-        return Result(
-            [
-                f"On {len(lopsided)} of {items} items, one option takes {_LOPSIDED:.0%} of "
-                f"the answers or more{names}."
-            ],
-            {"options": table},
+        finding = (
+            f"One option takes {_LOPSIDED:.0%} of the answers or more on {len(lopsided)} of {items} items: "
+            f"{listing(lopsided, 10)}."
+            if len(lopsided)
+            else f"No item has an option that takes {_LOPSIDED:.0%} of the answers."
         )
+        return Result([finding], {"options": table})
 
     return run.each(one)

@@ -224,18 +224,20 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         findings.append(f"With no mutual neighbour, and so a PCI of 0: {counted(row.isolated, 'persona')}.")
     weak = items[~items.grounded].sort_values("moran_i")["item"]
     if is_grounded and 0 < len(weak) < len(items):
-        findings.append(f"Items that do not show it, to check first with people: {listing(weak, 10)}.")
+        findings.append(
+            f"Of the items that do not show it, check the weakest with people first: {', '.join(weak[:10])}."
+        )
     meanings = {
         "discordant": "answer against their neighbours",
-        "weak": "show no clear agreement, if only for being small",
+        "weak": "show no clear agreement, which may be only for lack of personas",
     }
     for kind, meaning in meanings.items() if is_grounded else ():
         own = subgroups[subgroups.verdict == kind].sort_values("local_i")
         if len(own):
-            names = listing(
-                (f"{a} = {cell(g, 40)}" for a, g in zip(own.attribute, own.group, strict=True)), 3
+            names = [f'{a} "{cell(g, 60)}"' for a, g in zip(own.attribute, own.group, strict=True)]
+            findings.append(
+                f"{len(own)} of {len(subgroups)} subgroups {meaning}. The lowest: {'; '.join(names[:3])}."
             )
-            findings.append(f"{len(own)} of {len(subgroups)} subgroups {meaning}: {names}.")
     caveat = (
         "PCI also favours extreme responders"
         if is_grounded

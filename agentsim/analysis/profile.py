@@ -44,7 +44,10 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
             is_circle = instrument.centre and str(level).startswith("value") and own.scale.nunique() > 4
             figures[str(level)] = partial(_draw_circle if is_circle else _draw_scores, own, measure)
         first = table[table.level == table.level.iloc[0]].dropna(subset=measure)
-        findings = [_finding(str(name), own, measure) for name, own in first.groupby("series", sort=False)]
+        findings = [
+            _finding(f"In {name}, the" if len(tables) > 1 else "The", own, measure)
+            for name, own in first.groupby("series", sort=False)
+        ]
         return Result(findings, {"scores": table.drop(columns="series")}, figures)
 
     return run.each_instrument(together)
@@ -85,14 +88,14 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _finding(series: str, table: pd.DataFrame, measure: str) -> str:
+def _finding(opening: str, table: pd.DataFrame, measure: str) -> str:
     ordered = table.sort_values(measure)
     lowest, highest = (
         f"{row.scale}, at {with_interval(row[measure], row.low, row.high)}"
         for row in (ordered.iloc[0], ordered.iloc[-1])
     )
     kind = "centred" if measure == "centred" else "mean"
-    return f"{series}: the highest {kind} score is {highest}" + (
+    return f"{opening} highest {kind} score is {highest}" + (
         f", and the lowest {lowest}." if len(table) > 1 else "."
     )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.cfa import constant_items, instrument_model
+from agentsim.analysis.cfa import instrument_model
 from agentsim.analysis.evidence import ALPHA, Draws, p_text
 from agentsim.analysis.grounding import MOST_TESTED, Grounding, densities, embedded, top
 from agentsim.embedding import Embedder
@@ -53,7 +53,7 @@ def recovery(
 
     def one(part: Responses) -> Result:
         part, vectors = embedded(run, part, embedder)
-        model, values, constant = instrument_model(part, level, common_factor, "wishart")
+        model, values, remarks = instrument_model(part, level, common_factor, "wishart")
         everyone = np.flatnonzero(~np.isnan(values).any(axis=1))
         complete = np.sort(np.random.default_rng(part.condition.seed).permutation(everyone)[:personas])
         part, vectors, judge = (
@@ -94,9 +94,7 @@ def recovery(
             "shares": shares,
             "tests": pd.DataFrame([_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]),
         }
-        findings = _findings(tables["cohorts"], tables["tests"].iloc[0], neighbours) + constant_items(
-            constant
-        )
+        findings = _findings(tables["cohorts"], tables["tests"].iloc[0]) + remarks
         if n < len(everyone):
             findings.append(f"The cohorts come from a random {n:,} of the {len(everyone):,} personas.")
         if keep is None and share > 0.1:
@@ -104,9 +102,8 @@ def recovery(
                 f"The PCI paper keeps 10%. That would be too few for {len(model.items)} items, so "
                 f"{share:.0%} are kept."
             )
-        return Result(
-            findings, tables, {"nulls": partial(_draw_nulls, fits), "shares": partial(_draw_shares, shares)}
-        )
+        figures = {"nulls": partial(_draw_nulls, fits), "shares": partial(_draw_shares, shares)}
+        return Result(findings, tables, figures if fits[_RANDOM].cfi.count() else {})
 
     return run.each(one)
 
@@ -245,7 +242,7 @@ def _shares(
     return pd.DataFrame(rows)
 
 
-def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]", k: int) -> list[str]:
+def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[str]:
     own, random, shuffled, extreme = (
         cohorts[cohorts.cohort == name].iloc[0] for name in (_PCI, _RANDOM, _SHUFFLED, _EXTREME)
     )
@@ -282,8 +279,8 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]", k: int) -> list[st
         findings.append(f"{failed}; the means and p-values are over the rest.")
     if random.improper_share > 0:
         findings.append(
-            f"{random.improper_share:.0%} of the random cohorts' solutions are improper, as "
-            "is usual with few personas for each factor."
+            f"{random.improper_share:.0%} of the random cohorts' solutions are improper. That comes of "
+            "few personas for each factor, or of scales that are hardly distinct."
         )
     return findings
 

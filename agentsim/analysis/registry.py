@@ -107,7 +107,12 @@ class Analysis:
         remarks = [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
         if drawn := dict.fromkeys(part.condition.name for part in parts if part.probabilities is not None):
             what = "seeded draws from" if options.basis == "draws" else "expected values of"
-            remarks.append(f"The answers of {listing(drawn)} are {what} stored probabilities.")
+            whose = "" if all(part.probabilities is not None for part in parts) else f" of {listing(drawn)}"
+            has_noise = options.basis == "draws" and self.needs.repeats < 2
+            remarks.append(
+                f"The answers{whose} are {what} stored probabilities."
+                + " The option basis=expected leaves out the noise of the draws." * has_noise
+            )
         return Result([*result.findings, *remarks], result.tables, result.figures, result.lead, self.name)
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST = 5
+_ONE_TENDENCY = 0.75
 
 
 @analysis(needs=Needs(), question="Do the items of a scale agree with each other?")
@@ -70,6 +71,8 @@ def _consistency(part: Responses, values: Floats) -> tuple[pd.DataFrame, pd.Data
             }
             | {"chance_95": 1 - ratio(1, 1 - kernel.alpha_bound(0, n, len(own), 0.95))}
             | {"omega": kernel.omega(correlations[block]), "repeat_icc": repeat_icc}
+            | {"r_within": mean(correlations[block][np.triu_indices(len(own), 1)])}
+            | {"r_with_others": mean(np.abs(np.delete(correlations[own], own, axis=1)))}
         )
         for place, total in zip(own, kernel.item_total(covariance[block]), strict=True):
             if part.instrument.items[place].scale == scale.name:
@@ -165,9 +168,17 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
         f"with a median of {main.alpha.median():.2f}. "
         f"Unrelated items can reach {main.chance_95.median():.2f} by chance."
     ]
-    if len(against := items[items.item_total < 0].sort_values("item_total")["item"]):
+    within, across = main.r_within.mean(), main.r_with_others.mean()
+    if good and across > _ONE_TENDENCY * within:
+        findings[0] += (
+            f" But items of different scales correlate nearly as much ({across:.2f} against {within:.2f}), "
+            "so this may be one general tendency."
+        )
+    chance = 1.645 / np.sqrt(len(part.personas))
+    if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):
         findings.append(
-            f"{len(against)} of {len(items)} items run against their scale: {listing(against, 8)}."
+            f"{len(against)} of {len(items)} items run against their scale, beyond chance: "
+            f"{listing(against, 8)}."
         )
     split = tables["variance"].set_index("scale").loc[main.scale].mean()
     rest = (
@@ -220,7 +231,7 @@ def _style_findings(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"The share of missing answers is {reasons.share.sum():.1%}, mostly "
             f"{reasons.reason.iloc[0]}.{worst}"
         )
-    return findings or ["No answer is missing."]
+    return findings or ["Nothing that was asked is missing."]
 
 
 def _draw(scales: pd.DataFrame, split: pd.DataFrame) -> "Figure":

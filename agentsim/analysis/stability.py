@@ -23,6 +23,7 @@ from agentsim.stats.dispersion import (
     trimmed_shape,
 )
 from agentsim.stats.inference import Floats, mean, mean_interval, ratio, variance
+from agentsim.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,8 +50,9 @@ def stability(
         summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
         lead = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
         findings = lead + [
-            f"{row.condition}: {row.repeats_needed:,} repeats give a persona's mean score to "
-            f"within {precision:g}, 95 times in 100."
+            f"{f'{row.condition}: ' * (len(parts) > 1)}It takes "
+            f"{counted(row.repeats_needed, 'repeat')} to know "
+            f"a persona's mean score to within {precision:g}, 95 times in 100."
             for _, row in summary[summary.trait_sd > 1e-12].iterrows()
         ]
         figures: dict[str, Any] = {"trait SD": partial(_draw_summary, summary)}
@@ -141,6 +143,8 @@ def _finding(row: Any, is_named: bool) -> str:
         verdict = "Better than at random"
     elif row.trait_sd < row.between_personas_sd:
         verdict = "Yes, closer than personas are to each other"
+    elif row.trait_sd > 2 * row.between_personas_sd:
+        verdict = "Hardly, since the noise is far larger than the differences between personas"
     else:
         verdict = "Only loosely, since the noise exceeds the differences between personas"
     between = (

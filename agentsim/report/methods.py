@@ -88,13 +88,13 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
                 "Synthetic: a language model answered in the role of each persona. No person took part.",
             ),
             ("Usage and cost", status.usage),
-            (
-                "Reading of replies",
-                f"By agentsim's reader, version {store.reader_version()}. A reply that did "
-                "not state exactly one valid option was "
-                "recorded as missing, and its item was asked again. Nothing was imputed.",
-            ),
         ]
+    if not all(condition.imported_from or condition.scores_in_process for condition in conditions):
+        reading = (
+            f"By agentsim's reader, version {store.reader_version()}. A reply that did not state exactly "
+            "one valid option was recorded as missing, and its item was asked again. Nothing was imputed."
+        )
+        facts.append(("Reading of replies", reading))
     return Section("Overview", [*facts, ("Software", "; then ".join(software))])
 
 
