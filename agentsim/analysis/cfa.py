@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SAME_CFI = 0.02
+_WEAK_LOADING = 0.35
 
 
 @analysis(needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?")
@@ -74,6 +75,12 @@ def cfa(
             ],
             columns=["factor", "item", "reverse", "loading"],
         )
+        typical = loadings.loading.abs().fillna(0).median()
+        if typical < _WEAK_LOADING:
+            findings[0] = (
+                f"Hardly: the median item loads only {typical:.2f} on its factor, and items so weakly "
+                f"related fit almost any model. {findings[0]}"
+            )
         against = loadings["item"][(loadings.loading < 0) != loadings.reverse]
         if len(against):
             findings.append(

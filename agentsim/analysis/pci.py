@@ -248,8 +248,8 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         driven = own[own.grounded].sort_values("z", ascending=False)["item"]
         most = f", most clearly {listing(driven, 5)}" if len(driven) else ""
         findings.append(
-            f"The field {name} goes with {len(driven)} of {len(own)} items{most} (overall "
-            f"{p_text(own.field_p.iloc[0])})."
+            f"The field {name} goes with {len(driven)} of {len(own)} single items{most}. "
+            f"Over all items together, {p_text(own.field_p.iloc[0])}."
         )
     return findings
 

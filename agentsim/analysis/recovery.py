@@ -145,9 +145,11 @@ class _Judge:
     def _table(self, cohorts: list[NDArray[np.intp]]) -> pd.DataFrame:
         columns = ["variance_ratio", "chi2", *_INDICES, "improper", *self.ioq_columns]
         rows = list(map(self._row, cohorts[:_TRIAL_FITS]))
-        # A failed fit is slow, and where most fail the rest would not make a fair null.
+        # A failed fit is slow, and where most fail the few others would not make a fair null.
         if sum("chi2" in row for row in rows) >= len(rows) / 3:
             rows += map(self._row, cohorts[_TRIAL_FITS:])
+        else:
+            rows = [{"variance_ratio": row["variance_ratio"]} for row in rows]
         table = pd.DataFrame(rows, columns=columns, dtype=float)
         return table.assign(mean_ioq=table[self.ioq_columns].mean(axis=1))
 
@@ -251,7 +253,8 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[str]:
         f"{shuffled.fits} shuffled cohorts gave no fit"
     )
     if np.isnan(tests.p_shuffled):
-        cause = "the PCI cohort gave no fit" if own.failed else failed
+        cause = "the PCI cohort gave no fit" if own.failed else "most shuffled cohorts gave no fit"
+        cause += ", and nor did most random ones" * bool(random.failed > random.fits / 2)
         return [
             f"It cannot be told, because {cause}. The answers may hold too little factor "
             f"structure for cohorts of {own.n}."

@@ -1,0 +1,45 @@
+"""The studies in examples/, and the recording that docs/findings.md reports."""
+
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+import agentsim
+from agentsim import Study
+from agentsim.settings import read_toml
+
+PAPER_A = ROOT / "examples/paper_a"
+
+
+@pytest.mark.parametrize("name", ["grid", "paper_a/embedded", "paper_a/full"])
+def test_a_study_runs_against_any_backend(server, name):
+    keys = read_toml(ROOT / f"examples/{name}.toml")
+    own = {"backend": server.backend(), "personas": ["You are [p1]."], "instrument": "open-values"}
+    Study.load(ROOT / f"examples/{name}.toml")
+    assert Study(**keys | own).run().answers().value.count() == 570 * (4 if name == "grid" else 1)
+
+
+def test_the_recording_is_that_of_the_study_and_its_generated_personas(tmp_path):
+    subprocess.run(
+        [sys.executable, PAPER_A / "make_personas.py", "400", tmp_path / "personas.csv"], check=True
+    )
+    backend = {"kind": "replay", "path": PAPER_A / "recording.db"}
+    again = Study(**read_toml(PAPER_A / "embedded.toml") | {"backend": backend, "folder": tmp_path}).run()
+    recorded = agentsim.open(PAPER_A / "recording.db").answers().value
+    assert recorded.count() == 228_000 and again.answers().value.equals(recorded)
+
+
+def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monkeypatch):
+    monkeypatch.setattr("agentsim.embedding.minilm.minilm", None)
+    run, page = (
+        agentsim.open(PAPER_A / "recording.db").replay(tmp_path / "run.db"),
+        (ROOT / "docs/findings.md").read_text(),
+    )
+    for basis in ("draws", "expected"):
+        tables = run.analyze("pci", basis=basis, sweep=False).tables
+        assert f"| {tables['grounding'].moran_i[0]:.4f} |" in page
+        assert f"| {tables['items'].grounded.sum()} of 57 |" in page
+    assert run.analyze("cfa").lead[0].startswith("Hardly: the median item loads")
+    assert "That did not converge" in " ".join(run.analyze("cfa", basis="expected").findings)
