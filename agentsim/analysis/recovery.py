@@ -253,8 +253,8 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[str]:
         f"{shuffled.fits} shuffled cohorts gave no fit"
     )
     if np.isnan(tests.p_shuffled):
-        cause = "the PCI cohort gave no fit" if own.failed else "most shuffled cohorts gave no fit"
-        cause += ", and nor did most random ones" * bool(random.failed > random.fits / 2)
+        cause = "the PCI cohort gave no fit" if own.failed else "too few shuffled cohorts gave a fit"
+        cause += ", and most random ones gave none" * bool(random.failed > random.fits / 2)
         return [
             f"It cannot be told, because {cause}. The answers may hold too little factor "
             f"structure for cohorts of {own.n}."
