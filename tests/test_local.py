@@ -6,7 +6,9 @@ from scipy.stats import chisquare
 from tiny_models import ARCHITECTURES, CHAT, save_tiny_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+import agentsim
 from agentsim import Agent, InputError, Instrument, Persona, Study
+from agentsim.backends.local.generation import write
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +17,8 @@ def tiny(tmp_path_factory):
 
 
 def local(folder, backend=None, **more):
-    settings = {"kind": "local", "model": str(folder), "dtype": "float32", "device": "cpu"} | (backend or {})
+    """On a GPU where there is one, while the plain passes that it is held to stay on the CPU."""
+    settings = {"kind": "local", "model": str(folder), "dtype": "float32"} | (backend or {})
     return Study(**{"instrument": instrument(), "personas": people(2), "backend": settings} | more)
 
 
@@ -158,3 +161,42 @@ def test_what_cannot_work_is_refused(tiny, tmp_path, db):
         local(tiny, {"device": "abacus"}).run(db)
     with pytest.raises(InputError, match="item_order, reason would do nothing"):
         local(tiny, asking={"item_order": "shuffled", "reason": True})
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_replies_that_end_at_different_times_are_those_of_plain_generation(tmp_path, architecture):
+    folder = save_tiny_model(tmp_path / "model", architecture)
+    tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForCausalLM.from_pretrained(folder)
+    model.generation_config.eos_token_id = ends = list(range(1, 12))
+    model.generation_config.save_pretrained(folder)
+    personas = [Persona(f"p{n}", f"You keep {n} bees. " * n) for n in range(1, 9)]
+    backend, asking = {"temperature": 0, "max_tokens": 80}, {"method": "choice", "attempts": 1}
+    replies = local(folder, backend, personas=personas, asking=asking).run(tmp_path / "run.db").replies()
+
+    expected, lengths = [], set()
+    for persona in personas:
+        messages = local(folder, personas=[persona], asking=asking).plan().stages[0].sample
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        new = model.generate(**prompt, max_new_tokens=80)[0, prompt["input_ids"].shape[1] :].tolist()
+        expected.append(tokenizer.decode(new[:-1] if new[-1] in ends else new, skip_special_tokens=True))
+        lengths.add(len(new))
+    assert replies.text.tolist() == expected and max(lengths) > 24
+    # These repeat one token, so all of their rows reach the limit.
+    assert len(lengths) > 1 or architecture in ("gpt2", "gemma3_text", "bloom", "mamba")
+
+
+def test_long_profiles_are_stored_a_few_at_a_time(tiny, db, monkeypatch):
+    batches = []
+
+    def write_once(model, prompts, *sampling):
+        if batches:
+            raise MemoryError
+        batches.append(prompts)
+        return write(model, prompts, *sampling)
+
+    monkeypatch.setattr("agentsim.backends.local.backend.write", write_once)
+    writer = {"kind": "local", "model": str(tiny), "max_tokens": 5}
+    personas = {"source": "census", "n": 20, "write": "narrative", "writer": writer}
+    with pytest.raises(MemoryError):
+        local(tiny, personas=personas).run(db)
+    assert agentsim.open(db).status().spending.calls == len(batches[0]) == 4

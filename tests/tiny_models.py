@@ -23,6 +23,7 @@ ARCHITECTURES = {
     "gemma3_text": SMALL | {"head_dim": 8, "sliding_window": 16},
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "lfm2": SMALL | {"layer_types": ["conv", "full_attention"]},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 2},
 }
 
 

@@ -1,5 +1,6 @@
 """What the engine needs from a backend."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
@@ -17,6 +18,7 @@ class Abilities:
     schema: bool = False
     logprobs: bool = True
     batch: int = 1
+    batch_reply_tokens: float = math.inf
     score_batch: int = 1
     concurrency: int = 1
     price: Price | None = None

@@ -177,8 +177,8 @@ class Dispatcher:
 
     def _next_batch(self) -> list[tuple[_Visit, Call]]:
         batch: list[tuple[_Visit, Call]] = []
-        size = self._batch_size()
-        while self._ready and len(batch) < size:
+        size, tokens_left = self._batch_size(), self._backend.abilities.batch_reply_tokens
+        while self._ready and len(batch) < size and tokens_left > 0:
             bundle, rest = self._split(self._ready[0])
             visit = bundle.visit
             if visit.failures >= _FAILURES_IN_A_ROW:
@@ -193,6 +193,7 @@ class Dispatcher:
             self._ready.popleft()
             self._ready.extendleft(rest)
             batch.append((visit, call))
+            tokens_left -= request.reply_tokens
         return batch
 
     async def _serve(self, batch: list[tuple[_Visit, Call]]) -> None:

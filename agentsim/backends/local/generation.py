@@ -1,12 +1,26 @@
-"""Text from a batch of prompts, each row sampled from its own seed."""
+"""Text from a batch of prompts, each row sampled from its own seed.
+
+The text is written in short stretches. Between them, finished rows leave the batch, and the cache gets
+room for the next stretch. Left alone, transformers computes every row until the longest ends, and copies
+the whole cache at each token.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from transformers import GenerationConfig, LogitsProcessor, StoppingCriteria, TopPLogitsWarper
+from transformers import (
+    Cache,
+    DynamicLayer,
+    GenerationConfig,
+    LogitsProcessor,
+    StoppingCriteria,
+    TopPLogitsWarper,
+)
 
 from agentsim.backends.local.model import ChatModel, Stopped
+
+_STRETCH = 24
 
 
 class Prompt(NamedTuple):
@@ -23,8 +37,10 @@ class Written(NamedTuple):
 class _SeededChoice(LogitsProcessor):  # type: ignore[misc]
     """Adds Gumbel noise, so that the greedy pick is a sample which no other row affects."""
 
-    def __init__(self, seeds: Sequence[int], temperature: float, top_p: float | None) -> None:
-        self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+    def __init__(
+        self, generators: Sequence[torch.Generator], temperature: float, top_p: float | None
+    ) -> None:
+        self._generators = generators
         self._temperature = temperature
         self._nucleus = TopPLogitsWarper(top_p) if top_p and top_p < 1 else None
 
@@ -32,8 +48,9 @@ class _SeededChoice(LogitsProcessor):  # type: ignore[misc]
         scores = scores / self._temperature
         if self._nucleus:
             scores = self._nucleus(input_ids, scores)
+        # Drawn on the CPU, so that a seed means the same on every device.
         noise = [torch.rand(scores.shape[1], generator=rng) for rng in self._generators]
-        return scores - (-torch.stack(noise).log()).log().to(scores.device)
+        return scores - (-torch.stack(noise).to(scores.device).log()).log()
 
 
 class _RowLimits(StoppingCriteria):  # type: ignore[misc]
@@ -47,6 +64,31 @@ class _RowLimits(StoppingCriteria):  # type: ignore[misc]
         return self._lengths <= input_ids.shape[1]
 
 
+class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
+    """A layer's keys and values, with room for one stretch to be written in place."""
+
+    def __init__(self, keys: torch.Tensor, values: torch.Tensor) -> None:
+        super().__init__()
+        self.lazy_initialization(keys, values)
+        self._room = [torch.nn.functional.pad(own, (0, 0, 0, _STRETCH)) for own in (keys, values)]
+        self.keys, self.values = (own[..., :-_STRETCH, :] for own in self._room)
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[Any, Any]:
+        start, end = self.get_seq_length(), self.get_seq_length() + keys.shape[-2]
+        for room, new in zip(self._room, (keys, values), strict=True):
+            room[..., start:end, :] = new
+        self.keys, self.values = (own[..., :end, :] for own in self._room)
+        return self.keys, self.values
+
+
+def _carried_on(cache: Cache, rows: list[int]) -> Cache:
+    cache.reorder_cache(torch.tensor(rows))
+    for place, layer in enumerate(cache.layers):
+        if type(layer) in (DynamicLayer, _LayerWithRoom) and layer.is_initialized:
+            cache.layers[place] = _LayerWithRoom(layer.keys, layer.values)
+    return cache
+
+
 @torch.inference_mode()
 def write(model: ChatModel, prompts: list[Prompt], temperature: float, top_p: float | None) -> list[Written]:
     network = model.network
@@ -54,22 +96,33 @@ def write(model: ChatModel, prompts: list[Prompt], temperature: float, top_p: fl
     candidates = [*(own_ends if isinstance(own_ends, list) else [own_ends]), model.tokenizer.eos_token_id]
     ends = [token for token in candidates if token is not None]
     # The model's own top-k and repetition penalty would change the sampling without a record.
-    network.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])
+    network.generation_config = GenerationConfig(
+        eos_token_id=ends, pad_token_id=ends[0], return_dict_in_generate=True
+    )
 
     width = max(len(prompt.tokens) for prompt in prompts)
+    padding = torch.tensor([width - len(prompt.tokens) for prompt in prompts], device=model.device)
     padded = [[ends[0]] * (width - len(prompt.tokens)) + prompt.tokens for prompt in prompts]
-    mask = [[0] * (width - len(prompt.tokens)) + [1] * len(prompt.tokens) for prompt in prompts]
-    choice = _SeededChoice([prompt.seed for prompt in prompts], temperature, top_p)
-    output = network.generate(
-        torch.tensor(padded, device=model.device),
-        attention_mask=torch.tensor(mask, device=model.device),
-        max_new_tokens=max(prompt.most_new for prompt in prompts),
-        logits_processor=[choice] if temperature else [],
-        stopping_criteria=[_RowLimits(model, [width + prompt.most_new for prompt in prompts])],
-    )
-    written = []
-    for prompt, row in zip(prompts, output[:, width:].tolist(), strict=True):
-        row = row[: prompt.most_new]
-        end = next((place for place, token in enumerate(row) if token in ends), None)
-        written.append(Written(row[:end], end is not None))
-    return written
+    tokens, cache = torch.tensor(padded, device=model.device), None
+    generators = [torch.Generator().manual_seed(prompt.seed) for prompt in prompts]
+    # Not every recurrent model can take up its state again.
+    stretch = _STRETCH if model.has_plain_attention else max(prompt.most_new for prompt in prompts)
+    written: dict[int, Written] = {}
+    while rows := [row for row in range(len(prompts)) if row not in written]:
+        choice = _SeededChoice([generators[row] for row in rows], temperature, top_p)
+        output = network.generate(
+            tokens,
+            attention_mask=(torch.arange(tokens.shape[1], device=model.device) >= padding[rows, None]).long(),
+            cache=cache,
+            max_new_tokens=stretch,
+            logits_processor=[choice] if temperature else [],
+            stopping_criteria=[_RowLimits(model, [width + prompts[row].most_new for row in rows])],
+        )
+        for row, new in zip(rows, output.sequences[:, width:].tolist(), strict=True):
+            new = new[: prompts[row].most_new]
+            end = next((place for place, token in enumerate(new) if token in ends), None)
+            if end is not None or len(new) == prompts[row].most_new:
+                written[row] = Written(new[:end], end is not None)
+        if going := [place for place, row in enumerate(rows) if row not in written]:
+            tokens, cache = output.sequences[going], _carried_on(output.cache, going)
+    return [written[row] for row in range(len(prompts))]

@@ -90,6 +90,12 @@ class ChatModel:
             raise Stopped
         return _weights(self.folder, self.device, self.dtype)
 
+    @property
+    def has_plain_attention(self) -> bool:
+        """In every layer: no recurrence, and no ALiBi."""
+        kinds = set(getattr(self.config, "layer_types", None) or ["full_attention"])
+        return self.network.is_backend_compatible() and kinds <= {"full_attention", "sliding_attention"}
+
     def prompt(self, messages: Messages, prefill: str) -> str:
         inert = [{**m, "content": self._special.sub(_broken, m["content"])} for m in messages]
         if inert[0]["role"] == "system" and not self._takes_system:

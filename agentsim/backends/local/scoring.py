@@ -95,14 +95,11 @@ def option_probabilities(model: ChatModel, questions: list[Question]) -> tuple[l
 
 
 def _can_pack(model: ChatModel, longest: int) -> bool:
-    """Packing needs plain attention in every layer: no recurrence, ALiBi or window in effect."""
-    kinds = set(getattr(model.config, "layer_types", None) or ["full_attention"])
+    """Packing needs plain attention, with no window in effect."""
     window = getattr(model.config, "sliding_window", None) or longest
     rope = getattr(model.config, "rope_parameters", None) or {}
     return (
-        model.network.is_backend_compatible()
-        and not getattr(model.network, "_is_stateful", False)
-        and kinds <= {"full_attention", "sliding_attention"}
+        model.has_plain_attention
         and longest <= window
         # These choose their frequencies by the longest position in the pass.
         and (rope.get("rope_type") != "longrope" or longest <= rope["original_max_position_embeddings"])
