@@ -18,7 +18,7 @@ def test_plan_run_status_replay_and_export(server, tmp_path):
     server.behave = lambda seen: "No comment." if seen.persona == "p2" else None
     assert "3 requests" in cli("plan", path).stdout and not server.seen
     result = cli("run", path, "-o", run)
-    assert result.returncode == 0 and "42 of 42" in result.stderr
+    assert result.returncode == 0 and result.stderr.index(": 0 of 42") < result.stderr.index("42 of 42")
     assert "28 of 42" in result.stdout and "14 unreadable" in result.stdout
     server.close()
     assert cli("status", run).stdout == cli("replay", run, "-o", tmp_path / "new.db").stdout == result.stdout
