@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -200,3 +202,11 @@ def test_long_profiles_are_stored_a_few_at_a_time(tiny, db, monkeypatch):
     with pytest.raises(MemoryError):
         local(tiny, personas=personas).run(db)
     assert agentsim.open(db).status().spending.calls == len(batches[0]) == 4
+
+
+def test_a_lone_reply_does_not_depend_on_the_attention_kernel(tmp_path, monkeypatch):
+    settings = {"kind": "local", "model": str(save_tiny_model(tmp_path)), "dtype": "float32"}
+    agent = Agent("You are a cook.", settings | {"max_tokens": 80, "temperature": 0})
+    usual = agent.ask("Hello?")
+    monkeypatch.setattr("agentsim.backends.local.generation._eager_attention", nullcontext)
+    assert agent.ask("Hello?") == usual and len(usual) > 60

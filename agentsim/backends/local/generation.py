@@ -5,7 +5,8 @@ room for the next stretch. Left alone, transformers computes every row until the
 the whole cache at each token.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -65,7 +66,10 @@ class _RowLimits(StoppingCriteria):  # type: ignore[misc]
 
 
 class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
-    """A layer's keys and values, with room for one stretch to be written in place."""
+    """A layer's keys and values, with room for one stretch to be written in place.
+
+    Attention gets the whole room, since a slice of it would be copied. The mask hides what is unwritten.
+    """
 
     def __init__(self, keys: torch.Tensor, values: torch.Tensor) -> None:
         super().__init__()
@@ -78,7 +82,10 @@ class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
         for room, new in zip(self._room, (keys, values), strict=True):
             room[..., start:end, :] = new
         self.keys, self.values = (own[..., :end, :] for own in self._room)
-        return self.keys, self.values
+        return self._room[0], self._room[1]
+
+    def get_mask_sizes(self, query_length: int) -> tuple[int, int]:
+        return self._room[0].shape[-2], 0
 
 
 def _carried_on(cache: Cache, rows: list[int]) -> Cache:
@@ -87,6 +94,17 @@ def _carried_on(cache: Cache, rows: list[int]) -> Cache:
         if type(layer) in (DynamicLayer, _LayerWithRoom) and layer.is_initialized:
             cache.layers[place] = _LayerWithRoom(layer.keys, layer.values)
     return cache
+
+
+@contextmanager
+def _eager_attention(network: Any) -> Iterator[None]:
+    """For one token at a time on a CPU, plain products are about three times as fast as the fused kernel."""
+    usual = network.config._attn_implementation
+    network.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        network.set_attn_implementation(usual)
 
 
 @torch.inference_mode()
@@ -100,7 +118,8 @@ def write(model: ChatModel, prompts: list[Prompt], temperature: float, top_p: fl
         eos_token_id=ends, pad_token_id=ends[0], return_dict_in_generate=True
     )
 
-    width = max(len(prompt.tokens) for prompt in prompts)
+    # In stretches every row has some padding, or transformers would drop the mask that hides the room.
+    width = max(len(prompt.tokens) for prompt in prompts) + model.has_plain_attention
     padding = torch.tensor([width - len(prompt.tokens) for prompt in prompts], device=model.device)
     padded = [[ends[0]] * (width - len(prompt.tokens)) + prompt.tokens for prompt in prompts]
     tokens, cache = torch.tensor(padded, device=model.device), None
@@ -110,14 +129,16 @@ def write(model: ChatModel, prompts: list[Prompt], temperature: float, top_p: fl
     written: dict[int, Written] = {}
     while rows := [row for row in range(len(prompts)) if row not in written]:
         choice = _SeededChoice([generators[row] for row in rows], temperature, top_p)
-        output = network.generate(
-            tokens,
-            attention_mask=(torch.arange(tokens.shape[1], device=model.device) >= padding[rows, None]).long(),
-            cache=cache,
-            max_new_tokens=stretch,
-            logits_processor=[choice] if temperature else [],
-            stopping_criteria=[_RowLimits(model, [width + prompts[row].most_new for row in rows])],
-        )
+        is_text = torch.arange(tokens.shape[1], device=model.device) >= padding[rows, None]
+        with _eager_attention(network) if cache is not None and model.device.type == "cpu" else nullcontext():
+            output = network.generate(
+                tokens,
+                attention_mask=is_text.long(),
+                cache=cache,
+                max_new_tokens=stretch,
+                logits_processor=[choice] if temperature else [],
+                stopping_criteria=[_RowLimits(model, [width + prompts[row].most_new for row in rows])],
+            )
         for row, new in zip(rows, output.sequences[:, width:].tolist(), strict=True):
             new = new[: prompts[row].most_new]
             end = next((place for place, token in enumerate(new) if token in ends), None)
