@@ -372,3 +372,104 @@ def test_a_high_alpha_from_one_general_tendency_is_called_that(db, is_one_tenden
     assert ("hardly distinct" in run.analyze("cfa").lead[0]) == is_one_tendency
     (lead,) = run.analyze("reliability").lead
     assert lead.startswith("They do") and ("one general tendency" in lead) == is_one_tendency
+
+
+def test_an_analysis_that_cannot_run_names_what_the_personas_lack_and_not_the_baseline(db):
+    rng = np.random.default_rng(0)
+    baseline = table_of(answers_from(np.zeros((1, 5)), IPIP, rng), "baseline")
+    few = table_of(answers_from(np.zeros((5, 5)), IPIP, rng), "few", age=range(20, 70, 10))
+    with pytest.raises(NotApplicable, match="10 or more personas with answers, not 5"):
+        run_of(db, IPIP, baseline, few).analyze("curves")
+
+
+def test_the_repeats_needed_to_rank_personas_make_two_runs_agree(db):
+    centres = np.random.default_rng(0).normal(0, 0.4, (400, 3))
+    pilot = run_of(db, FINE, repeated(centres, 3, "pilot", repeats=30)).analyze("stability", precision=1)
+    needed = int(pilot.tables["conditions"].repeats_to_rank[0])
+    assert "personas differ by less than that, and ranking them takes about" in pilot.findings[1]
+    reruns = [answers_from(centres, FINE, np.random.default_rng(seed), needed, 3) for seed in (1, 2)]
+    means = [answers.reshape(400, -1, 3).mean(axis=1).ravel() for answers in reruns]
+    assert np.corrcoef(means)[0, 1] == pytest.approx(0.8, abs=0.04)
+
+
+def agreeing(pull, extraversion, condition):
+    """Respondents who lean toward agreeing by `pull`, and whose only trait is extraversion."""
+    rng = np.random.default_rng(len(condition))
+    traits = np.tile([0, extraversion, 0, 0, 0], (30, 1))
+    return table_of(
+        np.clip(answers_from(traits, IPIP, rng) + (rng.random((30, 1, 120)) < pull), 1, 5), condition
+    )
+
+
+def test_a_personality_that_is_only_acquiescence_is_called_that(db):
+    run = run_of(
+        db, IPIP, agreeing(0, 0, "plain"), agreeing(0.7, 0, "yea-saying"), agreeing(0, 0.5, "outgoing")
+    )
+    result = run.analyze("profile")
+    table = result.tables["scores"].query("condition == 'yea-saying' and level == 'domain'")
+    assert table.from_acquiescence.tolist() == pytest.approx((table["mean"] - 3).tolist(), abs=0.09)
+    assert ["may be no trait" in finding for finding in result.findings[1:]] == [True, False]
+    shifts = run.analyze("robustness").findings[1:3]
+    assert ["pull toward agreeing" in finding for finding in shifts] == [True, False]
+
+
+def test_real_peoples_profile_is_not_put_down_to_acquiescence(reference, db):
+    people = import_answers(reference / "data/human/ipip120_with_age.csv", IPIP, db)
+    assert "no trait" not in people.analyze("profile").findings[0]
+
+
+def test_robustness_judges_only_conditions_that_keep_their_profiles(db):
+    centres = np.random.default_rng(1).normal(0, 2, (12, 3))
+    short, rich = ["Short."] * 12, ["Rather longer."] * 12
+    run = run_of(
+        db,
+        FINE,
+        repeated(centres + 5, 2, "minimal", 0, 5, profile=short),
+        repeated(centres, 2, "rich", 1, 5, profile=rich),
+        repeated(centres, 2, "reworded", 2, 5, profile=rich),
+    )
+    result = run.analyze("robustness")
+    assert "against rich" in result.lead[0] and "of 3 scale means" in result.lead[0]
+    assert "to minimal, which has other profiles, the mean shifts on every scale" in result.findings[1]
+    assert run.analyze("robustness", reference="minimal").lead[0].startswith("Not tested")
+
+
+def test_the_age_trend_is_told_apart_from_the_height_of_the_curves(tmp_path):
+    human = run_of(tmp_path / "human.db", IPIP, aging(0, 3000, 0.02))
+    half = aging(1, 1000, 0.01, "half", spread=0.2)
+    higher = half.assign(
+        condition="higher", **{i.id: half[i.id] * 0.5 + (0.5 if i.reverse else 2.5) for i in IPIP.items}
+    )
+    run = run_of(tmp_path / "run.db", IPIP, half, higher, aging(2, 1000, 0, "flat", spread=0.2))
+    table = run.analyze("curves", baseline=human.path).tables["distances"].query("trait == 'overall'")
+    assert table.trend.tolist() == pytest.approx([0.5, 0.25, 0], abs=0.07)
+    assert (table.trend_low > 0).tolist() == [True, True, False]
+    assert run.analyze("curves", baseline="paper").tables["distances"].trend.isna().all()
+
+
+def test_curves_say_when_spread_is_noise_and_when_the_profiles_hide_the_age(db):
+    rng, ages = np.random.default_rng(0), np.arange(18, 78)
+    guesses = table_of(
+        rng.integers(1, 6, (60, 5, 120)), "guesses", age=ages, profile=[f"Aged {a}." for a in ages]
+    )
+    traits = answers_from(rng.normal(0, 0.6, (60, 5)), IPIP, rng, 5)
+    hidden = table_of(traits, "hidden", age=ages, profile=[f"Born in 19{age}." for age in ages])
+    result = run_of(db, IPIP, guesses, hidden).analyze("curves")
+    shares = result.tables["distances"].query("trait == 'overall'").noise_share
+    assert shares.tolist() == pytest.approx([1, 0.05], abs=0.04)
+    assert "not clearly closer than random answers" in result.lead[0]
+    remarks = [finding for finding in result.findings if "give the age" in finding]
+    assert [remark[:32] for remark in remarks] == ["In hidden, only 0 of 60 profiles"]
+
+
+def test_scaling_names_the_measure_that_got_worse(db):
+    centres = np.random.default_rng(1).normal(0, 8, (6, 3))
+    tables = [
+        repeated(centres, 0.6, "a", 0, 20, profile=["a"] * 6),
+        repeated(centres, 1, "b", 1, 20, profile=["a b"] * 6),
+    ]
+    result = run_of(db, FINE, *tables).analyze("scaling")
+    assert "did not help. Scores got less steady" in result.lead[0]
+    assert "Distinctness did not clearly change" in result.lead[0]
+    assert str(result).startswith("Does more detail in the profile help?") and "distance" not in str(result)
+    assert result.tables["rungs"].distance.isna().all()

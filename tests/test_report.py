@@ -4,9 +4,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import ROOT, cli, instrument, people, study
 from server import Server
+from simulate import answers_from, factor_instrument, run_of, table_of
 
 from agentsim import InputError, Persona
 from agentsim.analysis import analysis
@@ -124,3 +126,14 @@ def test_options_are_checked_before_any_work(run, tmp_path):
     assert cli("report", run.path, "-o", tmp_path / "out.pdf").returncode == 2 and not list(
         tmp_path.iterdir()
     )
+
+
+def test_the_summary_gives_every_verdict_once_and_names_each_condition(db):
+    rng, own = np.random.default_rng(0), factor_instrument()
+    noises = {"calm": 0.3, "calm: again": 0.3, "still": 0.3, "wild": 9}
+    traits = rng.normal(size=(8, 3))
+    tables = [table_of(answers_from(traits, own, rng, 4, noise), name) for name, noise in noises.items()]
+    run_of(db, own, *tables).report(db.with_suffix(".html"))
+    answer = db.with_suffix(".html").read_text().split("the same scores again?")[1].split("</dd>")[0]
+    assert answer.count("<p>") == 2 and "<p>calm: Yes" in answer and "<p>wild: No better" in answer
+    assert "The verdict is the same for calm: again, still." in answer

@@ -157,3 +157,9 @@ def test_a_writing_template_of_ones_own_starts_from_the_given_profile(server, tm
     }
     Study(instrument=instrument(), backend=server.backend(), personas=personas).population()
     assert server.seen[0].prompt == "A diary of at least 50 words: Keeps bees. (70)"
+
+
+def test_the_methods_record_gives_the_length_of_written_profiles(server, db):
+    server.behave = novelist
+    ladder(server, {"story": {"personas": {"write": "narrative"}}}).run(db).report(db.with_suffix(".md"))
+    assert "words asked for: 100; fewest words accepted: 60" in db.with_suffix(".md").read_text()

@@ -1,5 +1,6 @@
 """Population curves: traits by age, beside people's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from agentsim.analysis.baselines import Baseline, baseline_for
 from agentsim.analysis.evidence import Draws, with_interval
 from agentsim.analysis.traits import random_sd
 from agentsim.responses import Responses
-from agentsim.stats.curves import distance
+from agentsim.stats.curves import distance, trend
 from agentsim.stats.inference import Floats, bootstrap, interval, mean, ratio, variance
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _UNITS = {"raw": "scale points", "percentile": "percentile points", "shape": "T points"}
 _AXIS = {"raw": "Mean score", "percentile": "Percentile", "shape": "T-score, centred"}
 _FEWEST = 10
+_MOST_AGES = 0.9
 
 
 @analysis(
@@ -39,7 +41,7 @@ def curves(
         fitted, left_out = fit_all(parts, human, draws)
         table = pd.concat(one.distances() for one in fitted)
         lead = [one.finding(len(fitted) > 1) for one in fitted]
-        remarks = [*left_out, *filter(None, [human.caveat])]
+        remarks = [*left_out, *filter(None, [*(_ages_unseen(one.part) for one in fitted), human.caveat])]
         if len({tuple(one.points) for one in fitted}) > 1:
             remarks.append(
                 "The conditions cover different ages, so their distances are not comparable; "
@@ -49,6 +51,18 @@ def curves(
         return Result(lead + remarks, tables, {"curves": partial(draw_curves, fitted)}, lead)
 
     return run.each_instrument(together)
+
+
+def _ages_unseen(part: Responses) -> str | None:
+    people = [persona for persona in part.personas if persona.profile and persona.age is not None]
+    seen = sum(bool(re.search(rf"(?<!\d){one.age:.0f}(?!\d)", one.profile or "")) for one in people)
+    if seen >= _MOST_AGES * len(people):
+        return None
+    return (
+        f"In {part.condition.name}, only {seen:,} of {len(people):,} profiles give the age in digits. The "
+        "built-in prompts show the model nothing but the profile, so an age that it lacks "
+        "flattens the curves."
+    )
 
 
 def _usable(part: Responses, baseline: Baseline) -> tuple[Responses, Floats, Floats]:
@@ -87,7 +101,10 @@ def fit_all(
 
 @dataclass(frozen=True)
 class Curves:
-    """One condition against a baseline. Distances have an entry for each trait, then the overall one."""
+    """One condition against a baseline. Distances have an entry for each trait, then the overall one.
+
+    `trend` holds the estimate and its bounds.
+    """
 
     part: Responses
     baseline: Baseline
@@ -101,6 +118,8 @@ class Curves:
     identical: Floats
     random: Floats
     spread_ratio: Floats
+    noise_share: Floats
+    trend: Floats
 
     @classmethod
     def of(
@@ -116,8 +135,11 @@ class Curves:
         grid = at if baseline.bands else np.linspace(ages.min(), ages.max(), 25)
         target, rng = baseline.level(baseline.curve(at)), np.random.default_rng(seed)
 
-        def gap(own: Floats, rows: Any = slice(None)) -> Floats:
-            return distance(baseline.level(baseline.summary(ages[rows], own[rows], at)), target)
+        def compared(own: Floats, rows: Any = slice(None)) -> Floats:
+            return baseline.level(baseline.summary(ages[rows], own[rows], at))
+
+        def gap(own: Floats) -> Floats:
+            return distance(compared(own), target)
 
         def line(rows: Any) -> Floats:
             return baseline.level(baseline.summary(ages[rows], means[rows], grid))
@@ -135,6 +157,8 @@ class Curves:
         if baseline.bands:
             fitted = np.column_stack([np.interp(ages, at, column) for column in fitted.T])
         spread = np.sqrt(mean(variance(scores - fitted[:, None], axis=0), axis=0))
+        resampled = bootstrap(lambda rows: compared(means, rows), len(ages), draws, seed)
+        slopes = np.array([trend(compared(means), target), *interval(trend(resampled, target))])
         return cls(
             part,
             baseline,
@@ -143,13 +167,16 @@ class Curves:
             curve=line(slice(None)),
             band=interval(bootstrap(line, len(ages), draws, seed)),
             distance=gap(means),
-            resampled=bootstrap(lambda rows: gap(means, rows), len(ages), draws, seed),
+            resampled=distance(resampled, target),
             floor=floor,
             identical=gap(baseline.in_unit(part, alike)[:, 0]),
             random=np.mean([gap(one) for one in baseline.in_unit(part, guesses).transpose(1, 0, 2)], axis=0),
             spread_ratio=ratio(spread, baseline.sd)
             if baseline.unit != "shape"
             else np.full(len(spread), np.nan),
+            noise_share=np.minimum(ratio(mean(variance(scores, axis=1), axis=0), spread**2), 1),
+            # Norms by age put a trend into the percentiles of people who all answer alike.
+            trend=np.full(3, np.nan) if baseline.unit == "percentile" else slopes,
         )
 
     @property
@@ -160,6 +187,8 @@ class Curves:
         )
 
     def distances(self) -> pd.DataFrame:
+        only_overall = [np.nan] * len(self.baseline.traits)
+        slope, least, most = ([*only_overall, value] for value in self.trend)
         return pd.DataFrame(
             {
                 "condition": self.part.condition.name,
@@ -172,6 +201,10 @@ class Curves:
                 "identical": self.identical,
                 "random": self.random,
                 "spread_ratio": [*self.spread_ratio, mean(self.spread_ratio)],
+                "noise_share": [*self.noise_share, mean(self.noise_share)],
+                "trend": slope,
+                "trend_low": least,
+                "trend_high": most,
                 "personas": len(self.part.personas),
                 "unit": _UNITS[self.baseline.unit],
                 "ages": ", ".join(map(self.baseline.point_name, self.points)),
@@ -195,7 +228,9 @@ class Curves:
         row = self.distances().iloc[-1]
         digits = 2 if self.baseline.unit == "raw" else 1
         if row.distance > row.floor_95:
-            verdict = "They differ from people's by more than sampling gives"
+            verdict = "They differ from people's by more than sampling gives" + (
+                ", and are not clearly closer than random answers" if row.high >= row.random else ""
+            )
         elif row.identical <= row.floor_95:
             verdict = "It cannot be told, since with these personas even no age trend at all would pass"
         else:
@@ -207,8 +242,19 @@ class Curves:
             f"{row.floor:.{digits}f} away, "
             f"identical respondents {row.identical:.{digits}f}, and random ones {row.random:.{digits}f}."
         )
+        if not np.isnan(row.trend):
+            slope = with_interval(row.trend, row.trend_low, row.trend_high)
+            text += (
+                f" Apart from their height, they show {slope} of people's change with "
+                "age, where 1 is all of it."
+            )
         if not np.isnan(row.spread_ratio):
-            text += f" The personas vary {row.spread_ratio:.2f} times as much as people."
+            text += f" Scores vary {row.spread_ratio:.2f} times as much as people's"
+            text += (
+                "."
+                if np.isnan(row.noise_share)
+                else f", and {row.noise_share:.0%} of their variance is noise between repeats."
+            )
         return text
 
 

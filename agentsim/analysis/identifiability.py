@@ -10,7 +10,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.evidence import ALPHA, p_text, with_interval
+from agentsim.analysis.evidence import ALPHA, p_text
 from agentsim.analysis.pairing import RICHER, profile_words
 from agentsim.analysis.traits import traits
 from agentsim.responses import Responses
@@ -146,12 +146,17 @@ def _finding(row: Any, is_named: bool) -> str:
         verdict = "can be told apart"
     else:
         verdict = f"can {'partly' if row.ari >= 0.2 else 'hardly'} be told apart"
+    others = (
+        ""
+        if np.isnan(row.low)
+        else f" For other such personas, {row.low:z.3f} to {row.high:z.3f} (95% interval)."
+    )
     return (
-        f"{f'{row.condition}: ' if is_named else ''}The {row.personas:,} personas {verdict}: "
-        "the adjusted Rand index is "
-        f"{with_interval(row.ari, row.low, row.high, 3)}, where 1 is perfect and chance stays "
-        f"below {row.chance_95:.3f} "
-        f"({p_text(row.p)}). For pairs it averages {row.mean_pair_ari:.2f}."
+        f"{f'{row.condition}: ' if is_named else ''}The {row.personas:,} personas {verdict} from one "
+        f"sitting. The adjusted Rand index of their clusters is {row.ari:z.3f}, where 1 is "
+        "perfect and chance "
+        f"stays below {row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
+        f"{row.mean_pair_ari:z.3f}."
     )
 
 
@@ -161,11 +166,10 @@ def _gain_findings(gains: pd.DataFrame) -> list[str]:
         is_close = own.score_distance_before <= own.score_distance_before.median()
         if not is_close.all():
             findings.append(
-                f"From {own.condition_before.iloc[0]} to {name}, the index of the closer half "
-                "of the pairs changes by "
-                f"{own.gain[is_close].mean():+.2f}, and that of the others by "
-                f"{own.gain[~is_close].mean():+.2f}. Close pairs "
-                "start lower, so some of that difference is regression to the mean."
+                f"From {own.condition_before.iloc[0]} to {name}, a pair's index changes by "
+                f"{own.gain[is_close].mean():+z.3f} in the half of the pairs that began closest, and by "
+                f"{own.gain[~is_close].mean():+z.3f} in the rest. That difference is not tested, and "
+                "regression to the mean favours the close pairs."
             )
     return findings
 
@@ -187,7 +191,7 @@ def _draw_components(clusterings: dict[str, Clustering]) -> "Figure":
                 label=f"persona {persona + 1}",
             )
         axes.set(
-            title=f"{drawing.name(name)}: ARI {clustering.ari:.2f}",
+            title=f"{drawing.name(name)}: ARI {clustering.ari:z.3f}",
             xlabel=f"Component 1 ({shares[0]:.0%})",
             ylabel=f"Component 2 ({shares[1]:.0%})",
         )

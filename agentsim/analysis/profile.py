@@ -10,6 +10,7 @@ import pandas as pd
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.evidence import with_interval
 from agentsim.analysis.groups import groups
+from agentsim.analysis.traits import from_acquiescence
 from agentsim.errors import InputError, unknown
 from agentsim.responses import Responses
 from agentsim.stats.inference import mean, mean_interval
@@ -82,7 +83,7 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     }
     if part.instrument.centre:
         columns["centred"] = mean(units(scores.centred), axis=0)
-    columns |= {"low": low, "high": high}
+    columns |= {"low": low, "high": high, "from_acquiescence": from_acquiescence(part, scores.scales)}
     if part.instrument.norms:
         columns |= {"t": mean(units(scores.t), axis=0), "percentile": mean(units(scores.percentile), axis=0)}
     return pd.DataFrame(columns)
@@ -90,14 +91,17 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
 
 def _finding(opening: str, table: pd.DataFrame, measure: str) -> str:
     ordered = table.sort_values(measure)
-    lowest, highest = (
-        f"{row.scale}, at {with_interval(row[measure], row.low, row.high)}"
-        for row in (ordered.iloc[0], ordered.iloc[-1])
+    ends = ordered.iloc[0], ordered.iloc[-1]
+    lowest, highest = (f"{row.scale}, at {with_interval(row[measure], row.low, row.high)}" for row in ends)
+    finding = f"{opening} highest {'centred' if measure == 'centred' else 'mean'} score is {highest}"
+    if len(table) == 1:
+        return f"{finding}."
+    gap, by_style = (ends[1][column] - ends[0][column] for column in (measure, "from_acquiescence"))
+    caveat = (
+        f" That may be no trait: the pull toward agreeing would alone put them {by_style:.2f} apart, "
+        "since they have different shares of reversed items."
     )
-    kind = "centred" if measure == "centred" else "mean"
-    return f"{opening} highest {kind} score is {highest}" + (
-        f", and the lowest {lowest}." if len(table) > 1 else "."
-    )
+    return f"{finding}, and the lowest {lowest}.{caveat if by_style > gap / 2 else ''}"
 
 
 def _series(table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

@@ -93,7 +93,10 @@ class Analysis:
         unmet = {chosen.label(part): need for part in chosen.parts if (need := self.needs.unmet(part))}
         parts = [part for part in chosen.parts if chosen.label(part) not in unmet]
         if not parts:
-            raise NotApplicable(next(iter(unmet.values()), "answers to rating items"), self.name)
+            # What the largest condition lacks, since a no-persona baseline lacks nearly everything.
+            largest = max(chosen.parts, key=lambda part: len(part.personas), default=None)
+            need = unmet[chosen.label(largest)] if largest else "answers to rating items"
+            raise NotApplicable(need, self.name)
         own = {name: getattr(options, name) for name in self.options.model_fields}
         wanted = inspect.signature(self.function).parameters
         try:
@@ -113,7 +116,8 @@ class Analysis:
                 f"The answers{whose} are {what} stored probabilities."
                 + " The option basis=expected leaves out the noise of the draws." * has_noise
             )
-        return Result([*result.findings, *remarks], result.tables, result.figures, result.lead, self.name)
+        findings = [*result.findings, *remarks]
+        return Result(findings, result.tables, result.figures, result.lead, self.name, self.question)
 
 
 @overload

@@ -9,6 +9,7 @@ import pandas as pd
 from agentsim.analysis import Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.evidence import with_interval
 from agentsim.analysis.groups import groups
+from agentsim.analysis.traits import acquiescence
 from agentsim.errors import listing
 from agentsim.instruments.scoring import keyed
 from agentsim.reading import Missing
@@ -93,18 +94,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     options = np.array([len(instrument.labels_of(item)) for item in instrument.items])
     answered = (part.missing == 0).sum(axis=2)
     is_flat = np.fmax.reduce(values, axis=2) == np.fmin.reduce(values, axis=2)
-    # In a scale with both kinds of item, agreeing with both is a style and not a trait.
-    reverse, off_centre = (np.array([item.reverse for item in instrument.items]), values - (options + 1) / 2)
-    balanced = [
-        (
-            mean(off_centre[..., own][..., reverse[own]], axis=(1, 2))
-            + mean(off_centre[..., own][..., ~reverse[own]], axis=(1, 2))
-        )
-        / 2
-        for own in instrument.key().values()
-        if reverse[own].any() and not reverse[own].all()
-    ]
-    acquiescence, low, high = mean_interval(mean(balanced, axis=0)) if balanced else (np.nan,) * 3
+    agreeing, low, high = mean_interval(acquiescence(part))
 
     counts = np.stack(
         [(values == option).sum(axis=1) for option in range(1, options.max() + 1)], axis=-1
@@ -117,7 +107,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     return {
         "straight_lining": mean(is_flat[answered > 1]),
         "straight_lining_chance": mean(float(options.min()) ** (1.0 - answered[answered > 1])),
-        "acquiescence": float(acquiescence),
+        "acquiescence": float(agreeing),
         "acquiescence_low": float(low),
         "acquiescence_high": float(high),
         "same_in_repeats": ratio((counts * (counts - 1)).sum(), (each * (each - 1)).sum()),
@@ -159,21 +149,19 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
     if main.empty:
         return ["Alpha cannot be computed: no scale has two items whose answers vary."]
     good, above_chance = int((main.alpha >= 0.7).sum()), int((main.alpha > main.chance_95).sum())
+    within, across = main.r_within.mean(), main.r_with_others.mean()
+    is_one_tendency = bool(good and across > _ONE_TENDENCY * within)
     if good:
         verdict = "They do" if good == len(main) else "Partly"
     else:
         verdict = "Weakly" if above_chance else "No more than by chance"
     findings = [
-        f"{verdict}: Cronbach's alpha reaches the usual 0.70 on {good} of {len(main)} scales, "
-        f"with a median of {main.alpha.median():.2f}. "
-        f"Unrelated items can reach {main.chance_95.median():.2f} by chance."
+        f"{verdict}{', though perhaps as one general tendency' * is_one_tendency}: Cronbach's alpha reaches "
+        f"the usual 0.70 on {good} of {len(main)} scales, with a median of {main.alpha.median():z.2f}. With "
+        f"{len(part.personas):,} personas, unrelated items can reach {main.chance_95.median():.2f} by chance."
     ]
-    within, across = main.r_within.mean(), main.r_with_others.mean()
-    if good and across > _ONE_TENDENCY * within:
-        findings[0] += (
-            f" But items of different scales correlate nearly as much ({across:.2f} against {within:.2f}), "
-            "so this may be one general tendency."
-        )
+    if is_one_tendency:
+        findings[0] += f" Items of one scale correlate {within:.2f}, and of different scales {across:.2f}."
     chance = 1.645 / np.sqrt(len(part.personas))
     if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):
         findings.append(
@@ -182,18 +170,22 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
         )
     split = tables["variance"].set_index("scale").loc[main.scale].mean()
     rest = (
-        f"{split.noise:.0%} is the rest, which it takes repeats to split"
+        f"{_share(split.noise)} is the rest, which it takes repeats to split"
         if part.values.shape[1] == 1
         else (
-            f"{split.persona_by_item:.0%} from a persona's own view of an item, and "
-            f"{split.noise:.0%} is noise between repeats"
+            f"{_share(split.persona_by_item)} from a persona's own view of an item, and "
+            f"{_share(split.noise)} is noise between repeats"
         )
     )
     findings.append(
-        f"Within a scale, {split.persona:.0%} of the variance comes from the persona, "
-        f"{split['item']:.0%} from the item, {rest}."
+        f"Within a scale, {_share(split.persona)} of the variance comes from the persona, "
+        f"{_share(split['item'])} from the item, {rest}."
     )
     return findings
+
+
+def _share(value: float) -> str:
+    return "under 1%" if value < 0.01 else f"{value:.0%}"
 
 
 def _style_findings(tables: dict[str, pd.DataFrame]) -> list[str]:

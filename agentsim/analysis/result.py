@@ -50,7 +50,7 @@ class Figures(Mapping[str, "Figure"]):
 class Result:
     """Findings, tables and figures. A figure may be given as a function that draws it.
 
-    `lead` holds the findings that a report opens with: by default, the first.
+    `lead` holds the findings that answer `question`, and that a report opens with: by default, the first.
     """
 
     def __init__(
@@ -60,12 +60,13 @@ class Result:
         figures: Mapping[str, Drawing] | None = None,
         lead: Sequence[str] | None = None,
         name: str = "result",
+        question: str | None = None,
     ) -> None:
         self.findings = list(findings)
         self.tables = dict(tables or {})
         self.figures = Figures(figures or {})
         self.lead = self.findings[:1] if lead is None else list(lead)
-        self.name = name
+        self.name, self.question = name, question
 
     def within(self, prefix: str | None, **keys: str) -> Self:
         """The same result, marked as that of one part of a run."""
@@ -122,22 +123,26 @@ class Result:
 
         for name, table in self.tables.items():
             write_table([table], path_for(name, tables))
-        files = {path_for("findings", "txt"): "\n".join([*self.findings, ""]).encode()}
+        files = {path_for("findings", "txt"): "\n".join([*self._heading, *self.findings, ""]).encode()}
         files |= {path_for(name, figures): image(figure, figures) for name, figure in self.figures.items()}
         for path, content in files.items():
             with new_file(path) as draft:
                 draft.write_bytes(content)
         return paths
 
+    @property
+    def _heading(self) -> list[str]:
+        return [self.question] if self.question else []
+
     def __str__(self) -> str:
-        lines = [
+        lines = self._heading + [
             textwrap.fill(finding, 100, initial_indent="- ", subsequent_indent="  ")
             for finding in self.findings
         ]
         for name, table in self.tables.items():
             # A column with one value is said once, to leave room for the others.
             same = [key for key in ("condition", "instrument") if key in table and table[key].nunique() == 1]
-            shown = table.drop(columns=same).head(
+            shown = without_blank_columns(table.drop(columns=same)).head(
                 _ROWS_SHOWN if len(table) <= _ROWS_SHOWN else _ROWS_SHOWN // 2
             )
             rows = [[cell(value, 40) for value in row] for row in shown.itertuples(index=False)]
@@ -155,14 +160,20 @@ class Result:
     def _repr_html_(self) -> str:
         from agentsim.analysis.drawing import data_uri
 
-        parts = ["<ul>", *(f"<li>{escape(finding)}</li>" for finding in self.findings), "</ul>"]
+        parts = [f"<h3>{escape(question)}</h3>" for question in self._heading]
+        parts += ["<ul>", *(f"<li>{escape(finding)}</li>" for finding in self.findings), "</ul>"]
         parts += [
             f'<img src="{data_uri(figure)}" alt="{escape(name)}">' for name, figure in self.figures.items()
         ]
         for name, table in self.tables.items():
-            shown: Any = table.head(_ROWS_SHOWN).map(cell)
+            shown: Any = without_blank_columns(table).head(_ROWS_SHOWN).map(cell)
             parts += [f"<h4>{escape(name)}{_extent(len(shown), len(table))}</h4>", shown.to_html(index=False)]
         return "\n".join(parts)
+
+
+def without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """For reading. A saved table keeps all of its columns."""
+    return table.dropna(axis=1, how="all") if table.notna().any(axis=None) else table
 
 
 def _extent(shown: int, rows: int) -> str:

@@ -11,7 +11,7 @@ from scipy.special import stdtr
 from agentsim.analysis import Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.evidence import ALPHA, p_text, with_interval
 from agentsim.analysis.pairing import differences, shared_rows
-from agentsim.analysis.traits import traits
+from agentsim.analysis.traits import from_acquiescence, traits
 from agentsim.errors import listing, unknown
 from agentsim.stats.inference import Floats, mean, mean_interval, q_values, ratio, variance
 
@@ -33,15 +33,15 @@ def robustness(run: Snapshot, *, reference: str | None = None, level: str | None
 
     def together(parts: list[Responses]) -> Result:
         base = next((part for part in parts if part.condition.name == reference), None)
-        base = base or max(
-            parts, key=lambda one: sum(len(shared_rows(one, other)[0]) >= _FEWEST for other in parts)
-        )
+        base = base or max(parts, key=lambda one: _comparisons(one, parts))
         others = [part for part in parts if part is not base and len(shared_rows(base, part)[0]) >= _FEWEST]
         tables, findings, figures = {}, [], {}
         if others and base.instrument.key():
             shifts = tables["shifts"] = pd.concat(_shifts(base, other, level) for other in others)
             shifts["q"] = q_values(shifts.p)
-            findings, figures["shifts"] = _shift_findings(shifts), partial(_draw_shifts, shifts)
+            findings = [_overall_finding(shifts)]
+            findings += [_condition_finding(own) for _, own in shifts.groupby("condition", sort=False)]
+            figures["shifts"] = partial(_draw_shifts, shifts)
         lead = findings[:1]
         if positions := _positions(parts):
             table = tables["positions"] = pd.concat(positions)
@@ -61,6 +61,17 @@ def robustness(run: Snapshot, *, reference: str | None = None, level: str | None
         return Result(lead + findings[1:] + untested, tables, figures, lead)
 
     return run.each_instrument(together)
+
+
+def _same_profiles(one: Responses, other: Responses) -> bool:
+    here, there = shared_rows(one, other)
+    return all(one.personas[a].profile == other.personas[b].profile for a, b in zip(here, there, strict=True))
+
+
+def _comparisons(base: Responses, parts: list[Responses]) -> tuple[int, int]:
+    """How many conditions have the base's personas with the same profiles, and how many with any."""
+    paired = [part for part in parts if len(shared_rows(base, part)[0]) >= _FEWEST]
+    return sum(_same_profiles(base, part) for part in paired), len(paired)
 
 
 def _against_zero(values: Floats) -> dict[str, Any]:
@@ -91,8 +102,9 @@ def _self_agreement(scores: Floats) -> Floats:
 
 def _shifts(base: Responses, other: Responses, level: str | None) -> pd.DataFrame:
     here, there = shared_rows(base, other)
-    names, before = traits(base.take(here), level)
-    after = traits(other.take(there), level)[1]
+    base, other = base.take(here), other.take(there)
+    names, before = traits(base, level)
+    after = traits(other, level)[1]
     means = mean(before, axis=1), mean(after, axis=1)
     test = _against_zero(means[1] - means[0])
     noise = np.sqrt(mean([mean(variance(own, axis=1), axis=0) for own in (before, after)], axis=0))
@@ -107,7 +119,9 @@ def _shifts(base: Responses, other: Responses, level: str | None) -> pd.DataFram
         | test
         | {"repeat_sd": noise, "shift_in_sds": ratio(test["shift"], noise), "spearman": _spearman(*means)}
         | {"spearman_of_a_rerun": np.sqrt(_self_agreement(before) * _self_agreement(after))}
+        | {"from_acquiescence": from_acquiescence(other, names) - from_acquiescence(base, names)}
         | {"differs_in": ", ".join(differences(base, other, with_profiles=True))}
+        | {"same_profiles": _same_profiles(base, other)}
     )
 
 
@@ -161,7 +175,11 @@ def _positions(parts: list[Responses]) -> list[pd.DataFrame]:
     return tables
 
 
-def _shift_findings(shifts: pd.DataFrame) -> list[str]:
+def _overall_finding(shifts: pd.DataFrame) -> str:
+    """Another profile is meant to change the answers, so it is no test of them."""
+    if not shifts.same_profiles.any():
+        return f"Not tested: no condition asks the profiles of {shifts.reference.iloc[0]} in another way."
+    shifts = shifts[shifts.same_profiles]
     moved = shifts[shifts.q <= ALPHA]
     worst = (moved if len(moved) else shifts).sort_values("shift", key=abs, na_position="first").iloc[-1]
     noise = (
@@ -169,22 +187,29 @@ def _shift_findings(shifts: pd.DataFrame) -> list[str]:
         if np.isnan(worst.repeat_sd)
         else f", where a persona's repeats have an SD of {worst.repeat_sd:.2f}"
     )
-    findings = [
+    return (
         f"{'Not wholly' if len(moved) else 'No change shows'}: against {worst.reference}, "
         f"{len(moved)} of {len(shifts)} scale means "
         f"move beyond chance. The largest shift is that of {worst.scale} in {worst.condition}, "
         f"{with_interval(worst['shift'], worst.low, worst.high)}{noise}."
-    ]
-    for name, own in shifts.groupby("condition", sort=False):
-        ranks, rerun = mean(own.spearman), mean(own.spearman_of_a_rerun)
-        agreement = (
-            "" if np.isnan(ranks) else f" Its ranking of personas correlates {ranks:.2f} with the reference's"
-        )
-        agreement += "" if np.isnan(ranks + rerun) else f", and a mere rerun would {rerun:.2f}"
-        shifted = list(own.scale[own.q <= ALPHA])
-        which = "every scale" if len(shifted) == len(own) > 1 else listing(shifted) or "no scale"
-        findings.append(f"In {name}, {which} moved.{agreement}{'.' * bool(agreement)}")
-    return findings
+    )
+
+
+def _condition_finding(shifts: pd.DataFrame) -> str:
+    first, moved = shifts.iloc[0], shifts[shifts.q <= ALPHA]
+    which = "every scale" if len(moved) == len(shifts) > 1 else listing(moved.scale) or "no scale"
+    text = (
+        f"From {first.reference} to "
+        f"{first.condition}{', which has other profiles' * (not first.same_profiles)}"
+        f", the mean shifts on {which}."
+    )
+    if (moved["shift"] - moved.from_acquiescence).abs().sum(skipna=False) < moved["shift"].abs().sum() / 2:
+        text += " A change in the pull toward agreeing would alone give most of that."
+    ranks, rerun = mean(shifts.spearman), mean(shifts.spearman_of_a_rerun)
+    if not np.isnan(ranks):
+        text += f" The two rankings of the {first.personas:,} personas correlate {ranks:z.2f}"
+        text += "." if np.isnan(rerun) else f", where a mere rerun would give {rerun:.2f}."
+    return text
 
 
 def _position_finding(table: pd.DataFrame) -> str:

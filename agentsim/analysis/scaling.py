@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,33 @@ from agentsim.stats.inference import interval, jackknife_interval, mean, mean_in
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Each measure, the sign of an improvement, and its name.
+
+class _Measure(NamedTuple):
+    title: str
+    better: int
+    changes: dict[int, str]
+
+
 _MEASURES = {
-    "trait_sd": (-1, "trait SD"),
-    "ari": (1, "adjusted Rand index"),
-    "distance": (-1, "distance from people"),
+    "trait_sd": _Measure(
+        "trait SD",
+        -1,
+        {1: "Scores got steadier", -1: "Scores got less steady", 0: "Steadiness did not clearly change"},
+    ),
+    "ari": _Measure(
+        "adjusted Rand index",
+        1,
+        {
+            1: "Personas got more distinct",
+            -1: "Personas got less distinct",
+            0: "Distinctness did not clearly change",
+        },
+    ),
+    "distance": _Measure(
+        "distance from people",
+        -1,
+        {1: "The curves came closer", -1: "The curves moved away", 0: "The curves did not clearly move"},
+    ),
 }
 
 
@@ -68,29 +90,50 @@ def scaling(
         )
         lead = [_finding(step) for _, step in steps.iterrows() if not step.also_differs]
         lead = lead or ["It cannot be told: no two conditions differ in their profiles alone."]
-        findings = lead + [
-            f"From {step.poorer} to {step.richer}, more than the profile changes "
-            f"({step.also_differs}), so detail gets no credit."
-            for _, step in steps.iterrows()
-            if step.also_differs
-        ]
-        if len(own := table[table.wrote_and_answered].condition):
-            findings.append(
-                f"One model both wrote the profiles and answered in {listing(own)}, and so "
-                "applied its bias twice."
-            )
-        if len(apart := table.dropna(subset="from_no_persona")):
-            distances = (f"{row.condition} {row.from_no_persona:.2f}" for _, row in apart.iterrows())
-            findings.append(
-                "Personas' distance from the model's own baseline, in scale points and net "
-                f"of noise: {listing(distances, 10)}."
-            )
+        findings = lead + _remarks(table, steps)
         figures: dict[str, Any] = {"progressive curves": partial(draw_curves, fitted)} if fitted else {}
         if table[list(_MEASURES)].notna().any(axis=None):
             figures["ladder"] = partial(_draw_ladder, table)
         return Result(findings, {"rungs": table, "steps": steps}, figures, lead)
 
     return run.each_instrument(together)
+
+
+def _remarks(table: pd.DataFrame, steps: pd.DataFrame) -> list[str]:
+    def by_rung(column: str, digits: int = 2) -> str:
+        own = table.dropna(subset=column)
+        return listing(
+            (f"{name} {value:.{digits}f}" for name, value in zip(own.condition, own[column], strict=True)), 10
+        )
+
+    remarks = [
+        "Detail gets no credit or blame from "
+        f"{listing((f'{step.poorer} to {step.richer}' for step in own.itertuples()), 10)}, "
+        f"since more than the profile changes ({others!s})."
+        for others, own in steps.groupby("also_differs", sort=False)
+        if others
+    ]
+    if table.distance.notna().any():
+        remarks.append(
+            f"The curves' distance from people's is: {by_rung('distance')}. Random answers would give "
+            f"{table.distance_random.mean():.2f}, and real people {table.distance_floor.mean():.2f}."
+        )
+    if table.from_no_persona.notna().any():
+        remarks.append(
+            "A persona's scores lie this far from the model's own with no persona, in scale points and net "
+            f"of noise: {by_rung('from_no_persona')}."
+        )
+        if (table.from_no_persona > 2 * table.between_personas_sd).any():
+            remarks[-1] += (
+                " Much of that is a shift that all share, since personas differ from each other by an SD "
+                f"of: {by_rung('between_personas_sd')}."
+            )
+    if len(own := table[table.wrote_and_answered].condition):
+        remarks.append(
+            f"One model both wrote the profiles and answered in {listing(own)}, so any bias of its own "
+            "can enter twice."
+        )
+    return remarks
 
 
 def _clustering(part: Responses, level: str | None) -> Clustering | None:
@@ -115,10 +158,12 @@ def _rung(
     if clustering := _clustering(part, level):
         distinct = identifiability.summarise(part, clustering)
         row |= _bounded("ari", distinct["ari"], distinct["low"], distinct["high"])
-    row["distance_floor"] = np.nan
+    row |= {name: steady[name] for name in ("between_personas_sd", "random_sd")}
+    row |= {"distance_floor": np.nan, "distance_random": np.nan}
     if curves:
         row |= _bounded("distance", curves.distance[-1], *curves.bounds[:, -1]) | {
-            "distance_floor": curves.floor[:, -1].mean()
+            "distance_floor": curves.floor[:, -1].mean(),
+            "distance_random": curves.random[-1],
         }
     bare = [
         o
@@ -178,12 +223,14 @@ def _step(
     return row | {"verdict": _verdict(row), "also_differs": ""}
 
 
+def _sign(step: Any, name: str) -> int:
+    """1 for a clear improvement, -1 for the opposite, and otherwise 0."""
+    return _MEASURES[name].better * (int(step[f"{name}_low"] > 0) - int(step[f"{name}_high"] < 0))
+
+
 def _verdict(step: dict[str, Any]) -> str:
     """Curve distance never earns credit alone: collapsing everyone to the average shortens it too."""
-    signs = {
-        name: sign * (int(step[f"{name}_low"] > 0) - int(step[f"{name}_high"] < 0))
-        for name, (sign, _) in _MEASURES.items()
-    }
+    signs = {name: _sign(step, name) for name in _MEASURES}
     better, worse = max(signs["trait_sd"], signs["ari"]) > 0, min(signs.values()) < 0
     if better:
         return "mixed" if worse else "helped"
@@ -195,17 +242,18 @@ def _verdict(step: dict[str, Any]) -> str:
 def _finding(step: "pd.Series[Any]") -> str:
     verdicts = {
         "helped": "more detail helped",
-        "hurt": "more detail did harm",
+        "hurt": "more detail did not help",
         "mixed": "the evidence is mixed",
         "curve only": "only the curves came closer, which alone is no evidence that detail helped",
         "not shown": "there is no clear sign that detail helped",
     }
     changes = [
-        f"{title} {with_interval(step[name], step[f'{name}_low'], step[f'{name}_high'], 3)}"
-        for name, (_, title) in _MEASURES.items()
+        f"{measure.changes[_sign(step, name)]}: the {measure.title} changed by "
+        f"{with_interval(step[name], step[f'{name}_low'], step[f'{name}_high'], 3)}."
+        for name, measure in _MEASURES.items()
         if not np.isnan(step[name])
     ]
-    evidence = f"Changes, where 0 is none: {'; '.join(changes)}." if changes else "It takes repeats to tell."
+    evidence = " ".join(changes) or "It takes repeats to tell."
     return f"From {step.poorer} to {step.richer}, {verdicts[step.verdict]}. {evidence}"
 
 
@@ -223,17 +271,20 @@ def _draw_ladder(table: pd.DataFrame) -> "Figure":
             table[f"{name}_high"],
             label="estimate and 95% interval",
         )
-        sign, title = _MEASURES[name]
-        axes.set_xlabel(f"{title[0].upper()}{title[1:]}\n({'higher' if sign > 0 else 'lower'} is better)")
+        title, better, _ = _MEASURES[name]
+        axes.set_xlabel(f"{title[0].upper()}{title[1:]}\n({'higher' if better > 0 else 'lower'} is better)")
+        # Both ends are shown, so that a slight difference between rungs looks slight.
+        rows = range(len(table))
         if name == "distance":
-            axes.plot(
-                table.distance_floor,
-                range(len(table)),
-                "|",
-                color="black",
-                markersize=12,
-                label="sampling floor",
-            )
+            axes.plot(table.distance_floor, rows, "|", color="black", markersize=12, label="real people")
+        else:
+            axes.axvline(max(better, 0), color=drawing.GREY, linewidth=0.8, label="perfect")
+        chance: dict[str, Any] = {
+            "trait_sd": table.random_sd,
+            "ari": np.zeros(len(table)),
+            "distance": table.distance_random,
+        }
+        axes.plot(chance[name], rows, "x", color=drawing.COLOURS[1], label="random answers")
     drawing.rows_named(
         panels[0], [f"{drawing.name(row.condition, 18)} ({row.words:,})" for row in table.itertuples()]
     )

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
 _MANY_PERSONAS = 30
 _UNEVEN = 0.5
+# The share of the variance of personas' mean scores that must be their own, to rank them.
+_RELIABLE = 0.8
 
 
 @analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
@@ -48,13 +50,20 @@ def stability(
         personas = pd.concat(_personas(part, level, *own) for part, own in zip(parts, pooled, strict=True))
         summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
         summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
-        lead = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
-        findings = lead + [
-            f"{f'{row.condition}: ' * (len(parts) > 1)}It takes "
-            f"{counted(row.repeats_needed, 'repeat')} to know "
-            f"a persona's mean score to within {precision:g}, 95 times in 100."
-            for _, row in summary[summary.trait_sd > 1e-12].iterrows()
+        findings = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
+        lead = [
+            f for f, part in zip(findings, parts, strict=True) if part.condition.personas.source != "none"
         ]
+        lead = lead or list(findings)
+        findings += [
+            _repeats_finding(row, precision, len(parts) > 1)
+            for row in summary[summary.trait_sd > 1e-12].itertuples()
+        ]
+        if (summary.repeats_are == "drawn").any():
+            findings.append(
+                "In a drawn repeat each item is drawn alone, so the model's probabilities and the "
+                "temperature set this noise. The same model may be steadier when it writes out whole sheets."
+            )
         figures: dict[str, Any] = {"trait SD": partial(_draw_summary, summary)}
         if summary.cv.notna().any():
             findings.append(
@@ -93,6 +102,7 @@ def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dic
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
         "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
         "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
+        "repeats_to_rank": float(np.ceil(_RELIABLE / (1 - _RELIABLE) * ratio(pooled, between))),
     }
 
 
@@ -150,13 +160,26 @@ def _finding(row: Any, is_named: bool) -> str:
     between = (
         ""
         if np.isnan(row.between_personas_sd)
-        else f", and personas differ by an SD of {row.between_personas_sd:.2f}"
+        else f", and personas differ by an SD of {row.between_personas_sd:.3f}"
     )
     return (
         f"{name}{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
-        f"{with_interval(row.trait_sd, row.low, row.high)}. Random answers would give "
-        f"{row.random_sd:.2f}{between}."
+        f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
+        f"{row.random_sd:.3f}{between}."
     )
+
+
+def _repeats_finding(row: Any, precision: float, is_named: bool) -> str:
+    text = (
+        f"{f'{row.condition}: ' if is_named else ''}It takes {counted(row.repeats_needed, 'repeat')} to know "
+        f"a persona's mean score to within {precision:g}, 95 times in 100."
+    )
+    if row.between_personas_sd == 0:
+        return f"{text} But no difference between the personas shows at all."
+    if row.between_personas_sd < precision and row.repeats_to_rank > row.repeats_needed:
+        rounded = float(f"{row.repeats_to_rank:.2g}")
+        return f"{text} But personas differ by less than that, and ranking them takes about {rounded:,.0f}."
+    return text
 
 
 def _draw_summary(summary: pd.DataFrame) -> "Figure":

@@ -6,7 +6,7 @@ import numpy as np
 
 from agentsim.errors import unknown
 from agentsim.responses import Responses
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, mean
 
 
 def traits(part: Responses, level: str | None = None) -> tuple[list[str], Floats]:
@@ -24,3 +24,33 @@ def random_sd(part: Responses, scales: Sequence[str]) -> Floats:
     instrument, key = part.instrument, part.instrument.key()
     options = np.array([len(instrument.labels_of(instrument.items[key[name][0]])) for name in scales])
     return np.asarray(np.sqrt((options**2 - 1) / 12 / [len(key[name]) for name in scales]))
+
+
+def acquiescence(part: Responses) -> Floats:
+    """Each persona's pull toward agreeing, in scale points, or NaN with no scale keyed both ways.
+
+    In such a scale, agreeing with both kinds of item is a style and not a trait.
+    """
+    instrument = part.instrument
+    options = np.array([len(instrument.labels_of(item)) for item in instrument.items])
+    reverse, off_centre = (
+        np.array([item.reverse for item in instrument.items]),
+        part.means - (options + 1) / 2,
+    )
+    balanced = [
+        (
+            mean(off_centre[:, own][:, reverse[own]], axis=1)
+            + mean(off_centre[:, own][:, ~reverse[own]], axis=1)
+        )
+        / 2
+        for own in instrument.key().values()
+        if reverse[own].any() and not reverse[own].all()
+    ]
+    return np.asarray(mean(balanced, axis=0)) if balanced else np.full(len(part.personas), np.nan)
+
+
+def from_acquiescence(part: Responses, scales: Sequence[str]) -> Floats:
+    """What the pull toward agreeing adds to each mean score. Equal numbers of reversed items cancel it."""
+    items, key = part.instrument.items, part.instrument.key()
+    signs = np.array([-1 if item.reverse else 1 for item in items])
+    return np.asarray(mean(acquiescence(part)) * np.array([signs[key[name]].mean() for name in scales]))

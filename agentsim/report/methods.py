@@ -13,6 +13,7 @@ from agentsim.condition import Condition
 from agentsim.responses import conditions_of
 from agentsim.status import Status
 from agentsim.store.reader import Reader
+from agentsim.text import counted
 
 _METHODS = {
     "choice": (
@@ -101,11 +102,7 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
 def _condition(store: Reader, condition: Condition, status: Status) -> Section:
     tallies = [tally for tally in status.tallies if tally.condition == condition.name]
     facts = [
-        (
-            "Size",
-            f"{tallies[0].personas:,} respondents, with {condition.repeats:,} "
-            f"{'repeat' if condition.repeats == 1 else 'repeats'} each",
-        )
+        ("Size", f"{counted(tallies[0].personas, 'respondent')}, {counted(condition.repeats, 'repeat')} each")
     ]
     verbatim: list[tuple[str, str]] = []
     if condition.imported_from:
@@ -164,6 +161,8 @@ def _personas(condition: Condition) -> str:
     elif origin := settings.population:
         text += f" ({origin if isinstance(origin, str) else ', '.join(origin)})"
     details = {"where": settings.where, "quotas": settings.stored().get("quotas"), "profile": settings.write}
+    if condition.writer:
+        details |= {"words asked for": settings.target_words, "fewest words accepted": settings.least_words}
     details["ages as of"] = settings.as_of.isoformat() if settings.source == "wikidata" else None
     return "; ".join([text, *(f"{name}: {_plain(value)}" for name, value in details.items() if value)])
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,8 @@ from markupsafe import Markup
 from agentsim.analysis import Analysis, NotApplicable, Snapshot, analyses
 from agentsim.analysis.drawing import data_uri
 from agentsim.analysis.pairing import profile_words
-from agentsim.errors import AgentsimError, InputError, unknown
+from agentsim.analysis.result import without_blank_columns
+from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.report.browser import browser_data
 from agentsim.report.methods import as_markdown, methods_of
 from agentsim.settings import within
@@ -49,7 +51,7 @@ _MOST_FIGURES = 12
 @dataclass
 class _Chapter:
     analysis: Analysis
-    lead: list[str] = field(default_factory=list)
+    lead: list[tuple[str, list[str]]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     figures: dict[str, str] = field(default_factory=dict)
     figures_left_out: int = 0
@@ -89,6 +91,7 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]]) -> str:
         expected=sum(tally.expected - tally.missing["not_shown"] for tally in status.tallies),
         conditions=_table("conditions", _conditions(run, status)),
         chapters=chapters,
+        listing=listing,
         methods=methods,
         markdown=base64.b64encode(as_markdown(methods).encode()).decode(),
         # No text can end the script element, or open a comment in it, without a "<".
@@ -111,8 +114,30 @@ def _chapter(analysis: Analysis, run: Snapshot, options: Mapping[str, Any]) -> _
         log.warning("The analysis %s failed: %s", analysis.name, failure)
         return _Chapter(analysis, failure=failure)
     return _Chapter(
-        analysis, result.lead, result.findings, figures, len(result.figures) - len(figures), tables
+        analysis,
+        _by_verdict(result.lead, run),
+        result.findings,
+        figures,
+        len(result.figures) - len(figures),
+        tables,
     )
+
+
+def _by_verdict(lead: list[str], run: Snapshot) -> list[tuple[str, list[str]]]:
+    """The first finding with each verdict, which is its opening, and the other conditions that have it."""
+    labels = {
+        label for p in run.whole for label in (run.label(p), f"{p.instrument.name}: {p.condition.name}")
+    }
+    labels |= {part.condition.name for part in run.whole}
+    verdicts: dict[str, tuple[str, list[str]]] = {}
+    for finding in lead:
+        label = max((label for label in labels if finding.startswith(f"{label}: ")), key=len, default="")
+        verdict = re.split(r"[:.] ", finding.removeprefix(f"{label}: "))[0] if label else finding
+        if verdict in verdicts:
+            verdicts[verdict][1].append(label)
+        else:
+            verdicts[verdict] = finding, []
+    return list(verdicts.values())
 
 
 def _constant(run: Snapshot) -> list[str]:
@@ -125,7 +150,9 @@ def _constant(run: Snapshot) -> list[str]:
 
 
 def _table(name: str, table: pd.DataFrame, constant: Sequence[str] = ()) -> dict[str, Any]:
-    shown = table.head(_MOST_ROWS if len(table) <= _MOST_ROWS else _ROWS_OF_A_LONG_TABLE)
+    shown = without_blank_columns(table).head(
+        _MOST_ROWS if len(table) <= _MOST_ROWS else _ROWS_OF_A_LONG_TABLE
+    )
     shown = shown.drop(columns=list(constant), errors="ignore")
     return {
         "name": name.replace("_", " "),
@@ -160,7 +187,7 @@ def _conditions(run: Snapshot, status: Status) -> pd.DataFrame:
                 "asked again": tally.asked_again,
             }
         )
-    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    table = pd.DataFrame(rows)
     # The methods record has these; here they matter only where conditions differ in them.
     details = ("temperature", "method", "items_per_request", "option_order", "item_order", "model")
     return table.drop(

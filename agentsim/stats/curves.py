@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from agentsim.errors import InputError
 from agentsim.stats.factor_model import numeric_columns
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, mean, ratio
 
 PAPER_AGES = (20, 30, 40, 50, 60, 70)
 _DEGREE = 3
@@ -36,6 +36,12 @@ def distance(curves: Floats, baseline: Floats) -> Floats:
     """From curves of (..., ages, traits): each trait's distance and then the overall one."""
     gaps = np.abs(curves - baseline).mean(axis=-2)
     return np.concatenate([gaps, np.linalg.norm(gaps, axis=-1, keepdims=True)], axis=-1)
+
+
+def trend(curves: Floats, baseline: Floats) -> Floats:
+    """The slope of curves (..., ages, traits) on the baseline's, once each has lost its own height."""
+    ours, theirs = (own - mean(own, axis=-2)[..., None, :] for own in (curves, baseline))
+    return np.asarray(ratio(mean(ours * theirs, axis=(-2, -1)), mean(theirs**2)))
 
 
 def curve_distance(
