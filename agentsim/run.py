@@ -96,11 +96,17 @@ class Run:
         with open_reader(self.path) as store:
             return as_markdown(methods_of(store, status_of(store)))
 
-    def report(self, path: PathLike, human: PathLike | None = None, **options: Mapping[str, Any]) -> None:
+    def report(
+        self,
+        path: PathLike,
+        human: PathLike | None = None,
+        basis: str = "draws",
+        **options: Mapping[str, Any],
+    ) -> None:
         """Write one HTML page of every analysis that applies or, to a .md file, the methods record.
 
-        `human` is a run of people's answers to compare with. Other keywords hold an analysis's
-        options, as in `pci={"keep": 0.2}`.
+        `human` is a run of people's answers to compare with. `basis` is that of every analysis that
+        needs no repeats. Other keywords hold an analysis's options, as in `pci={"keep": 0.2}`.
         """
         from agentsim.report.page import page_of
 
@@ -110,7 +116,7 @@ class Run:
         for name in ("fidelity", "rectify") if human else ():
             options[name] = {"human": Run(human or "").path, **options.get(name, {})}
         with new_file(path) as draft:
-            text = self.methods() if path.suffix.lower() == ".md" else page_of(self.path, options)
+            text = self.methods() if path.suffix.lower() == ".md" else page_of(self.path, options, basis)
             draft.write_text(text, encoding="utf-8", newline="\n")
 
     def replay(self, path: PathLike) -> "Run":

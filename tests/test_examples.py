@@ -1,13 +1,15 @@
 """The studies in examples/, and the recording that docs/findings.md reports."""
 
+import html
 import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, cli
+from test_writing import novelist
 
 import agentsim
-from agentsim import Study
+from agentsim import InputError, Study
 from agentsim.settings import read_toml
 
 PAPER_A = ROOT / "examples/paper_a"
@@ -19,6 +21,18 @@ def test_a_study_runs_against_any_backend(server, name):
     own = {"backend": server.backend(), "personas": ["You are [p1]."], "instrument": "open-values"}
     Study.load(ROOT / f"examples/{name}.toml")
     assert Study(**keys | own).run().answers().value.count() == 570 * (4 if name == "grid" else 1)
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("population", [1, 60, 60, 60, 60]), ("individuals", [1, 5, 5])])
+def test_paper_bs_small_studies_run(server, db, name, sizes):
+    """With what needs no download."""
+    keys = read_toml(ROOT / f"examples/paper_b/embedded-{name}.toml")
+    keys |= {"backend": server.backend(), "instrument": "open-big-five", "repeats": 2}
+    keys["personas"]["dataset"] = None
+    server.behave = novelist
+    answers = Study(**keys).run(db).answers()
+    assert answers.groupby("condition", sort=False).persona.nunique().tolist() == sizes
+    assert answers.value.notna().all()
 
 
 def test_the_recording_is_that_of_the_study_and_its_generated_personas(tmp_path):
@@ -43,3 +57,15 @@ def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monk
         assert f"| {tables['items'].grounded.sum()} of 57 |" in page
     assert run.analyze("cfa").lead[0].startswith("Hardly: the median item loads")
     assert "That did not converge" in " ".join(run.analyze("cfa", basis="expected").findings)
+
+
+def test_a_report_can_be_of_expected_values_while_stability_keeps_the_draws(tmp_path, db):
+    run, page = agentsim.open(ROOT / "agentsim/demo/recording.db").replay(db), tmp_path / "page.html"
+    assert cli("report", db, "-o", page, "--set", "basis=expected").returncode == 0
+    text = html.unescape(page.read_text())
+    assert "These findings are of expected values" in text and run.analyze("stability").lead[0] in text
+    assert run.analyze("reliability", basis="expected").lead[0] in text
+    with pytest.raises(InputError, match="expected values lack; leave out basis"):
+        run.analyze("stability", basis="expected")
+    with pytest.raises(InputError, match="unknown basis 'exact'"):
+        run.report(page, basis="exact")

@@ -92,6 +92,8 @@ class Analysis:
         chosen = chosen if self.needs.ratings else replace(chosen, parts=chosen.whole)
         unmet = {chosen.label(part): need for part in chosen.parts if (need := self.needs.unmet(part))}
         parts = [part for part in chosen.parts if chosen.label(part) not in unmet]
+        if not parts and options.basis == "expected" and self.needs.repeats > 1:
+            raise NotApplicable("repeats, which expected values lack; leave out basis", self.name)
         if not parts:
             # What the largest condition lacks, since a no-persona baseline lacks nearly everything.
             largest = max(chosen.parts, key=lambda part: len(part.personas), default=None)

@@ -16,6 +16,8 @@ from agentsim.responses import Responses, conditions_of, responses_of
 from agentsim.stats.inference import Floats
 from agentsim.store.reader import Reader
 
+_BASES = ("draws", "expected")
+
 
 class NotApplicable(InputError):
     """The run lacks something, which `need` names."""
@@ -45,6 +47,8 @@ class Snapshot:
         return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
 
     def select(self, conditions: Sequence[str] | None, instrument: str | None, basis: str = "draws") -> Self:
+        if basis not in _BASES:
+            raise unknown("basis", basis, _BASES)
         names = conditions or []
         for name in set(names) - {part.condition.name for part in self.whole}:
             raise unknown("condition", name, dict.fromkeys(part.condition.name for part in self.whole))

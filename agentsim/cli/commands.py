@@ -153,7 +153,10 @@ def report(
     human: Annotated[Path | None, Option(help="A run of people's answers to compare with.")] = None,
     settings: Settings = None,
 ) -> None:
-    """Write one page of every analysis that applies. Options go as --set ANALYSIS.KEY=VALUE."""
+    """Write one page of every analysis that applies.
+
+    Options go as --set ANALYSIS.KEY=VALUE, or for all of them as --set basis=expected.
+    """
     agentsim.open(run).report(output, human, **options_of(settings))
     _show(f"The report is in {output}.")
 

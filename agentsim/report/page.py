@@ -60,7 +60,7 @@ class _Chapter:
     failure: str | None = None
 
 
-def page_of(path: Path, options: Mapping[str, Mapping[str, Any]]) -> str:
+def page_of(path: Path, options: Mapping[str, Mapping[str, Any]], basis: str) -> str:
     """`options` holds each analysis's own, by its name."""
     known = analyses()
     for name, own in options.items():
@@ -73,8 +73,12 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]]) -> str:
     with open_reader(path) as store:
         run, status = Snapshot.of(store, path), status_of(store)
         methods, browser = methods_of(store, status), browser_data(run.whole, store)
+    run.select(None, None, basis)  # a basis that the run lacks is refused once, and not by each analysis
     names = sorted(known, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
-    chapters = [_chapter(known[name], run, options.get(name, {})) for name in names]
+    chapters = []
+    for name in names:
+        common = {"basis": basis} if known[name].needs.repeats < 2 else {}
+        chapters.append(_chapter(known[name], run, {**common, **options.get(name, {})}))
 
     folder = Path(__file__).parent
     template, style, script = (
@@ -92,6 +96,7 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]]) -> str:
         conditions=_table("conditions", _conditions(run, status)),
         chapters=chapters,
         listing=listing,
+        basis=basis,
         methods=methods,
         markdown=base64.b64encode(as_markdown(methods).encode()).decode(),
         # No text can end the script element, or open a comment in it, without a "<".
