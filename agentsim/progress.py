@@ -40,17 +40,17 @@ def _silence(description: str, total: int) -> Callable[[int], None]:
 
 
 def _lines(description: str, total: int) -> Callable[[int], None]:
-    done, shown_at = 0, 0.0
+    done, shown, shown_at = 0, 0, 0.0
 
     def show() -> None:
-        nonlocal shown_at
-        shown_at = time.monotonic()
+        nonlocal shown, shown_at
+        shown, shown_at = done, time.monotonic()
         print(f"{description}: {done:,} of {total:,}", file=sys.stderr, flush=True)
 
     def advance(units: int) -> None:
         nonlocal done
         done += units
-        if units and (done == total or time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES):
+        if done != shown and (done == total or time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES):
             show()
 
     show()  # a model's first reply can take minutes

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import os
 import pty
@@ -28,6 +29,22 @@ def test_plan_run_status_replay_and_export(server, tmp_path):
     assert (tmp_path / "answers.csv").read_text().splitlines()[1].split(",")[5].isdigit()
     assert pd.read_csv(tmp_path / "scores.csv").n_items.tolist() == [7, 7, 7, 7, 0, 0]
     assert pd.read_csv(tmp_path / "personas.csv").profile[0] == "You are [p0]."
+
+
+def test_a_log_catches_up_while_a_slow_reply_is_awaited(server, db, capsys, monkeypatch):
+    monkeypatch.setattr("agentsim.progress._SECONDS_BETWEEN_LINES", 0.3)
+    log = []
+
+    async def behave(seen):
+        for _ in range(200 * (seen.persona == "p2")):
+            log.append(capsys.readouterr().err)
+            if "14 of 21" in "".join(log):
+                break
+            await asyncio.sleep(0.05)
+
+    server.behave = behave
+    study(server).run(db, progress=True)
+    assert "14 of 21" in "".join(log)
 
 
 def test_a_terminal_gets_a_progress_bar(server, tmp_path):

@@ -84,6 +84,7 @@ class Dispatcher:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
+            self._advance(0)  # a log catches up with a burst of replies during the wait for the next
             self._wake.set()
 
     async def _dispatch(self, jobs: Jobs, interrupt: Interrupt) -> None:

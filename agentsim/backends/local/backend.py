@@ -4,11 +4,12 @@ import asyncio
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentsim.backends.local import ABILITIES
 from agentsim.backends.local.generation import Prompt, write
-from agentsim.backends.local.model import ChatModel
+from agentsim.backends.local.model import ChatModel, Stopped
 from agentsim.backends.local.scoring import TooLong, option_probabilities, questions_of
 from agentsim.backends.settings import BackendSettings
 from agentsim.calls import Call, Chat, Reply, Sample, Scoring, Usage
@@ -39,9 +40,11 @@ class Local:
 
     async def _in_thread(self, work: Callable[[], list[Reply]]) -> list[Reply]:
         def alone() -> list[Reply]:
-            with _ONE_AT_A_TIME:
+            with _ONE_AT_A_TIME, suppress(Stopped):
                 self._model.stopping.clear()
                 return work()
+            # A new one, without the frames' tensors. Freed by the loop's thread as Python exits, they abort it.
+            raise Stopped
 
         return await asyncio.to_thread(alone)
 
@@ -96,10 +99,11 @@ class Local:
 
 def _batches(prompts: dict[int, Prompt]) -> Iterator[list[int]]:
     """Prompts of like length together, so that little is padding."""
-    sizes = {place: len(prompt.tokens) + prompt.most_new for place, prompt in prompts.items()}
     batch: list[int] = []
-    for place in sorted(sizes, key=sizes.__getitem__):
-        if batch and (len(batch) + 1) * sizes[place] > _BATCH_TOKENS:
+    for place in sorted(prompts, key=lambda place: len(prompts[place].tokens)):
+        rows = [*batch, place]
+        held = len(rows) * len(prompts[place].tokens) + sum(prompts[row].most_new for row in rows)
+        if batch and held > _BATCH_TOKENS:
             yield batch
             batch = []
         batch.append(place)
