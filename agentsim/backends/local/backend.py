@@ -43,7 +43,7 @@ class Local:
             with _ONE_AT_A_TIME, suppress(Stopped):
                 self._model.stopping.clear()
                 return work()
-            # A new one, without the frames' tensors. Freed by the loop's thread as Python exits, they abort it.
+            # A new one, without the frames' tensors: freed by the loop's thread at exit, they abort Python.
             raise Stopped
 
         return await asyncio.to_thread(alone)
