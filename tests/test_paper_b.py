@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import mahalanobis
-from scipy.stats import iqr, kurtosis, variation, wasserstein_distance
+from scipy.stats import iqr, kstest, kurtosis, variation, wasserstein_distance
 from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
 from sklearn.metrics import adjusted_rand_score
 from test_paper_a import bfi44
@@ -386,7 +386,7 @@ def test_the_repeats_needed_to_rank_personas_make_two_runs_agree(db):
     centres = np.random.default_rng(0).normal(0, 0.4, (400, 3))
     pilot = run_of(db, FINE, repeated(centres, 3, "pilot", repeats=30)).analyze("stability", precision=1)
     needed = int(pilot.tables["conditions"].repeats_to_rank[0])
-    assert "personas differ by less than that, and ranking them takes about" in pilot.findings[1]
+    assert "personas differ by less than that, and ranking them takes roughly" in pilot.findings[1]
     reruns = [answers_from(centres, FINE, np.random.default_rng(seed), needed, 3) for seed in (1, 2)]
     means = [answers.reshape(400, -1, 3).mean(axis=1).ravel() for answers in reruns]
     assert np.corrcoef(means)[0, 1] == pytest.approx(0.8, abs=0.04)
@@ -457,7 +457,7 @@ def test_curves_say_when_spread_is_noise_and_when_the_profiles_hide_the_age(db):
     result = run_of(db, IPIP, guesses, hidden).analyze("curves")
     shares = result.tables["distances"].query("trait == 'overall'").noise_share
     assert shares.tolist() == pytest.approx([1, 0.05], abs=0.04)
-    assert "not clearly closer than random answers" in result.lead[0]
+    assert "little or no closer to people's than random answers" in result.lead[0]
     remarks = [finding for finding in result.findings if "give the age" in finding]
     assert [remark[:32] for remark in remarks] == ["In hidden, only 0 of 60 profiles"]
 
@@ -473,3 +473,31 @@ def test_scaling_names_the_measure_that_got_worse(db):
     assert "Distinctness did not clearly change" in result.lead[0]
     assert str(result).startswith("Does more detail in the profile help?") and "distance" not in str(result)
     assert result.tables["rungs"].distance.isna().all()
+
+
+def test_personas_that_do_not_differ_are_seldom_said_to(db):
+    tables = [repeated(np.zeros((12, 3)), 3, f"c{seed}", seed, 4) for seed in range(100)]
+    result = run_of(db, FINE, *tables).analyze("stability")
+    table = result.tables["conditions"]
+    assert kstest(table.between_personas_p, "uniform").pvalue > 0.05
+    assert table.repeats_to_rank.count() == (table.between_personas_p <= 0.05).sum() < 12
+    assert ["may be chance" in lead for lead in result.lead] == table.repeats_to_rank.isna().tolist()
+
+
+def test_too_few_repeats_are_no_evidence_that_personas_are_alike(db):
+    result = run_of(db, FINE, repeated(CENTRES[:2], 0.5, "a", repeats=2)).analyze("identifiability")
+    assert result.lead[0].startswith("There are too few repeats")
+
+
+def test_averaging_repeats_does_not_make_random_answers_beat_random_answers(tmp_path):
+    human, rng = run_of(tmp_path / "human.db", IPIP, aging(0, 3000, 0, spread=0.1)), np.random.default_rng(0)
+    tables = [table_of(rng.integers(1, 6, (30, 16, 120)), f"c{n}", age=range(18, 78, 2)) for n in range(12)]
+    result = run_of(tmp_path / "run.db", IPIP, *tables).analyze("curves", baseline=human.path, draws=19)
+    overall = result.tables["distances"].query("trait == 'overall'")
+    assert overall.distance.mean() == pytest.approx(overall.random.mean(), rel=0.15)
+
+
+def test_robustness_counts_only_the_personas_that_answered(db):
+    tables = [repeated(np.zeros((12, 3)), 2, name, seed, 2) for seed, name in enumerate("ab")]
+    tables[1].loc[:7, [item.id for item in FINE.items]] = np.nan
+    assert set(run_of(db, FINE, *tables).analyze("robustness").tables["shifts"].personas) == {8}

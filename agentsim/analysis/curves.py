@@ -25,6 +25,9 @@ _UNITS = {"raw": "scale points", "percentile": "percentile points", "shape": "T 
 _AXIS = {"raw": "Mean score", "percentile": "Percentile", "shape": "T-score, centred"}
 _FEWEST = 10
 _MOST_AGES = 0.9
+# This far along the way from real people's distance to that of random answers.
+_AS_RANDOM = 0.75
+_GUESSES = 20
 
 
 @analysis(
@@ -99,6 +102,14 @@ def fit_all(
     ]
 
 
+def _guesses(part: Responses, baseline: Baseline, middle: float, rng: np.random.Generator) -> list[Floats]:
+    """Populations that answer at random. Their repeats are averaged as the personas' are, up to a limit."""
+    noise = rng.normal(size=(len(part.personas), _GUESSES, len(baseline.traits)))
+    sittings = baseline.in_unit(part, middle + random_sd(part, baseline.traits) * noise)
+    repeats = np.arange(_GUESSES if part.is_expected else min(part.values.shape[1], _GUESSES))
+    return [sittings[:, (first + repeats) % _GUESSES].mean(axis=1) for first in range(_GUESSES)]
+
+
 @dataclass(frozen=True)
 class Curves:
     """One condition against a baseline. Distances have an entry for each trait, then the overall one.
@@ -151,7 +162,6 @@ class Curves:
         alike = np.broadcast_to(
             middle if baseline.average is None else baseline.average, (len(ages), 1, means.shape[1])
         )
-        guesses = middle + random_sd(part, baseline.traits) * rng.normal(size=(len(ages), 20, means.shape[1]))
         # Single sittings, since averaging repeats would hide spread that people's one answer has.
         fitted = baseline.summary(ages, means, at if baseline.bands else ages)
         if baseline.bands:
@@ -170,7 +180,7 @@ class Curves:
             resampled=distance(resampled, target),
             floor=floor,
             identical=gap(baseline.in_unit(part, alike)[:, 0]),
-            random=np.mean([gap(one) for one in baseline.in_unit(part, guesses).transpose(1, 0, 2)], axis=0),
+            random=np.mean([gap(one) for one in _guesses(part, baseline, middle, rng)], axis=0),
             spread_ratio=ratio(spread, baseline.sd)
             if baseline.unit != "shape"
             else np.full(len(spread), np.nan),
@@ -227,10 +237,11 @@ class Curves:
     def finding(self, is_named: bool) -> str:
         row = self.distances().iloc[-1]
         digits = 2 if self.baseline.unit == "raw" else 1
-        if row.distance > row.floor_95:
-            verdict = "They differ from people's by more than sampling gives" + (
-                ", and are not clearly closer than random answers" if row.high >= row.random else ""
-            )
+        as_random = row.high >= row.random or row.distance - row.floor > _AS_RANDOM * (row.random - row.floor)
+        if row.distance > row.floor_95 and as_random:
+            verdict = "No, they are little or no closer to people's than random answers are"
+        elif row.distance > row.floor_95:
+            verdict = "They differ from people's by more than sampling gives"
         elif row.identical <= row.floor_95:
             verdict = "It cannot be told, since with these personas even no age trend at all would pass"
         else:
@@ -238,9 +249,9 @@ class Curves:
         text = (
             f"{f'{row.condition}: ' if is_named else ''}{verdict}. The curves lie "
             f"{with_interval(row.distance, row.low, row.high, digits)} "
-            f"{row.unit} from {self.baseline.title}. As many real people would lie "
-            f"{row.floor:.{digits}f} away, "
-            f"identical respondents {row.identical:.{digits}f}, and random ones {row.random:.{digits}f}."
+            f"{row.unit} from {self.baseline.title}. Random answers would lie {row.random:.{digits}f} away, "
+            f"as many real people {row.floor:.{digits}f} by sampling alone, and personas that were all "
+            f"exactly average {row.identical:.{digits}f}."
         )
         if not np.isnan(row.trend):
             slope = with_interval(row.trend, row.trend_low, row.trend_high)

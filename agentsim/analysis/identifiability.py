@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHUFFLES = 199
+_PARTLY, _WHOLLY = 0.2, 0.8
 _PERSONAS_COLOURED = 7
 MOST_CLUSTERED = 1_000
 
@@ -63,7 +64,10 @@ def identifiability(
         gains = _gains(by_pair, {name: profile_words(part) for name, (part, _) in scored.items()})
         if len(gains):
             tables["marginal_utility"], figures["marginal utility"] = (gains, partial(_draw_gains, gains))
-            findings += _gain_findings(gains)
+            distinct = group.condition[group.p <= ALPHA]
+            findings += _gain_findings(
+                gains[gains.condition.isin(distinct) | gains.condition_before.isin(distinct)]
+            )
         return Result(findings, tables, figures, lead)
 
     return run.each_instrument(together)
@@ -140,22 +144,22 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
 
 
 def _finding(row: Any, is_named: bool) -> str:
-    if row.p > ALPHA:
-        verdict = "cannot be told apart"
-    elif row.ari >= 0.8:
-        verdict = "can be told apart"
+    if row.p > ALPHA and row.chance_95 >= _PARTLY:
+        verdict = "There are too few repeats to say"
+    elif row.p > ALPHA:
+        verdict = "They cannot be told apart from one sitting"
     else:
-        verdict = f"can {'partly' if row.ari >= 0.2 else 'hardly'} be told apart"
+        how = "" if row.ari >= _WHOLLY else "partly " if row.ari >= _PARTLY else "hardly "
+        verdict = f"They can {how}be told apart from one sitting"
     others = (
         ""
         if np.isnan(row.low)
-        else f" For other such personas, {row.low:z.3f} to {row.high:z.3f} (95% interval)."
+        else f" Others like them would give {row.low:z.3f} to {row.high:z.3f} (95% interval)."
     )
     return (
-        f"{f'{row.condition}: ' if is_named else ''}The {row.personas:,} personas {verdict} from one "
-        f"sitting. The adjusted Rand index of their clusters is {row.ari:z.3f}, where 1 is "
-        "perfect and chance "
-        f"stays below {row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
+        f"{f'{row.condition}: ' if is_named else ''}{verdict}. The {row.personas:,} personas' clusters have "
+        f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance stays below "
+        f"{row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
         f"{row.mean_pair_ari:z.3f}."
     )
 

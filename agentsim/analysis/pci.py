@@ -231,7 +231,7 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         "discordant": "answer against their neighbours",
         "weak": "show no clear agreement, which may be only for lack of personas",
     }
-    for kind, meaning in meanings.items() if is_grounded else ():
+    for kind, meaning in meanings.items() if is_grounded and items.grounded.any() else ():
         own = subgroups[subgroups.verdict == kind].sort_values("local_i")
         if len(own):
             names = [f'{a} "{cell(g, 60)}"' for a, g in zip(own.attribute, own.group, strict=True)]

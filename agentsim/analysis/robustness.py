@@ -32,6 +32,7 @@ def robustness(run: Snapshot, *, reference: str | None = None, level: str | None
         raise unknown("reference", reference, names)
 
     def together(parts: list[Responses]) -> Result:
+        parts = [part.answering() for part in parts]
         base = next((part for part in parts if part.condition.name == reference), None)
         base = base or max(parts, key=lambda one: _comparisons(one, parts))
         others = [part for part in parts if part is not base and len(shared_rows(base, part)[0]) >= _FEWEST]

@@ -107,9 +107,8 @@ def _remarks(table: pd.DataFrame, steps: pd.DataFrame) -> list[str]:
         )
 
     remarks = [
-        "Detail gets no credit or blame from "
-        f"{listing((f'{step.poorer} to {step.richer}' for step in own.itertuples()), 10)}, "
-        f"since more than the profile changes ({others!s})."
+        f"These steps change more than the profile ({others!s}), so they are no test of detail: "
+        f"{listing((f'{step.poorer} to {step.richer}' for step in own.itertuples()), 10)}."
         for others, own in steps.groupby("also_differs", sort=False)
         if others
     ]

@@ -10,13 +10,14 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.evidence import with_interval
+from agentsim.analysis.evidence import ALPHA, with_interval
 from agentsim.analysis.pairing import repeats_are, shared_rows
 from agentsim.analysis.traits import random_sd, traits
 from agentsim.instruments.scoring import normed
 from agentsim.responses import Responses
 from agentsim.stats.dispersion import (
     degrees_of_freedom,
+    differences_p,
     mahalanobis,
     sd_interval,
     trait_variances,
@@ -89,7 +90,9 @@ def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dic
         _, least, most = mean_interval(variances)
         low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
     repeats = (~np.isnan(scores)).sum(axis=1)
-    between = mean(variance(mean(scores, axis=1), axis=0)) - pooled * mean(ratio(1, repeats))
+    observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
+    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores)
+    to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
     return {
         "condition": part.condition.name,
         "repeats_are": repeats_are(part),
@@ -101,8 +104,9 @@ def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dic
         "median_sd": float(pd.Series(np.sqrt(variances)).median()),
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
         "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
+        "between_personas_p": between_p,
         "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
-        "repeats_to_rank": float(np.ceil(_RELIABLE / (1 - _RELIABLE) * ratio(pooled, between))),
+        "repeats_to_rank": float(np.ceil(to_rank)),
     }
 
 
@@ -161,7 +165,7 @@ def _finding(row: Any, is_named: bool) -> str:
         ""
         if np.isnan(row.between_personas_sd)
         else f", and personas differ by an SD of {row.between_personas_sd:.3f}"
-    )
+    ) + ", which may be chance" * bool(row.between_personas_p > ALPHA)
     return (
         f"{name}{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
         f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
@@ -174,11 +178,11 @@ def _repeats_finding(row: Any, precision: float, is_named: bool) -> str:
         f"{f'{row.condition}: ' if is_named else ''}It takes {counted(row.repeats_needed, 'repeat')} to know "
         f"a persona's mean score to within {precision:g}, 95 times in 100."
     )
-    if row.between_personas_sd == 0:
-        return f"{text} But no difference between the personas shows at all."
+    if row.between_personas_p > ALPHA:
+        return f"{text} But these repeats show no difference between the personas to measure."
     if row.between_personas_sd < precision and row.repeats_to_rank > row.repeats_needed:
-        rounded = float(f"{row.repeats_to_rank:.2g}")
-        return f"{text} But personas differ by less than that, and ranking them takes about {rounded:,.0f}."
+        rounded = float(f"{row.repeats_to_rank:.1g}")
+        return f"{text} But personas differ by less than that, and ranking them takes roughly {rounded:,.0f}."
     return text
 
 

@@ -1,7 +1,7 @@
 """How much a persona's scores move between repeats. Scores are (personas, repeats, traits)."""
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, fdtrc
 
 from agentsim.stats.inference import Floats, blanks_allowed, mean, ratio, variance
 
@@ -20,6 +20,13 @@ def degrees_of_freedom(scores: Floats) -> Floats:
     products = residuals.T @ residuals
     independent = np.nan_to_num(ratio(products.trace() ** 2, (products**2).sum()), nan=1)
     return np.asarray(np.maximum(repeats - 1, 0) * independent)
+
+
+def differences_p(f: float, scores: Floats) -> float:
+    """The F test that personas differ. `f` is the variance of their means over what noise alone gives."""
+    freedom = degrees_of_freedom(scores).sum()
+    independent_traits = ratio(freedom, np.maximum((~np.isnan(scores)).any(axis=2).sum(axis=1) - 1, 0).sum())
+    return float(fdtrc((len(scores) - 1) * independent_traits, freedom, f))
 
 
 def sd_interval(variances: Floats, freedom: Floats) -> tuple[Floats, Floats]:
