@@ -21,7 +21,9 @@ from agentsim.cli.options import with_ray_address
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a cluster, a provider or an hour, and have tests of their own. Here they are only parsed.
-ONLY_PARSED = re.compile(r"--ray|--batch|--shard|merge|demo|examples/|(values|grid)\.db")
+ONLY_PARSED = re.compile(
+    r"--ray|--batch|--shard|merge|demo|examples/|(values|grid|individuals|population)\.db"
+)
 
 
 def blocks(page, language):

@@ -65,6 +65,8 @@ def test_a_report_can_be_of_expected_values_while_stability_keeps_the_draws(tmp_
     text = html.unescape(page.read_text())
     assert "These findings are of expected values" in text and run.analyze("stability").lead[0] in text
     assert run.analyze("reliability", basis="expected").lead[0] in text
+    split = run.analyze("reliability", basis="expected").tables["variance"]
+    assert (split.noise == 0).all() and (split.persona_by_item > 0).all()
     with pytest.raises(InputError, match="expected values lack; leave out basis"):
         run.analyze("stability", basis="expected")
     with pytest.raises(InputError, match="unknown basis 'exact'"):

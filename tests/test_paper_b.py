@@ -225,6 +225,8 @@ def test_curve_distance_alone_earns_no_credit(tmp_path):
         aging(1, 300, 0, "rich", spread=0.01, profile=["a b c"] * 300),
     ]
     result = run_of(tmp_path / "run.db", IPIP, *tables).analyze("scaling", baseline=human.path)
+    assert result.lead[0].endswith("Steadiness and distinctness need repeats.")
+    assert "the 2,000 people in human.db, in scale points: minimal" in result.findings[1]
     assert result.tables["steps"].verdict.tolist() == ["curve only"] and "progressive curves" in dict(
         result.figures
     )
@@ -481,7 +483,9 @@ def test_personas_that_do_not_differ_are_seldom_said_to(db):
     table = result.tables["conditions"]
     assert kstest(table.between_personas_p, "uniform").pvalue > 0.05
     assert table.repeats_to_rank.count() == (table.between_personas_p <= 0.05).sum() < 12
-    assert ["may be chance" in lead for lead in result.lead] == table.repeats_to_rank.isna().tolist()
+    assert [
+        "no more than chance allows" in lead for lead in result.lead
+    ] == table.repeats_to_rank.isna().tolist()
 
 
 def test_too_few_repeats_are_no_evidence_that_personas_are_alike(db):

@@ -21,7 +21,7 @@ from agentsim.stats.inference import Floats, bootstrap, interval, mean, ratio, v
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_UNITS = {"raw": "scale points", "percentile": "percentile points", "shape": "T points"}
+UNITS = {"raw": "scale points", "percentile": "percentile points", "shape": "T points"}
 _AXIS = {"raw": "Mean score", "percentile": "Percentile", "shape": "T-score, centred"}
 _FEWEST = 10
 _MOST_AGES = 0.9
@@ -216,7 +216,7 @@ class Curves:
                 "trend_low": least,
                 "trend_high": most,
                 "personas": len(self.part.personas),
-                "unit": _UNITS[self.baseline.unit],
+                "unit": UNITS[self.baseline.unit],
                 "ages": ", ".join(map(self.baseline.point_name, self.points)),
             }
         )
@@ -271,7 +271,7 @@ class Curves:
 
 def draw_curves(fitted: Sequence[Curves]) -> "Figure":
     baseline = fitted[0].baseline
-    figure, panels = drawing.panels(len(baseline.traits), size=(3, 2.3), sharex=True)
+    figure, panels = drawing.panels(len(baseline.traits), size=(3, 2.3), sharex=True, sharey=True)
     widest = max(fitted, key=lambda one: np.ptp(one.grid))
     for column, (axes, trait) in enumerate(zip(panels, baseline.traits, strict=True)):
         axes.plot(widest.grid, widest.people[:, column], color="black", linewidth=2.2, label=baseline.title)
@@ -288,5 +288,6 @@ def draw_curves(fitted: Sequence[Curves]) -> "Figure":
             points = sorted({point for one in fitted for point in one.points})
             axes.set_xticks(points, map(baseline.point_name, points), fontsize=7)
         axes.set(title=drawing.name(trait), xlabel="Age", ylabel=_AXIS[baseline.unit])
+        axes.tick_params(labelleft=True)
     drawing.legend(figure, 3)
     return figure

@@ -158,7 +158,7 @@ def _finding(row: Any, is_named: bool) -> str:
     )
     return (
         f"{f'{row.condition}: ' if is_named else ''}{verdict}. The {row.personas:,} personas' clusters have "
-        f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance stays below "
+        f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance seldom passes "
         f"{row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
         f"{row.mean_pair_ari:z.3f}."
     )

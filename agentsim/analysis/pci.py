@@ -221,7 +221,7 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
     if row.tested < row.personas:
         findings.append(f"The tests use a random {row.tested:,} of the {row.personas:,} personas.")
     if row.isolated:
-        findings.append(f"With no mutual neighbour, and so a PCI of 0: {counted(row.isolated, 'persona')}.")
+        findings.append(f"PCI is 0 for {counted(row.isolated, 'persona')} with no mutual neighbour.")
     weak = items[~items.grounded].sort_values("moran_i")["item"]
     if is_grounded and 0 < len(weak) < len(items):
         findings.append(
@@ -271,7 +271,7 @@ def _draw_items(items: pd.DataFrame) -> "Figure":
     figure, (axes,) = drawing.panels(size=(7.8, 2.8))
     items = items.sort_values("moran_i", ascending=False).reset_index()
     for number, (label, own) in enumerate(
-        (("grounded", items[items.grounded]), ("weakly grounded", items[~items.grounded]))
+        (("grounded", items[items.grounded]), ("not shown to be grounded", items[~items.grounded]))
     ):
         axes.plot(own.index, own.moran_i, **drawing.series(number, linestyle=""), label=label)
     axes.plot(items.index, items.null_95, "_", color="black", label="95% of shuffles fall below")

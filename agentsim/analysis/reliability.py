@@ -43,6 +43,8 @@ def reliability(run: Snapshot, *, by: Names | None = None) -> Result:
             for name, own in part.instrument.key().items()
             if own[1:]
         ]
+        if part.is_expected:  # these have no noise, so what is left is the persona's own view of an item
+            split = [row | {"persona_by_item": row["noise"], "noise": 0.0} for row in split]
         tables = {"scales": scales, "items": items, "variance": pd.DataFrame(split)} | tables
         figures = {"scales": partial(_draw, scales, tables["variance"])} if split else {}
         return Result(_scale_findings(tables, part) + _style_findings(tables), tables, figures)
@@ -161,7 +163,11 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
         f"{len(part.personas):,} personas, unrelated items can reach {main.chance_95.median():.2f} by chance."
     ]
     if is_one_tendency:
-        findings[0] += f" Items of one scale correlate {within:.2f}, and of different scales {across:.2f}."
+        findings[0] += (
+            f" Items of one scale correlate {within:.2f} as keyed, and those of different "
+            f"scales {across:.2f}, "
+            "whatever the sign."
+        )
     chance = 1.645 / np.sqrt(len(part.personas))
     if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):
         findings.append(
@@ -169,14 +175,13 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
             f"{listing(against, 8)}."
         )
     split = tables["variance"].set_index("scale").loc[main.scale].mean()
-    rest = (
-        f"{_share(split.noise)} is the rest, which it takes repeats to split"
-        if part.values.shape[1] == 1
-        else (
-            f"{_share(split.persona_by_item)} from a persona's own view of an item, and "
-            f"{_share(split.noise)} is noise between repeats"
-        )
-    )
+    own_view = f"{_share(split.persona_by_item)} from a persona's own view of an item"
+    if part.is_expected:
+        rest = f"and {own_view}"
+    elif part.values.shape[1] == 1:
+        rest = f"{_share(split.noise)} is the rest, which it takes repeats to split"
+    else:
+        rest = f"{own_view}, and {_share(split.noise)} is noise between repeats"
     findings.append(
         f"Within a scale, {_share(split.persona)} of the variance comes from the persona, "
         f"{_share(split['item'])} from the item, {rest}."

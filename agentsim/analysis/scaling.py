@@ -18,8 +18,8 @@ from agentsim.analysis import (
     identifiability,
     stability,
 )
-from agentsim.analysis.baselines import baseline_for
-from agentsim.analysis.curves import Curves, draw_curves, fit_all
+from agentsim.analysis.baselines import Baseline, baseline_for
+from agentsim.analysis.curves import UNITS, Curves, draw_curves, fit_all
 from agentsim.analysis.evidence import Draws, with_interval
 from agentsim.analysis.pairing import RICHER, differences, profile_words, shared_rows
 from agentsim.analysis.traits import traits
@@ -90,7 +90,7 @@ def scaling(
         )
         lead = [_finding(step) for _, step in steps.iterrows() if not step.also_differs]
         lead = lead or ["It cannot be told: no two conditions differ in their profiles alone."]
-        findings = lead + _remarks(table, steps)
+        findings = lead + _remarks(table, steps, fitted[0].baseline if fitted else None)
         figures: dict[str, Any] = {"progressive curves": partial(draw_curves, fitted)} if fitted else {}
         if table[list(_MEASURES)].notna().any(axis=None):
             figures["ladder"] = partial(_draw_ladder, table)
@@ -99,7 +99,7 @@ def scaling(
     return run.each_instrument(together)
 
 
-def _remarks(table: pd.DataFrame, steps: pd.DataFrame) -> list[str]:
+def _remarks(table: pd.DataFrame, steps: pd.DataFrame, baseline: Baseline | None) -> list[str]:
     def by_rung(column: str, digits: int = 2) -> str:
         own = table.dropna(subset=column)
         return listing(
@@ -112,10 +112,12 @@ def _remarks(table: pd.DataFrame, steps: pd.DataFrame) -> list[str]:
         for others, own in steps.groupby("also_differs", sort=False)
         if others
     ]
-    if table.distance.notna().any():
+    if baseline:
         remarks.append(
-            f"The curves' distance from people's is: {by_rung('distance')}. Random answers would give "
-            f"{table.distance_random.mean():.2f}, and real people {table.distance_floor.mean():.2f}."
+            f"The curves lie this far from {baseline.title}, in {UNITS[baseline.unit]}: "
+            f"{by_rung('distance')}. "
+            f"Random answers would give {table.distance_random.mean():.2f}, and real people "
+            f"{table.distance_floor.mean():.2f}. {baseline.caveat}".strip()
         )
     if table.from_no_persona.notna().any():
         remarks.append(
@@ -243,7 +245,7 @@ def _finding(step: "pd.Series[Any]") -> str:
         "helped": "more detail helped",
         "hurt": "more detail did not help",
         "mixed": "the evidence is mixed",
-        "curve only": "only the curves came closer, which alone is no evidence that detail helped",
+        "curve only": "the curves are the only gain, and alone they are no evidence that detail helped",
         "not shown": "there is no clear sign that detail helped",
     }
     changes = [
@@ -252,7 +254,9 @@ def _finding(step: "pd.Series[Any]") -> str:
         for name, measure in _MEASURES.items()
         if not np.isnan(step[name])
     ]
-    evidence = " ".join(changes) or "It takes repeats to tell."
+    evidence = " ".join(
+        changes + ["Steadiness and distinctness need repeats."] * bool(np.isnan(step.trait_sd))
+    )
     return f"From {step.poorer} to {step.richer}, {verdicts[step.verdict]}. {evidence}"
 
 

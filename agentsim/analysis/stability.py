@@ -161,11 +161,11 @@ def _finding(row: Any, is_named: bool) -> str:
         verdict = "Hardly, since the noise is far larger than the differences between personas"
     else:
         verdict = "Only loosely, since the noise exceeds the differences between personas"
-    between = (
-        ""
-        if np.isnan(row.between_personas_sd)
-        else f", and personas differ by an SD of {row.between_personas_sd:.3f}"
-    ) + ", which may be chance" * bool(row.between_personas_p > ALPHA)
+    between = f", and personas differ by an SD of {row.between_personas_sd:.3f}"
+    if row.between_personas_p > ALPHA:
+        between = ". The personas differ no more than chance allows"
+    elif np.isnan(row.between_personas_sd):
+        between = ""
     return (
         f"{name}{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
         f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
