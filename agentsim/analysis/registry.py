@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
-from typing import Annotated, Any, Literal, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
 from pydantic import ConfigDict, create_model
 
 from agentsim.analysis.result import Result
-from agentsim.analysis.snapshot import NotApplicable, Snapshot
+from agentsim.analysis.snapshot import Basis, NotApplicable, Snapshot
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.responses import Responses
 from agentsim.settings import ONE_OR_SEVERAL, Settings, within
@@ -59,7 +59,7 @@ class _CommonOptions(Settings):
 
     condition: Annotated[list[str], ONE_OR_SEVERAL] | None = None
     instrument: str | None = None
-    basis: Literal["draws", "expected"] = "draws"
+    basis: Basis = "draws"
 
 
 @dataclass(frozen=True)

@@ -165,8 +165,7 @@ def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[st
     if is_one_tendency:
         findings[0] += (
             f" Items of one scale correlate {within:.2f} as keyed, and those of different "
-            f"scales {across:.2f}, "
-            "whatever the sign."
+            f"scales {across:.2f}, whatever the sign."
         )
     chance = 1.645 / np.sqrt(len(part.personas))
     if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):

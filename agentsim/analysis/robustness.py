@@ -64,15 +64,16 @@ def robustness(run: Snapshot, *, reference: str | None = None, level: str | None
     return run.each_instrument(together)
 
 
-def _same_profiles(one: Responses, other: Responses) -> bool:
+def _kept_profiles(one: Responses, other: Responses) -> list[bool]:
+    """For each persona that is in both, whether its profile is the same."""
     here, there = shared_rows(one, other)
-    return all(one.personas[a].profile == other.personas[b].profile for a, b in zip(here, there, strict=True))
+    return [one.personas[a].profile == other.personas[b].profile for a, b in zip(here, there, strict=True)]
 
 
 def _comparisons(base: Responses, parts: list[Responses]) -> tuple[int, int]:
     """How many conditions have the base's personas with the same profiles, and how many with any."""
-    paired = [part for part in parts if len(shared_rows(base, part)[0]) >= _FEWEST]
-    return sum(_same_profiles(base, part) for part in paired), len(paired)
+    paired = [kept for part in parts if len(kept := _kept_profiles(base, part)) >= _FEWEST]
+    return sum(map(all, paired)), len(paired)
 
 
 def _against_zero(values: Floats) -> dict[str, Any]:
@@ -122,7 +123,7 @@ def _shifts(base: Responses, other: Responses, level: str | None) -> pd.DataFram
         | {"spearman_of_a_rerun": np.sqrt(_self_agreement(before) * _self_agreement(after))}
         | {"from_acquiescence": from_acquiescence(other, names) - from_acquiescence(base, names)}
         | {"differs_in": ", ".join(differences(base, other, with_profiles=True))}
-        | {"same_profiles": _same_profiles(base, other)}
+        | {"same_profiles": all(_kept_profiles(base, other))}
     )
 
 

@@ -100,10 +100,10 @@ def scaling(
 
 
 def _remarks(table: pd.DataFrame, steps: pd.DataFrame, baseline: Baseline | None) -> list[str]:
-    def by_rung(column: str, digits: int = 2) -> str:
+    def by_rung(column: str) -> str:
         own = table.dropna(subset=column)
         return listing(
-            (f"{name} {value:.{digits}f}" for name, value in zip(own.condition, own[column], strict=True)), 10
+            (f"{name} {value:.2f}" for name, value in zip(own.condition, own[column], strict=True)), 10
         )
 
     remarks = [

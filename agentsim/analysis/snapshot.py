@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from agentsim.responses import Responses, conditions_of, responses_of
 from agentsim.stats.inference import Floats
 from agentsim.store.reader import Reader
 
-_BASES = ("draws", "expected")
+Basis = Literal["draws", "expected"]
 
 
 class NotApplicable(InputError):
@@ -47,8 +47,8 @@ class Snapshot:
         return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
 
     def select(self, conditions: Sequence[str] | None, instrument: str | None, basis: str = "draws") -> Self:
-        if basis not in _BASES:
-            raise unknown("basis", basis, _BASES)
+        if basis not in get_args(Basis):
+            raise unknown("basis", basis, get_args(Basis))
         names = conditions or []
         for name in set(names) - {part.condition.name for part in self.whole}:
             raise unknown("condition", name, dict.fromkeys(part.condition.name for part in self.whole))
