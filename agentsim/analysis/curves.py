@@ -12,7 +12,7 @@ import pandas as pd
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.baselines import Baseline, baseline_for
-from agentsim.analysis.evidence import Draws, with_interval
+from agentsim.analysis.evidence import Draws, named, with_interval
 from agentsim.analysis.traits import random_sd
 from agentsim.responses import Responses
 from agentsim.stats.curves import distance, trend
@@ -43,7 +43,7 @@ def curves(
         human = baseline_for(baseline, parts[0], level)
         fitted, left_out = fit_all(parts, human, draws)
         table = pd.concat(one.distances() for one in fitted)
-        lead = [one.finding(len(fitted) > 1) for one in fitted]
+        lead = [named(one.part.condition.name, one.finding(), len(fitted) > 1) for one in fitted]
         remarks = [*left_out, *filter(None, [*(_ages_unseen(one.part) for one in fitted), human.caveat])]
         if len({tuple(one.points) for one in fitted}) > 1:
             remarks.append(
@@ -234,7 +234,7 @@ class Curves:
     def people(self) -> Floats:
         return self.baseline.level(self.baseline.curve(self.grid))
 
-    def finding(self, is_named: bool) -> str:
+    def finding(self) -> str:
         row = self.distances().iloc[-1]
         digits = 2 if self.baseline.unit == "raw" else 1
         as_random = row.high >= row.random or row.distance - row.floor > _AS_RANDOM * (row.random - row.floor)
@@ -247,7 +247,7 @@ class Curves:
         else:
             verdict = "They are as close to people's as sampling allows"
         text = (
-            f"{f'{row.condition}: ' if is_named else ''}{verdict}. The curves lie "
+            f"{verdict}. The curves lie "
             f"{with_interval(row.distance, row.low, row.high, digits)} "
             f"{row.unit} from {self.baseline.title}. Random answers would lie {row.random:.{digits}f} away, "
             f"as many real people {row.floor:.{digits}f} by sampling alone, and personas that were all "

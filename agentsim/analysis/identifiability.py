@@ -10,7 +10,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.evidence import ALPHA, p_text
+from agentsim.analysis.evidence import ALPHA, named, p_text
 from agentsim.analysis.pairing import RICHER, profile_words
 from agentsim.analysis.traits import traits
 from agentsim.responses import Responses
@@ -53,7 +53,7 @@ def identifiability(
             by_pair = pd.concat(_pairs(part, own, pairs) for part, own in scored.values())
         group = pd.DataFrame([summarise(scored[name][0], own) for name, own in clusterings.items()])
         group["mean_pair_ari"] = by_pair.groupby("condition", sort=False).ari.mean().to_numpy()
-        lead = [_finding(row, len(group) > 1) for row in group.itertuples()]
+        lead = [named(row.condition, _finding(row), len(group) > 1) for row in group.itertuples()]
         findings = lead + [
             f"{name}: a seeded sample of {personas:,} of the {len(part.personas):,} personas is clustered."
             for name, (part, own) in scored.items()
@@ -143,7 +143,7 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
     ]
 
 
-def _finding(row: Any, is_named: bool) -> str:
+def _finding(row: Any) -> str:
     if row.p > ALPHA and row.chance_95 >= _PARTLY:
         verdict = "There are too few repeats to say"
     elif row.p > ALPHA:
@@ -157,7 +157,7 @@ def _finding(row: Any, is_named: bool) -> str:
         else f" Others like them would give {row.low:z.3f} to {row.high:z.3f} (95% interval)."
     )
     return (
-        f"{f'{row.condition}: ' if is_named else ''}{verdict}. The {row.personas:,} personas' clusters have "
+        f"{verdict}. The {row.personas:,} personas' clusters have "
         f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance seldom passes "
         f"{row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
         f"{row.mean_pair_ari:z.3f}."

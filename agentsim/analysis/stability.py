@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.evidence import ALPHA, with_interval
+from agentsim.analysis.evidence import ALPHA, named, with_interval
 from agentsim.analysis.pairing import repeats_are, shared_rows
 from agentsim.analysis.traits import random_sd, traits
 from agentsim.instruments.scoring import normed
@@ -51,13 +51,13 @@ def stability(
         personas = pd.concat(_personas(part, level, *own) for part, own in zip(parts, pooled, strict=True))
         summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
         summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
-        findings = [_finding(row, len(parts) > 1) for row in summary.itertuples()]
+        findings = [named(row.condition, _finding(row), len(parts) > 1) for row in summary.itertuples()]
         lead = [
             f for f, part in zip(findings, parts, strict=True) if part.condition.personas.source != "none"
         ]
         lead = lead or list(findings)
         findings += [
-            _repeats_finding(row, precision, len(parts) > 1)
+            named(row.condition, _repeats_finding(row, precision), len(parts) > 1)
             for row in summary[summary.trait_sd > 1e-12].itertuples()
         ]
         if (summary.repeats_are == "drawn").any():
@@ -85,13 +85,14 @@ def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dic
     names, scores = traits(part, level)
     variances = trait_variances(scores)
     pooled = float(mean(variances))
-    low, high = sd_interval(np.array(pooled), degrees_of_freedom(scores).sum())
+    freedom = degrees_of_freedom(scores).sum()
+    low, high = sd_interval(np.array(pooled), freedom)
     if len(variances) >= _MANY_PERSONAS:  # then the differences between personas count too
         _, least, most = mean_interval(variances)
         low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
     repeats = (~np.isnan(scores)).sum(axis=1)
     observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
-    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores)
+    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores, freedom)
     to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
     return {
         "condition": part.condition.name,
@@ -140,11 +141,10 @@ def _personas(part: Responses, level: str | None, distances: Floats, shift: Floa
     )
 
 
-def _finding(row: Any, is_named: bool) -> str:
-    name = f"{row.condition}: " if is_named else ""
+def _finding(row: Any) -> str:
     if row.trait_sd < 1e-12:
         return (
-            f"{name}Every repeat gave identical scores. That shows a temperature of 0 or a "
+            "Every repeat gave identical scores. That shows a temperature of 0 or a "
             "cache, not a stable persona."
         )
     if row.median_sd < _UNEVEN * row.trait_sd:
@@ -167,15 +167,15 @@ def _finding(row: Any, is_named: bool) -> str:
     elif np.isnan(row.between_personas_sd):
         between = ""
     return (
-        f"{name}{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
+        f"{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
         f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
         f"{row.random_sd:.3f}{between}."
     )
 
 
-def _repeats_finding(row: Any, precision: float, is_named: bool) -> str:
+def _repeats_finding(row: Any, precision: float) -> str:
     text = (
-        f"{f'{row.condition}: ' if is_named else ''}It takes {counted(row.repeats_needed, 'repeat')} to know "
+        f"It takes {counted(row.repeats_needed, 'repeat')} to know "
         f"a persona's mean score to within {precision:g}, 95 times in 100."
     )
     if row.between_personas_p > ALPHA:

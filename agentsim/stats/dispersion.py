@@ -22,9 +22,8 @@ def degrees_of_freedom(scores: Floats) -> Floats:
     return np.asarray(np.maximum(repeats - 1, 0) * independent)
 
 
-def differences_p(f: float, scores: Floats) -> float:
+def differences_p(f: float, scores: Floats, freedom: float) -> float:
     """The F test that personas differ. `f` is the variance of their means over what noise alone gives."""
-    freedom = degrees_of_freedom(scores).sum()
     independent_traits = ratio(freedom, np.maximum((~np.isnan(scores)).any(axis=2).sum(axis=1) - 1, 0).sum())
     return float(fdtrc((len(scores) - 1) * independent_traits, freedom, f))
 
