@@ -1,3 +1,4 @@
+import json
 from contextlib import nullcontext
 
 import numpy as np
@@ -11,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import agentsim
 from agentsim import Agent, InputError, Instrument, Persona, Study
 from agentsim.backends.local.generation import write
+from agentsim.backends.local.model import ChatModel
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +55,8 @@ def plain_passes(folder, persona, own):
     ("architecture", "joins_spaces"), [*((name, False) for name in ARCHITECTURES), ("llama", True)]
 )
 def test_probabilities_equal_those_of_plain_passes(tmp_path, architecture, joins_spaces):
-    folder = save_tiny_model(tmp_path / "model", architecture, joins_spaces)
+    """The weights are stored in 16 bits, as published ones are, and the plain passes widen them all."""
+    folder = save_tiny_model(tmp_path / "model", architecture, joins_spaces, dtype=torch.bfloat16)
     own, (persona,) = (
         Instrument(name="x", labels=["no", "so-so", "yes"], items=["I run.", "I run far.", "Cats are best."]),
         people(1),
@@ -72,6 +75,66 @@ def test_long_profiles_many_items_and_options_of_two_tokens(tmp_path):
     )
     ours = local(folder, instrument=own, personas=[persona]).run(tmp_path / "run.db").probabilities()
     np.testing.assert_allclose(ours.probability, plain_passes(folder, persona, own), rtol=1e-3)
+
+
+def test_personas_share_passes_and_answer_as_they_would_alone(tiny, tmp_path):
+    personas = [Persona(f"p{n}", f"You keep {n} bees. " * (n + 1)) for n in range(6)]
+    rows = []
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(
+        lambda module, inputs: rows.append(inputs[0]) if type(module) is torch.nn.Embedding else None
+    )
+    with hook:
+        together = local(tiny, instrument=instrument(2), personas=personas, repeats=20).run(
+            tmp_path / "all.db"
+        )
+    assert len(rows) < len(personas)
+    for persona in personas[::2]:
+        alone = local(tiny, instrument=instrument(2), personas=[persona], repeats=20).run()
+        chances = together.probabilities().query("persona == @persona.id").probability
+        np.testing.assert_allclose(chances, plain_passes(tiny, persona, instrument(2)), atol=1e-4)
+        assert (
+            together.answers().query("persona == @persona.id").value.tolist()
+            == alone.answers().value.tolist()
+        )
+
+
+def test_float32_on_a_cpu_keeps_published_weights_in_16_bits(tmp_path):
+    folder = save_tiny_model(tmp_path, dtype=torch.bfloat16)
+    network = ChatModel(str(folder), device="cpu", dtype="float32").network
+    widened = [name for name, own in network.named_parameters() if own.ndim > 1]
+    assert widened == ["model.embed_tokens.weight"]
+
+
+def test_the_prompt_is_the_same_on_any_day(tmp_path):
+    def chances(name, date):
+        folder = save_tiny_model(tmp_path / name, chat="Today is " + date + ". " + CHAT, likes_digits=True)
+        return local(folder).run().probabilities().probability.tolist()
+
+    fixed = chances("fixed", "January 01, 2025")
+    assert chances("clock", "{{ strftime_now('%B %d, %Y') }}") == fixed
+    assert chances("other", "January 02, 2025") != fixed
+
+
+@pytest.mark.parametrize(
+    ("opening", "closed"),
+    [
+        ("<think>\n", "<think>\n\n</think>\n\n"),
+        ("<think>\n\n</think>\n", "<think>\n\n</think>\n"),
+        ("[THINK]", "[THINK][/THINK]"),
+        ("<|channel>thought\n", "<|channel>thought\n<channel|>"),
+    ],
+)
+def test_options_are_scored_after_a_block_of_thought_that_the_template_opens(tmp_path, opening, closed):
+    def ending_with(text):
+        return CHAT.replace("{% endif %}", "{{ " + json.dumps(text) + " }}{% endif %}")
+
+    personas = [Persona("a", "You <think> a lot.")]
+    opened = save_tiny_model(tmp_path / "opened", chat=ending_with(opening))
+    expected = plain_passes(
+        save_tiny_model(tmp_path / "closed", chat=ending_with(closed)), *personas, instrument(2)
+    )
+    ours = local(opened, instrument=instrument(2), personas=personas).run().probabilities()
+    np.testing.assert_allclose(ours.probability, expected, atol=1e-4)
 
 
 def test_repeats_are_drawn_at_the_temperature_from_one_stored_sample(tiny, db):
@@ -184,7 +247,7 @@ def test_replies_that_end_at_different_times_are_those_of_plain_generation(tmp_p
         lengths.add(len(new))
     assert replies.text.tolist() == expected and max(lengths) > 24
     # These repeat one token, so all of their rows reach the limit.
-    assert len(lengths) > 1 or architecture in ("gpt2", "gemma3_text", "bloom", "mamba")
+    assert len(lengths) > 1 or architecture in ("granite", "gpt2", "gemma3_text", "bloom", "mamba")
 
 
 def test_long_profiles_are_stored_a_few_at_a_time(tiny, db, monkeypatch):

@@ -18,6 +18,7 @@ SMALL = {
 }
 ARCHITECTURES = {
     "llama": SMALL | {"max_position_embeddings": 2800},
+    "granite": SMALL | {"embedding_multiplier": 12, "logits_scaling": 0.5, "tie_word_embeddings": True},
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 2048},
     "mistral": SMALL | {"sliding_window": 4096},
     "gemma3_text": SMALL | {"head_dim": 8, "sliding_window": 16},
@@ -27,7 +28,9 @@ ARCHITECTURES = {
 }
 
 
-def save_tiny_model(folder, architecture="llama", joins_spaces=False, chat=CHAT, likes_digits=False):
+def save_tiny_model(
+    folder, architecture="llama", joins_spaces=False, chat=CHAT, likes_digits=False, dtype=torch.float32
+):
     """With `joins_spaces`, " 4" is one token, as in GPT-2. `likes_digits` lifts options 1 to 6."""
     core = Tokenizer(models.BPE())
     byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -59,6 +62,6 @@ def save_tiny_model(folder, architecture="llama", joins_spaces=False, chat=CHAT,
             model.lm_head.weight[:, 0] = 0
             model.lm_head.weight[:, 1:] *= 3
             model.lm_head.weight[tokenizer.convert_tokens_to_ids(list("123456")), 0] = 2
-    model.save_pretrained(folder)
+    model.to(dtype).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

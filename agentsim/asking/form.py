@@ -131,6 +131,11 @@ class Form:
         distributions = self._distributions(shown, sample)
         rows = [own if isinstance(own, list) else [] for own in distributions]
         derived = None if self.condition.scores_in_process else rows
+        # What was scored, or else the probabilities, keeps the draws of unlike conditions independent.
+        source = sample.text if self.condition.scores_in_process and sample.text else rows
+        whose = digest(
+            self.condition.seed, self.persona.id, self.instrument.name, sheet, attempt, source
+        ).hex()
         return [
             Reading(
                 *names,
@@ -142,7 +147,7 @@ class Form:
                 None,
                 derived if repeat == 1 else None,
             )
-            for repeat, answers in self._draws(distributions, rows, list(repeats), sheet, attempt)
+            for repeat, answers in self._draws(distributions, rows, list(repeats), whose)
         ]
 
     def _chosen(self, shown: Shown, sample: Sample) -> tuple[list[Answer], list[str | None] | None]:
@@ -170,12 +175,7 @@ class Form:
         return [read_tokens(sample.text, sample.tokens or [], texts[0], labels, cut_off)]
 
     def _draws(
-        self,
-        distributions: list[Distribution],
-        rows: list[list[float]],
-        repeats: list[int],
-        sheet: int,
-        attempt: int,
+        self, distributions: list[Distribution], rows: list[list[float]], repeats: list[int], whose: str
     ) -> Iterable[tuple[int, list[Answer]]]:
         width = max(1, *map(len, rows))
         padded = np.array([row + [0.0] * (width - len(row)) for row in rows])
@@ -184,8 +184,6 @@ class Form:
             own if isinstance(own, Missing) else Missing.LOW_MASS if sum(own) < LEAST_MASS else None
             for own in distributions
         ]
-        # Hashing the probabilities in keeps the draws of unlike conditions independent.
-        whose = digest(self.condition.seed, self.persona.id, self.instrument.name, sheet, attempt, rows).hex()
         for repeat in repeats:
             numbers = uniforms(len(rows), "draw", whose, repeat)
             picks = (cumulative <= numbers[:, None] * cumulative[:, -1:]).sum(axis=1) + 1

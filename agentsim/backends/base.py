@@ -20,6 +20,7 @@ class Abilities:
     batch: int = 1
     batch_reply_tokens: float = math.inf
     score_batch: int = 1
+    score_batch_items: float = math.inf
     concurrency: int = 1
     price: Price | None = None
 

@@ -41,7 +41,7 @@ def abilities_of(settings: BackendSettings) -> Abilities:
 
         return Route(settings).abilities()
     if settings.kind == "local":
-        from agentsim.backends.local import ABILITIES
+        from agentsim.backends.local import abilities
 
-        return ABILITIES
+        return abilities(has_gpu=False)
     return build_backend(settings.model_copy(update={"api_key_env": None})).abilities

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
 
+from agentsim.backends import local
 from agentsim.backends.base import Backend, Scorer
 from agentsim.backends.build import abilities_of, build_backend
 from agentsim.backends.settings import BackendSettings
@@ -85,7 +86,7 @@ class OnRay:
             cores = [own for node in ray.nodes() if node["Alive"] and (own := node["Resources"].get("CPU"))]
             count, self._needs["num_cpus"] = len(cores), min(cores)
         if settings.kind == "local":
-            self.abilities = replace(self.abilities, concurrency=count)
+            self.abilities = replace(local.abilities(has_gpu="num_gpus" in self._needs), concurrency=count)
         self._load = [0] * max(1, count)
         self._actors: dict[int, Any] = {}
         # A worker reads its own environment, so a missing key or model shows only there.

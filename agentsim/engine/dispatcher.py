@@ -97,7 +97,7 @@ class Dispatcher:
                 await asyncio.sleep(0)
                 continue
             if len(self._in_flight) < abilities.concurrency:
-                if more_jobs and len(self._ready) < self._batch_size():
+                if more_jobs and len(self._ready) < self._batch_limits()[0]:
                     job = next(jobs, None)
                     more_jobs = job is not None
                     if job:
@@ -131,12 +131,12 @@ class Dispatcher:
             task.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
-    def _batch_size(self) -> int:
+    def _batch_limits(self) -> tuple[int, float]:
+        """The most calls in the next batch, and the most tokens in their replies."""
         abilities = self._backend.abilities
-        if not self._ready:
-            return 1
-        is_scoring = isinstance(_first_ask(self._ready[0]).question.request, Scoring)
-        return abilities.score_batch if is_scoring else abilities.batch
+        if self._ready and isinstance(_first_ask(self._ready[0]).question.request, Scoring):
+            return abilities.score_batch, abilities.score_batch_items
+        return abilities.batch, abilities.batch_reply_tokens
 
     def _open(self, persona: str, tasks: Sequence[Task]) -> None:
         steps = [task.begin() for task in tasks]
@@ -178,7 +178,7 @@ class Dispatcher:
 
     def _next_batch(self) -> list[tuple[_Visit, Call]]:
         batch: list[tuple[_Visit, Call]] = []
-        size, tokens_left = self._batch_size(), self._backend.abilities.batch_reply_tokens
+        size, tokens_left = self._batch_limits()
         while self._ready and len(batch) < size and tokens_left > 0:
             bundle, rest = self._split(self._ready[0])
             visit = bundle.visit

@@ -85,7 +85,7 @@ def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
             f"{name}: {' '.join(f'{p:.3f}' for p in own)}"
             for name, own in zip(ids, sample.probabilities or [], strict=False)
         )
-        text = sample.text or "\n".join(lines)
+        text = "\n".join(lines) if part.condition.scores_in_process and sample.probabilities else sample.text
         what = f"Repeat {reading.repeat}" if sample.probabilities is None else "Probabilities of the options"
         items = ", ".join(ids) if len(ids) <= 3 else f"{len(ids)} items from {ids[0]}"
         caption = (

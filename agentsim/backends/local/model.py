@@ -1,16 +1,15 @@
-"""Fetching and loading a chat model, and turning messages into its tokens."""
+"""A chat model: its files, its tokenizer and its weights."""
 
 import re
 import threading
-from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from jinja2 import TemplateError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
-from agentsim.calls import Messages
+from agentsim.backends.local.chat import ChatTemplate
+from agentsim.backends.local.weights import best_device, best_dtype, load_network
 from agentsim.errors import InputError
 from agentsim.hub import snapshot
 
@@ -36,29 +35,6 @@ def _is_whole(folder: Path) -> bool:
     return all((folder / name).exists() for name in needed)
 
 
-def best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def best_dtype(device: torch.device) -> str:
-    """bfloat16 where the hardware has it. Emulated, it is many times slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "bfloat16" if native else "float16"
-    if device.type == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        return "bfloat16" if native else "float32"
-    return "float16"
-
-
-@lru_cache(maxsize=1)
-def _weights(folder: Path, device: torch.device, dtype: str) -> Any:
-    network = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, use_safetensors=True)
-    return network.to(device).eval()
-
-
 class ChatModel:
     """A tokenizer now, and its weights when they are first needed."""
 
@@ -79,6 +55,7 @@ class ChatModel:
             raise InputError(f"{name} cannot be loaded: {str(error).splitlines()[0]}") from None
         if not self.tokenizer.chat_template:
             raise InputError(f"{name} has no chat template; choose an instruction-tuned model")
+        self.template = ChatTemplate(self.tokenizer)
         self.context: int = getattr(self.config, "max_position_embeddings", None) or 10**9
         # A snapshot's folder is named after its commit.
         self.resolved = Path(name).name if Path(name).is_dir() else f"{name}@{self.folder.name}"
@@ -88,7 +65,7 @@ class ChatModel:
     def network(self) -> Any:
         if self.stopping.is_set():
             raise Stopped
-        return _weights(self.folder, self.device, self.dtype)
+        return load_network(self.folder, self.device, self.dtype)
 
     @property
     def has_plain_attention(self) -> bool:
@@ -96,43 +73,15 @@ class ChatModel:
         kinds = set(getattr(self.config, "layer_types", None) or ["full_attention"])
         return self.network.is_backend_compatible() and kinds <= {"full_attention", "sliding_attention"}
 
-    def prompt(self, messages: Messages, prefill: str) -> str:
-        inert = [{**m, "content": self._special.sub(_broken, m["content"])} for m in messages]
-        if inert[0]["role"] == "system" and not self._takes_system:
-            system, user, *rest = inert
-            inert = [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
-        return self._templated(inert) + prefill
+    @property
+    def cache_bytes(self) -> int:
+        """The memory that one token's keys and values take, over all layers."""
+        config = self.config
+        heads = getattr(config, "num_attention_heads", 1)
+        head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+        width = head_size * (getattr(config, "num_key_value_heads", None) or heads)
+        return int(2 * config.num_hidden_layers * width * getattr(torch, self.dtype).itemsize)
 
     def tokens(self, texts: list[str]) -> list[list[int]]:
         encoded = self.tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)
         return list(encoded["input_ids"])
-
-    def _templated(self, messages: Messages) -> str:
-        text: str = self.tokenizer.apply_chat_template(
-            messages,
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            date_string="1 Jan 2025",  # some templates would put in today's, and so vary by day
-        )
-        return text
-
-    @cached_property
-    def _takes_system(self) -> bool:
-        marker = "a line for the system"
-        try:
-            return marker in self._templated(
-                [{"role": "system", "content": marker}, {"role": "user", "content": "?"}]
-            )
-        except TemplateError:
-            return False
-
-    @cached_property
-    def _special(self) -> re.Pattern[str]:
-        tokens = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
-        return re.compile("|".join(map(re.escape, tokens)) or "(?!)")
-
-
-def _broken(token: re.Match[str]) -> str:
-    """A control token in a user's text, split so that the model reads it as text."""
-    return f"{token[0][0]}\u200b{token[0][1:]}"

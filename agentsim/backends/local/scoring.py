@@ -1,12 +1,14 @@
-"""Option probabilities for many items in a few forward passes.
+"""Option probabilities for many items and personas in a few forward passes.
 
-The prompts of one persona share all but their ends. The shared tokens are computed once. The rest
-form a tree, laid out in one row with a mask under which each token sees only its own ancestors, at
-the position that it would have had alone. That gives the numbers of a pass for each prompt.
+Prompts that begin alike form a tree, in which each token is computed once. The tree is laid out in one
+row, depth first, with a mask under which each token sees only its own ancestors, at the position that it
+would have had alone. That gives the numbers of a pass for each prompt.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -17,19 +19,19 @@ from agentsim.backends.local.model import ChatModel
 from agentsim.calls import Scoring
 from agentsim.errors import InputError
 
-# Tokens in one pass, which bounds the memory of the mask and the activations.
-_PASS_TOKENS = 2048
-# Attention is computed across the whole row and then masked, so on a CPU short rows are faster.
-_CPU_TREE_TOKENS = 170
+# Tokens in one pass. Attention is computed across all of them and then masked, so a CPU takes few.
+_CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 512, 2048
 _TAIL_CHARACTERS = 64
 
 Tokens = tuple[int, ...]
+# Some contexts, with the logits of the token that follows each.
+Pass = tuple[Sequence[Tokens], torch.Tensor]
 
 
-class Question(NamedTuple):
+class Stem(NamedTuple):
     """A prompt's tokens, and those with which each option would go on from it."""
 
-    stem: Tokens
+    tokens: Tokens
     endings: list[Tokens]
 
 
@@ -37,53 +39,54 @@ class TooLong(Exception):
     pass
 
 
-def questions_of(model: ChatModel, request: Scoring) -> list[Question]:
+def stems_of(model: ChatModel, request: Scoring) -> list[Stem]:
     """Tokenise prompt and option together: a tokenizer may join the last space to the digit."""
-    prompts = [model.prompt(messages, request.prefill) for messages in request.prompts]
-    questions = []
+    prompts = [model.template.prompt(messages, request.prefill) for messages in request.prompts]
+    stems = []
     wholes = model.tokens([prompt + "1" for prompt in prompts])
     for prompt, whole, count in zip(prompts, wholes, request.options, strict=True):
-        tail = prompt[-_TAIL_CHARACTERS:]
-        tails = model.tokens([f"{tail}{option}" for option in range(1, count + 1)])
-        shared = len(commonprefix([tokens[:-1] for tokens in tails]))
-        endings = [tuple(tokens[shared:]) for tokens in tails]
-        stem = tuple(whole[: -len(endings[0])])
-        if stem + endings[0] != tuple(whole) or len(set(endings)) < count:
+        endings = _endings(model, prompt[-_TAIL_CHARACTERS:], count)
+        tokens = tuple(whole[: -len(endings[0])])
+        if tokens + endings[0] != tuple(whole) or len(set(endings)) < count:
             raise InputError('this model\'s tokens blur the option numbers; set method = "choice"')
-        if len(stem) + max(map(len, endings)) > model.context:
-            raise TooLong(f"{len(stem):,} tokens do not fit the model's {model.context:,}")
-        questions.append(Question(stem, endings))
-    return questions
+        if len(tokens) + max(map(len, endings)) > model.context:
+            raise TooLong(f"{len(tokens):,} tokens do not fit the model's {model.context:,}")
+        stems.append(Stem(tokens, endings))
+    return stems
+
+
+@lru_cache(maxsize=1024)
+def _endings(model: ChatModel, tail: str, count: int) -> list[Tokens]:
+    tails = model.tokens([f"{tail}{option}" for option in range(1, count + 1)])
+    shared = len(commonprefix([tokens[:-1] for tokens in tails]))
+    return [tuple(tokens[shared:]) for tokens in tails]
+
+
+def tokens_in(stems: list[Stem]) -> int:
+    """How many tokens the prompts hold, counting once those that they share."""
+    return len(_Tree(sorted({stem.tokens for stem in stems})).tokens)
 
 
 @torch.inference_mode()
-def option_probabilities(model: ChatModel, questions: list[Question]) -> tuple[list[list[float]], int]:
-    """Each option's probability as a whole reply, and how many tokens were computed."""
-    shared = len(commonprefix([question.stem[:-1] for question in questions]))
-    prefix = questions[0].stem[:shared]
-    # For each context, counted from the end of the prefix: the next tokens whose chance is needed.
+def option_probabilities(model: ChatModel, stems: list[Stem]) -> list[list[float]]:
+    """Each option's probability as a whole reply."""
+    # For each context, the next tokens whose chance is needed.
     wanted: dict[Tokens, set[int]] = {}
-    for stem, endings in questions:
+    for tokens, endings in stems:
         for ending in endings:
             for place, token in enumerate(ending):
-                wanted.setdefault(stem[shared:] + ending[:place], set()).add(token)
+                wanted.setdefault(tokens + ending[:place], set()).add(token)
 
-    contexts = sorted(wanted)
-    packs = _can_pack(model, shared + max(map(len, contexts)))
-    passes = (_packed if packs else _one_by_one)(model, prefix, contexts)
-    log_chance: dict[tuple[Tokens, int], float] = {}
-    computed = 0
-    for batch, logits, tokens in passes:
-        computed += tokens
-        for context, row in zip(batch, logits.float().log_softmax(-1).cpu(), strict=True):
-            log_chance |= {(context, token): row[token].item() for token in wanted[context]}
+    log_chances: dict[Tokens, dict[int, float]] = {}
+    for contexts, logits in _passes(model, sorted(wanted)):
+        columns = sorted({token for context in contexts for token in wanted[context]})
+        for context, row in zip(contexts, logits.float().log_softmax(-1)[:, columns].tolist(), strict=True):
+            log_chances[context] = dict(zip(columns, row, strict=True))
 
     rows = []
-    for stem, endings in questions:
+    for tokens, endings in stems:
         chances = {
-            ending: math.exp(
-                sum(log_chance[stem[shared:] + ending[:at], token] for at, token in enumerate(ending))
-            )
+            ending: math.exp(sum(log_chances[tokens + ending[:at]][token] for at, token in enumerate(ending)))
             for ending in endings
         }
         # A reply that begins with 1 may go on to be 10.
@@ -91,83 +94,82 @@ def option_probabilities(model: ChatModel, questions: list[Question]) -> tuple[l
             longer = (e for e in endings if len(e) > len(ending) and e[: len(ending)] == ending)
             chances[ending] = max(0.0, chances[ending] - sum(chances[e] for e in longer))
         rows.append([chances[ending] for ending in endings])
-    return rows, computed
+    return rows
 
 
-def _can_pack(model: ChatModel, longest: int) -> bool:
+def _passes(model: ChatModel, contexts: list[Tokens]) -> Iterator[Pass]:
+    longest = _longest_packed(model)
+    if short := [context for context in contexts if len(context) <= longest]:
+        yield from _packed(model, _Tree(short))
+    for context in contexts:
+        if len(context) > longest:
+            tokens = torch.tensor([context], device=model.device)
+            yield [context], model.network(tokens, use_cache=False).logits[:, -1]
+
+
+def _longest_packed(model: ChatModel) -> float:
     """Packing needs plain attention, with no window in effect."""
-    window = getattr(model.config, "sliding_window", None) or longest
+    if not model.has_plain_attention:
+        return 0
+    longest: float = getattr(model.config, "sliding_window", None) or math.inf
     rope = getattr(model.config, "rope_parameters", None) or {}
-    return (
-        model.has_plain_attention
-        and longest <= window
-        # These choose their frequencies by the longest position in the pass.
-        and (rope.get("rope_type") != "longrope" or longest <= rope["original_max_position_embeddings"])
-    )
-
-
-Pass = tuple[Sequence[Tokens], torch.Tensor, int]
-
-
-def _one_by_one(model: ChatModel, prefix: Tokens, contexts: list[Tokens]) -> Iterator[Pass]:
-    for context in contexts:
-        tokens = torch.tensor([prefix + context], device=model.device)
-        yield [context], model.network(tokens, use_cache=False).logits[:, -1], tokens.shape[1]
-
-
-def _packed(model: ChatModel, prefix: Tokens, contexts: list[Tokens]) -> Iterator[Pass]:
-    cache = DynamicCache()
-    for start in range(0, len(prefix), _PASS_TOKENS):
-        tokens = torch.tensor([prefix[start : start + _PASS_TOKENS]], device=model.device)
-        model.network(tokens, cache=cache, use_cache=True, logits_to_keep=1)
-    unreported = len(prefix)
-
-    tree, most = _Tree(), _CPU_TREE_TOKENS if model.device.type == "cpu" else _PASS_TOKENS
-    for context in contexts:
-        tree.add(context)
-        if len(tree.tokens) >= most or context is contexts[-1]:
-            yield (tree.contexts, _forward(model, cache, len(prefix), tree), unreported + len(tree.tokens))
-            cache.crop(-len(tree.tokens))
-            tree, unreported = _Tree(), 0
+    if rope.get("rope_type") == "longrope":  # it chooses its frequencies by the longest position in the pass
+        longest = min(longest, rope["original_max_position_embeddings"])
+    return longest
 
 
 class _Tree:
-    """Contexts merged where they begin alike. A path lists a context's places in `tokens`."""
+    """Sorted contexts in one row, each without the tokens that it shares with the one before.
 
-    def __init__(self) -> None:
+    The descendants of a token stand between it and its entry in `ends`. `leaves` has each context's last.
+    """
+
+    def __init__(self, contexts: list[Tokens]) -> None:
+        self.contexts = contexts
         self.tokens: list[int] = []
         self.depths: list[int] = []
-        self.contexts: list[Tokens] = []
-        self.paths: list[list[int]] = []
-        self._places: dict[tuple[int, int], int] = {}
-
-    def add(self, context: Tokens) -> None:
+        self.ends: list[int] = []
+        self.leaves: list[int] = []
         path: list[int] = []
-        for depth, token in enumerate(context):
-            place = self._places.setdefault((path[-1] if path else -1, token), len(self.tokens))
-            if place == len(self.tokens):
-                self.tokens.append(token)
-                self.depths.append(depth)
-            path.append(place)
-        self.contexts.append(context)
-        self.paths.append(path)
+        for previous, context in zip([(), *contexts], [*contexts, ()], strict=True):
+            shared, start = len(commonprefix([previous, context])), len(self.tokens)
+            for place in path[shared:]:
+                self.ends[place] = start
+            self.tokens += context[shared:]
+            self.depths += range(shared, len(context))
+            self.ends += [0] * (len(context) - shared)
+            path[shared:] = range(start, len(self.tokens))
+            self.leaves += path[-1:]
 
 
-def _forward(model: ChatModel, cache: Any, offset: int, tree: _Tree) -> torch.Tensor:
-    size, dtype = len(tree.tokens), model.network.dtype
-    sees = torch.zeros(size, size, dtype=torch.bool)
-    for path in map(torch.tensor, tree.paths):
-        sees[path[:, None], path] = True
-    mask = torch.zeros(1, 1, size, offset + size, dtype=dtype)
-    # Ancestors always stand earlier in the row, and descendants later.
-    mask[..., offset:].masked_fill_(~sees.tril(), torch.finfo(dtype).min)
-    output = model.network(
-        torch.tensor([tree.tokens], device=model.device),
-        position_ids=torch.tensor([tree.depths], device=model.device) + offset,
-        attention_mask=mask.to(model.device),
-        cache=cache,
-        use_cache=True,
-        logits_to_keep=torch.tensor([path[-1] for path in tree.paths], device=model.device),
+def _packed(model: ChatModel, tree: _Tree) -> Iterator[Pass]:
+    size, device = len(tree.tokens), model.device
+    most = _CPU_PASS_TOKENS if device.type == "cpu" else _GPU_PASS_TOKENS
+    tokens, depths, ends, leaves = (
+        torch.tensor(own, dtype=torch.long, device=device)
+        for own in (tree.tokens, tree.depths, tree.ends, tree.leaves)
     )
-    logits: torch.Tensor = output.logits[0]
-    return logits
+    cache: Any = DynamicCache()
+    cached = leaves[:0]
+    # Passes of equal size, since a short last one would cost nearly as much as the others.
+    for new in torch.arange(size, device=device).chunk(math.ceil(size / most)):
+        start, stop = int(new[0]), int(new[-1]) + 1
+        held = torch.cat([cached, new])
+        is_ancestor = (held <= new[:, None]) & (new[:, None] < ends[held])
+        mask = torch.zeros(is_ancestor.shape, dtype=model.network.dtype, device=device)
+        first, last = bisect_left(tree.leaves, start), bisect_left(tree.leaves, stop)
+        output = model.network(
+            tokens[None, new],
+            position_ids=depths[None, new],
+            attention_mask=mask.masked_fill_(~is_ancestor, torch.finfo(mask.dtype).min)[None, None],
+            cache=cache,
+            use_cache=True,
+            logits_to_keep=leaves[first:last] - start,
+        )
+        yield tree.contexts[first:last], output.logits[0]
+
+        # Only the ancestors of what is still to come are kept.
+        kept = (ends[held] > stop).nonzero()[:, 0]
+        cached = held[kept]
+        for layer in cache.layers:
+            layer.keys, layer.values = layer.keys[..., kept, :], layer.values[..., kept, :]
