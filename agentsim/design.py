@@ -14,6 +14,7 @@ from agentsim.condition import Budget, Condition
 from agentsim.errors import InputError
 from agentsim.personas import Persona
 from agentsim.personas.sources import load_personas
+from agentsim.personas.traits import with_trait_words, with_traits
 from agentsim.personas.wikimedia import Fetched
 from agentsim.templates import Prompt
 
@@ -49,24 +50,28 @@ def prepare(
     """Without `fetched`, Wikidata is not contacted, and its characters are stand-ins."""
     arms = []
     loaded: dict[tuple[str, int], list[Persona]] = {}
-    described: dict[tuple[str, int, str | None], tuple[list[Persona], str]] = {}
+    described: dict[tuple[str, int, str | None, str | None], tuple[list[Persona], str]] = {}
     for condition in conditions:
         origin = condition.personas.origin(), condition.seed
         if origin not in loaded:
             loaded[origin] = load_personas(condition.personas, condition.seed, folder, fetched)
-        rung = *origin, condition.personas.write
+        rung = *origin, condition.personas.write, condition.personas.traits
         if rung not in described:
-            described[rung] = _described(condition, loaded[origin])
+            personas, recipe = _described(condition, loaded[origin])
+            if condition.personas.traits:
+                personas = [_planted(condition, persona) for persona in personas]
+            described[rung] = personas, recipe
+        personas = described[rung][0]
         if to_ask:
             worded = tuple(instrument.worded() for instrument in condition.instruments)
-            anyone = loaded[origin][0].with_profile(
+            anyone = personas[0].with_profile(
                 None if condition.personas.source == "none" else "[THE PROFILE]"
             )
             examples = {one.name: first_prompt(Form(condition, one, anyone)) for one in worded}
             condition = condition.model_copy(update={"instruments": worded, "example_prompts": examples})
         arms.append(Arm(condition, *described[rung]))
         # A template may use an attribute that only some personas have.
-        for persona in {tuple(p.attributes): p for p in loaded[origin]}.values():
+        for persona in {tuple(p.attributes): p for p in personas}.values():
             if condition.writer:
                 Writing(condition, persona).question()
             for instrument in condition.instruments if to_ask else ():
@@ -93,6 +98,14 @@ def _described(condition: Condition, personas: list[Persona]) -> tuple[list[Pers
             persona if is_kept else persona.with_profile(skeleton(persona, recipe or "skeleton"))
         )
     return described, recipe or ("given" if any(persona.profile for persona in personas) else "skeleton")
+
+
+def _planted(condition: Condition, persona: Persona) -> Persona:
+    """With its traits. A profile that is still to be written gets their words afterwards."""
+    persona = with_traits(persona, condition.seed)
+    if condition.writer:
+        return persona
+    return persona.with_profile(with_trait_words(persona.profile or "", persona))
 
 
 @cache

@@ -2,6 +2,7 @@ import asyncio
 import csv
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -112,7 +113,11 @@ def test_a_later_conditions_missing_key_is_found_before_the_first_is_paid(server
 
 
 def without_torch(*arguments, **options):
-    program = "import sys; sys.modules['torch'] = None; from agentsim.cli import main; main()"
+    program = (
+        "from importlib.machinery import PathFinder as Finder; find = Finder.find_spec\n"
+        "Finder.find_spec = lambda name, *more: None if name == 'torch' else find(name, *more)\n"
+        "from agentsim.cli import main; main()"
+    )
     return subprocess.run(
         [sys.executable, "-c", program, *arguments], capture_output=True, text=True, **options
     )
@@ -142,20 +147,26 @@ def test_the_recording_replays_with_no_model(tmp_path):
         tmp_path / "demo.db",
         env=os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"},
     )
-    assert "Moran" in (tmp_path / "demo.html").read_text() and "failed" not in result.stderr
+    page = (tmp_path / "demo.html").read_text()
+    assert "Traits were planted" in page and "failed" not in result.stderr
     assert result.returncode == 0
-    assert (
-        "antialign prompt" in result.stdout
-        and "2,400 of 2,400" in result.stdout
-        and "not validated" in result.stdout
-    )
+    assert "antialign" in result.stdout and "800 of 800" in result.stdout and "not validated" in result.stdout
 
 
 def test_the_recording_is_of_the_shipped_study(tmp_path):
     text = STUDY.read_text().replace('"embedded"', f'{{kind = "replay", path = "{RECORDING.as_posix()}"}}')
     (tmp_path / "study.toml").write_text(text)
+    shutil.copy(STUDY.with_name("short-big-five.toml"), tmp_path)
     run = agentsim.Study.load(tmp_path / "study.toml").run(tmp_path / "run.db")
     assert run.scores().equals(agentsim.open(RECORDING).scores())
+
+
+def test_the_demo_shows_that_a_character_gives_signal_where_facts_do_not():
+    run = agentsim.open(RECORDING)
+    assert run.analyze("adherence", condition="characters").tables["scales"].r.mean() >= 0.7
+    steady = run.analyze("stability").tables["conditions"].set_index("condition")
+    signal = steady.between_personas_sd / steady.trait_sd
+    assert signal["characters"] > 2 and signal["facts"] < 1
 
 
 def test_export_keeps_text_as_text_and_never_overwrites_a_run(server, db, tmp_path):

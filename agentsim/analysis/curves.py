@@ -45,6 +45,11 @@ def curves(
         table = pd.concat(one.distances() for one in fitted)
         lead = [named(one.part.condition.name, one.finding(), len(fitted) > 1) for one in fitted]
         remarks = [*left_out, *filter(None, [*(_ages_unseen(one.part) for one in fitted), human.caveat])]
+        if any(one.part.condition.personas.traits for one in fitted):
+            remarks.append(
+                "Planted levels have people's means at every age. They set the height of the curves and "
+                "flatten them, so neither is the model's own doing."
+            )
         if len({tuple(one.points) for one in fitted}) > 1:
             remarks.append(
                 "The conditions cover different ages, so their distances are not comparable; "

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from agentsim.errors import unknown
 from agentsim.personas import Persona
+from agentsim.personas.traits import TARGET
 
 _MOST_GROUPS = 20
 
@@ -23,6 +24,8 @@ def groups(
     known = list(dict.fromkeys(name for persona in personas for name in persona.described()))
     for name in set(names or ()) - set(known):
         raise unknown("attribute", name, known)
+    if names is None:  # planted levels are the researcher's doing, and mark no group of people
+        known = [name for name in known if not name.startswith(TARGET)]
     for name in known if names is None else names:
         values: list[Any] = [persona.attributes.get(name) for persona in personas]
         numbers = [value for value in values if isinstance(value, int | float)]

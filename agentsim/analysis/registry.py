@@ -12,6 +12,7 @@ from pydantic import ConfigDict, create_model
 
 from agentsim.analysis.result import Result
 from agentsim.analysis.snapshot import Basis, NotApplicable, Snapshot
+from agentsim.analysis.traits import planted_caveat
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.responses import Responses
 from agentsim.settings import ONE_OR_SEVERAL, Settings, within
@@ -110,6 +111,8 @@ class Analysis:
         if not isinstance(result, Result):
             raise InputError(f"the analysis {self.name!r} must return an agentsim.analysis.Result")
         remarks = [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
+        if caveat := planted_caveat(parts):
+            remarks.append(caveat)
         if drawn := dict.fromkeys(part.condition.name for part in parts if part.probabilities is not None):
             what = "seeded draws from" if options.basis == "draws" else "expected values of"
             whose = "" if all(part.probabilities is not None for part in parts) else f" of {listing(drawn)}"

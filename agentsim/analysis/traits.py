@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agentsim.errors import unknown
+from agentsim.errors import listing, unknown
+from agentsim.personas.traits import TARGET
 from agentsim.responses import Responses
 from agentsim.stats.inference import Floats, mean
+from agentsim.tables import column_name
 
 
 def traits(part: Responses, level: str | None = None) -> tuple[list[str], Floats]:
@@ -17,6 +19,32 @@ def traits(part: Responses, level: str | None = None) -> tuple[list[str], Floats
         raise unknown("level", level, levels)
     places = [place for place, scale in enumerate(scales) if scale.level == (level or levels[0])]
     return [scales[place].name for place in places], part.scores.mean[..., places]
+
+
+def targets(part: Responses) -> dict[str, Floats]:
+    """The level that each persona is meant to have, for the scales on which any has one."""
+    found = {}
+    for scale in part.instrument.key():
+        name = column_name(TARGET + scale)
+        given = [persona.attributes.get(name) for persona in part.personas]
+        levels = np.array([np.nan if isinstance(value, str | None) else value for value in given])
+        if not np.isnan(levels).all():
+            found[scale] = levels
+    return found
+
+
+def has_planted_traits(part: Responses) -> bool:
+    return bool(part.condition.personas.traits or targets(part))
+
+
+def planted_caveat(parts: Sequence[Responses]) -> str | None:
+    planted = dict.fromkeys(part.condition.name for part in parts if has_planted_traits(part))
+    if not planted:
+        return None
+    return (
+        f"Traits were planted in the personas of {listing(planted)}. Differences, steadiness and structure "
+        "that follow from them show that the model does as it is told. They are no finding about people."
+    )
 
 
 def random_sd(part: Responses, scales: Sequence[str]) -> Floats:

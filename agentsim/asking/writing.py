@@ -6,6 +6,7 @@ from agentsim.asking.task import Ask, Question, Step
 from agentsim.calls import Chat, Sample
 from agentsim.condition import Condition
 from agentsim.personas import Persona
+from agentsim.personas.traits import trait_words, with_trait_words, without_traits
 from agentsim.reading import Missing
 from agentsim.reading.prose import read_prose
 from agentsim.records import Written
@@ -34,6 +35,8 @@ class Writing:
             last_attempt = ask.attempt + condition.asking.attempts
         if problem and ask.attempt < last_attempt and (not sample.failed or (ask.is_stored and self._retry)):
             return Step([self._ask(ask.attempt + 1, last_attempt)])
+        if condition.personas.traits:  # a writer may drop or blur them
+            text = with_trait_words(text, self._persona)
         names = condition.name, self._persona.id, condition.personas.write, condition.writer.model
         return Step((), [Written(*names, None if problem else text, problem)], 1)
 
@@ -44,8 +47,11 @@ class Writing:
         condition, persona = self._settings, self._persona
         assert condition.writer and condition.writing_prompt
         words = condition.personas.target_words
+        attributes = persona.described()
+        if condition.personas.traits:
+            attributes = without_traits(persona).described() | {"by_nature": trait_words(persona)}
         messages, prefill = condition.writing_prompt.render(
-            attributes=persona.described(), notes=persona.profile or "", words=words, again=again
+            attributes=attributes, notes=persona.profile or "", words=words, again=again
         )
         alike = persona.id, messages, prefill, condition.writer.identity(), condition.seed
         chat = Chat(messages, round(words * _TOKENS_PER_WORD), None, prefill)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agentsim.analysis import Result
 from agentsim.errors import HubUnavailable, InputError
 from agentsim.run import Run
 from agentsim.store.reader import open_reader
@@ -10,6 +11,11 @@ from agentsim.text import aligned
 
 STUDY = Path(__file__).with_name("study.toml")
 RECORDING = Path(__file__).with_name("recording.db")
+_TITLES = {
+    "facts": "facts: age, sex and occupation alone",
+    "characters": "characters: with planted traits",
+    "antialign": "antialign: those, told to be honest",
+}
 _OFFLINE = "`agentsim demo --recorded` (or `make replay`) replays a recording of this study with no model"
 
 
@@ -30,7 +36,7 @@ def _is_the_recording(path: Path) -> bool:
 
 
 def summary(run: Run) -> str:
-    """Each persona's mean scores under each prompt, and the run's status."""
+    """Each persona's mean scores in each condition, what they show, and the run's status."""
     scores, personas = run.scores(), run.personas().drop_duplicates("persona").set_index("persona")
     scales = list(scores["scale"].unique())
     lines = ["Scores from 1 to 5 of synthetic respondents from the US workforce of 1994"]
@@ -43,5 +49,8 @@ def summary(run: Run) -> str:
             (name, *(f"{mean:.2f}" for mean in row)) for name, row in zip(who, means.to_numpy(), strict=True)
         ]
         overall = ("mean", *(f"{mean:.2f}" for mean in means.mean()))
-        lines += ["", aligned([(f"{condition} prompt", *scales), *rows, overall])]
+        lines += ["", aligned([(_TITLES.get(str(condition), str(condition)), *scales), *rows, overall])]
+    for name in ("stability", "adherence"):
+        result = run.analyze(name)
+        lines += ["", str(Result(result.lead, question=result.question))]
     return "\n".join([*lines, "", str(run.status())])

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from agentsim import limits
 from agentsim.errors import InputError, unknown
@@ -33,7 +33,7 @@ _KEYS = {
     "wikidata": ("n", "where", "contact", "as_of", "sparql_endpoint", "wikipedia_api", "requests_per_minute"),
     "none": (),
 }
-_FOR_EVERY_SOURCE = ("source", "write", "writer", "words", "min_words")
+_FOR_EVERY_SOURCE = ("source", "traits", "write", "writer", "words", "min_words")
 _FIXED_RECIPES = ("skeleton", "minimal")
 _WRITTEN_RECIPES = ("enriched", "narrative")
 _ENRICHED_WORDS, _LEAST_ENRICHED_WORDS = 200, 40
@@ -73,6 +73,7 @@ class PersonaSettings(TableFormat):
     wikipedia_api: Address = "https://en.wikipedia.org/w/api.php"
     requests_per_minute: float = Field(180, gt=0)
 
+    traits: Literal["big-five"] | None = None
     write: str | None = None
     writer: Any = Field(None, exclude=True)  # a condition holds it resolved
     words: int = Field(2_000, ge=20, le=100_000)
@@ -84,6 +85,11 @@ class PersonaSettings(TableFormat):
         if isinstance(data, Mapping) and "source" not in data and "path" in data:
             return {**data, "source": "file"}
         return data
+
+    @field_validator("traits", mode="before")
+    @classmethod
+    def _none_is_a_word_in_toml(cls, traits: Any) -> Any:
+        return None if traits == "none" else traits
 
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:
@@ -98,6 +104,8 @@ class PersonaSettings(TableFormat):
             raise unknown("write", self.write, _FIXED_RECIPES + _WRITTEN_RECIPES)
         if self.write and self.source == "none":
             raise InputError("source 'none' has nobody to write about; remove write")
+        if self.traits and self.source == "none":
+            raise InputError("source 'none' has nobody to give traits to; remove traits")
         origins = [key for key in ("path", "dataset", "tables") if getattr(self, key)]
         if len(origins) > 1:
             raise InputError(f"{' and '.join(origins)} are both set; keep one")
@@ -149,7 +157,7 @@ class PersonaSettings(TableFormat):
 
     def origin(self) -> str:
         """Equal for conditions that start from the same personas, whatever they write."""
-        return repr((self.model_dump(exclude={"write", "words", "min_words"}), id(self.objects)))
+        return repr((self.model_dump(exclude={"traits", "write", "words", "min_words"}), id(self.objects)))
 
     def identity(self) -> dict[str, Any]:
         """What may not change once answers are stored. The personas are compared one by one."""
@@ -158,6 +166,7 @@ class PersonaSettings(TableFormat):
             "source": "file" if self.source == "objects" else self.source,
             "where": self.where if is_census else None,
             "path": self.population if is_census else None,
+            "traits": self.traits,
             "write": self.write,
             "words": self.target_words if self.needs_writer else None,
         }

@@ -161,6 +161,11 @@ def _personas(condition: Condition) -> str:
     elif origin := settings.population:
         text += f" ({origin if isinstance(origin, str) else ', '.join(origin)})"
     details = {"where": settings.where, "quotas": settings.stored().get("quotas"), "profile": settings.write}
+    if settings.traits:
+        details["planted traits"] = (
+            "Big Five levels, drawn with the means, SDs and correlations of Johnson's IPIP-NEO-120 "
+            "volunteers (osf.io/tbmh5) and stated in each profile"
+        )
     if condition.writer:
         details |= {"words asked for": settings.target_words, "fewest words accepted": settings.least_words}
     details["ages as of"] = settings.as_of.isoformat() if settings.source == "wikidata" else None

@@ -18,6 +18,7 @@ from agentsim.analysis import Analysis, NotApplicable, Snapshot, analyses
 from agentsim.analysis.drawing import data_uri
 from agentsim.analysis.pairing import profile_words
 from agentsim.analysis.result import without_blank_columns
+from agentsim.analysis.traits import planted_caveat
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.report.browser import browser_data
 from agentsim.report.methods import as_markdown, methods_of
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _ORDER = (
     "fidelity",
+    "adherence",
     "pci",
     "reliability",
     "stability",
@@ -97,6 +99,7 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]], basis: str) ->
         chapters=chapters,
         listing=listing,
         basis=basis,
+        planted=planted_caveat(run.parts),
         methods=methods,
         markdown=base64.b64encode(as_markdown(methods).encode()).decode(),
         # No text can end the script element, or open a comment in it, without a "<".

@@ -133,7 +133,7 @@ class Reader:
             used = (
                 "SELECT s.call FROM members m JOIN profiles p ON p.id = m.profile JOIN samples s"
                 " ON s.persona = m.persona AND s.purpose = 'profile' AND instr(s.text, "
-                "p.text) WHERE m.condition = ?"
+                "substr(p.text, 1, 100)) WHERE m.condition = ?"
             )
         rows = self.db.execute(
             "SELECT resolved_model, json_replace(parameters, '$.seed', 'one for each call'), count(*),"
