@@ -12,7 +12,7 @@ from helpers import AGENTSIM, assert_none_wrong, cli, study, write_study
 
 import agentsim
 from agentsim import Persona
-from agentsim.demo import RECORDING, STUDY
+from agentsim.demo import INSTRUMENT, RECORDING, STUDY
 
 
 def test_plan_run_status_replay_and_export(server, tmp_path):
@@ -156,7 +156,7 @@ def test_the_recording_replays_with_no_model(tmp_path):
 def test_the_recording_is_of_the_shipped_study(tmp_path):
     text = STUDY.read_text().replace('"embedded"', f'{{kind = "replay", path = "{RECORDING.as_posix()}"}}')
     (tmp_path / "study.toml").write_text(text)
-    shutil.copy(STUDY.with_name("short-big-five.toml"), tmp_path)
+    shutil.copy(INSTRUMENT, tmp_path)
     run = agentsim.Study.load(tmp_path / "study.toml").run(tmp_path / "run.db")
     assert run.scores().equals(agentsim.open(RECORDING).scores())
 

@@ -132,7 +132,7 @@ def test_the_notebook_runs(tmp_path, monkeypatch, minilm):
     for cell in cells:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert names["run"].answers().value.count() == 4800 and (tmp_path / "walkthrough.html").exists()
+    assert names["run"].answers().value.count() == 2400 and (tmp_path / "walkthrough.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

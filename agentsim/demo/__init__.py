@@ -10,6 +10,7 @@ from agentsim.study import Study
 from agentsim.text import aligned
 
 STUDY = Path(__file__).with_name("study.toml")
+INSTRUMENT = Path(__file__).with_name("short-big-five.toml")
 RECORDING = Path(__file__).with_name("recording.db")
 _TITLES = {
     "facts": "facts: age, sex and occupation alone",
