@@ -8,8 +8,8 @@ from agentsim.errors import AgentsimError, InputError, RunStopped
 if TYPE_CHECKING:
     from agentsim.agent import Agent
     from agentsim.importing import import_answers
-    from agentsim.instruments import Instrument, Item, Scale
-    from agentsim.personas import Persona
+    from agentsim.model.instrument import Instrument, Item, Scale
+    from agentsim.model.persona import Persona
     from agentsim.run import Run, merge, open
     from agentsim.study import Study
 
@@ -32,11 +32,11 @@ __all__ = [
 # Imported on first use, so that `import agentsim` and `agentsim --help` stay instant.
 _HOMES = {
     "Agent": "agent",
-    "Instrument": "instruments",
-    "Item": "instruments",
-    "Persona": "personas",
+    "Instrument": "model.instrument",
+    "Item": "model.instrument",
+    "Persona": "model.persona",
     "Run": "run",
-    "Scale": "instruments",
+    "Scale": "model.instrument",
     "Study": "study",
     "import_answers": "importing",
     "merge": "run",

@@ -6,21 +6,21 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from agentsim.asking.reading.text import without_reasoning
 from agentsim.backends import BackendSettings, backend_table
 from agentsim.backends.build import build_backend
-from agentsim.calls import Chat
-from agentsim.design import skeleton
 from agentsim.engine.background import Interrupt, in_background, without_blocking
+from agentsim.engine.design import skeleton
 from agentsim.engine.sender import GaveUp, Sender
 from agentsim.errors import InputError, RunStopped
-from agentsim.instruments import Instrument
-from agentsim.personas import Persona
-from agentsim.reading.text import without_reasoning
+from agentsim.model.calls import Chat
+from agentsim.model.instrument import Instrument
+from agentsim.model.persona import Persona
+from agentsim.model.templates import Prompt
 from agentsim.run import PathLike, Run
-from agentsim.seeds import digest
-from agentsim.settings import within
 from agentsim.study import Study
-from agentsim.templates import Prompt
+from agentsim.util.seeds import digest
+from agentsim.util.settings import within
 
 log = logging.getLogger(__name__)
 

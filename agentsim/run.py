@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from agentsim.engine.reread import reread
 from agentsim.errors import InputError
-from agentsim.files import new_file
-from agentsim.status import Status, status_of
+from agentsim.results.status import Status, status_of
 from agentsim.store.reader import open_reader
+from agentsim.util.files import new_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,8 +82,8 @@ class Run:
 
         Wide answers and scores have a row for each sitting, with the persona's attributes.
         """
-        from agentsim.export import write_table
-        from agentsim.export.wide import for_export
+        from agentsim.results.export import write_table
+        from agentsim.results.export.wide import for_export
 
         with open_reader(self.path) as store:
             chunks, codebook = for_export(store, table, wide)
@@ -127,7 +127,7 @@ class Run:
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
 
-        from agentsim.frames import chunks_of
+        from agentsim.results.frames import chunks_of
 
         with open_reader(self.path) as store:
             return pd.concat(chunks_of(store, name), ignore_index=True).infer_objects()

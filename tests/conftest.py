@@ -66,6 +66,6 @@ def reference(monkeypatch):
 @pytest.fixture(scope="session")
 def minilm():
     """The default embedder's files, fetched by another process since this one may not."""
-    program = "from agentsim.embedding.minilm import minilm; minilm(['a'])"
+    program = "from agentsim.analysis.embedding.minilm import minilm; minilm(['a'])"
     if subprocess.run([sys.executable, "-c", program], capture_output=True).returncode:
         pytest.skip("MiniLM is not cached, and could not be downloaded")

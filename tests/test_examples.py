@@ -10,7 +10,7 @@ from test_writing import novelist
 
 import agentsim
 from agentsim import InputError, Study
-from agentsim.settings import read_toml
+from agentsim.util.settings import read_toml
 
 PAPER_A = ROOT / "examples/paper_a"
 
@@ -46,7 +46,7 @@ def test_the_recording_is_that_of_the_study_and_its_generated_personas(tmp_path)
 
 
 def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("agentsim.embedding.minilm.minilm", None)
+    monkeypatch.setattr("agentsim.analysis.embedding.minilm.minilm", None)
     run, page = (
         agentsim.open(PAPER_A / "recording.db").replay(tmp_path / "run.db"),
         (ROOT / "docs/findings.md").read_text(),

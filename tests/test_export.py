@@ -10,7 +10,7 @@ from server import LABELS, Server
 from simulate import run_of, table_of
 
 from agentsim import InputError, Persona, import_answers
-from agentsim.export import write_table
+from agentsim.results.export import write_table
 
 NUMBERS_ONLY_BLANK = {"keep_default_na": False, "na_values": [""], "dtype": {"persona": str}}
 READERS = {

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from ipipneo import IpipNeo
 
 from agentsim import InputError, Instrument, Persona
-from agentsim.instruments import built_in_instruments
-from agentsim.instruments.scoring import score
+from agentsim.model.instrument import built_in_instruments
+from agentsim.model.scoring import score
 
 IPIP = Instrument.load("ipip-neo-120")
 

@@ -8,7 +8,7 @@ from test_writing import novelist
 from wikimedia import PLOT, Wikimedia, character
 
 from agentsim import InputError, RunStopped, Study
-from agentsim.settings import read_toml
+from agentsim.util.settings import read_toml
 
 
 def literary(server, wiki, backend=None, **personas):

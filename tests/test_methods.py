@@ -11,7 +11,7 @@ from server import LABELS, error, truth
 from simulate import answers_from, factor_instrument, run_of, table_of
 
 from agentsim import InputError, Instrument, Study
-from agentsim.reading.distributions import read_stated
+from agentsim.asking.reading.distributions import read_stated
 from agentsim.stats.ppi import rectified_mean
 
 

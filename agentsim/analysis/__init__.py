@@ -3,6 +3,6 @@
 from agentsim.analysis.registry import Analysis, Needs, analyses, analysis
 from agentsim.analysis.result import Result
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
-from agentsim.responses import Responses
+from agentsim.results.responses import Responses
 
 __all__ = ["Analysis", "Needs", "NotApplicable", "Responses", "Result", "Snapshot", "analyses", "analysis"]

@@ -10,12 +10,12 @@ from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
 from pydantic import ConfigDict, create_model
 
+from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.analysis.result import Result
 from agentsim.analysis.snapshot import Basis, NotApplicable, Snapshot
-from agentsim.analysis.traits import planted_caveat
 from agentsim.errors import AgentsimError, InputError, listing, unknown
-from agentsim.responses import Responses
-from agentsim.settings import ONE_OR_SEVERAL, Settings, within
+from agentsim.results.responses import Responses
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings, within
 
 log = logging.getLogger(__name__)
 

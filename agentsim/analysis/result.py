@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import pandas as pd
 
 from agentsim.errors import unknown
-from agentsim.files import new_file
-from agentsim.text import aligned, cell
+from agentsim.util.files import new_file
+from agentsim.util.text import aligned, cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,7 +109,7 @@ class Result:
     def save(self, folder: str | os.PathLike[str], figures: str = "svg", tables: str = "csv") -> list[Path]:
         """Write the findings, each figure (svg, pdf or png) and each table (csv, tex or any export)."""
         from agentsim.analysis.drawing import FORMATS, image
-        from agentsim.export import write_table
+        from agentsim.results.export import write_table
 
         if figures not in FORMATS:
             raise unknown("figure format", figures, FORMATS)

@@ -7,12 +7,12 @@ from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
-from agentsim import frames
+from agentsim.analysis.embedding import Embedder, embed
 from agentsim.analysis.result import Result
-from agentsim.embedding import Embedder, embed
 from agentsim.errors import InputError, unknown
-from agentsim.personas import Persona
-from agentsim.responses import Responses, conditions_of, responses_of
+from agentsim.model.persona import Persona
+from agentsim.results import frames
+from agentsim.results.responses import Responses, conditions_of, responses_of
 from agentsim.stats.inference import Floats
 from agentsim.store.reader import Reader
 

@@ -1,8 +1,8 @@
 """Refusing, before anything is spent, a template or a design that cannot give answers."""
 
 from agentsim.asking.form import Form
-from agentsim.calls import Messages
 from agentsim.errors import InputError
+from agentsim.model.calls import Messages
 
 # A server's tokens may split a number of two digits.
 _MOST_OPTIONS_BY_TOKEN = 9

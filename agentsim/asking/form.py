@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from agentsim.asking.layout import sheets_of
+from agentsim.asking.reading import Answer, Missing, read_reply
+from agentsim.asking.reading.distributions import Distribution, read_stated, read_tokens
+from agentsim.asking.reading.prose import read_prose
 from agentsim.asking.schemas import reply_schema
 from agentsim.asking.task import Question
-from agentsim.calls import Chat, Messages, Sample, Scoring
-from agentsim.condition import Condition
-from agentsim.instruments import Instrument
-from agentsim.personas import Persona
-from agentsim.reading import Answer, Missing, read_reply
-from agentsim.reading.answer import LEAST_MASS
-from agentsim.reading.distributions import Distribution, read_stated, read_tokens
-from agentsim.reading.prose import read_prose
-from agentsim.records import OPEN_ANSWER, Reading, Shown
-from agentsim.seeds import digest, uniforms
-from agentsim.templates import Rendered
+from agentsim.model.answers import LEAST_MASS
+from agentsim.model.calls import Chat, Messages, Sample, Scoring
+from agentsim.model.condition import Condition
+from agentsim.model.instrument import Instrument
+from agentsim.model.persona import Persona
+from agentsim.model.records import OPEN_ANSWER, Reading, Shown
+from agentsim.model.templates import Rendered
+from agentsim.util.seeds import digest, uniforms
 
 # Expected tokens of a reply, for each item.
 _ANSWER_TOKENS, _REASON_TOKENS, _CHANCE_TOKENS, _OPEN_TOKENS = 7, 35, 5, 120

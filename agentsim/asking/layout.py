@@ -1,9 +1,9 @@
 """Which items and options a persona sees, in what order, on which sheets."""
 
-from agentsim.condition import Condition
-from agentsim.instruments import Instrument, Item
-from agentsim.records import Shown
-from agentsim.seeds import shuffled
+from agentsim.model.condition import Condition
+from agentsim.model.instrument import Instrument, Item
+from agentsim.model.records import Shown
+from agentsim.util.seeds import shuffled
 
 
 def sheets_of(condition: Condition, instrument: Instrument, persona: str) -> list[Shown]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from agentsim.asking.form import Form
 from agentsim.asking.task import Ask, Question, Step, Task
-from agentsim.calls import Sample
-from agentsim.reading import Missing
-from agentsim.records import Reading, Shown
+from agentsim.model.answers import Missing
+from agentsim.model.calls import Sample
+from agentsim.model.records import Reading, Shown
 
 # The same request would fail the same way.
 _FINAL = (Missing.TOO_LONG, Missing.FILTERED)

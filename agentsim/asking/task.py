@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
-from agentsim.calls import Request, Sample
-from agentsim.records import Reading, Written
+from agentsim.model.calls import Request, Sample
+from agentsim.model.records import Reading, Written
 
 
 class Question(NamedTuple):

@@ -2,15 +2,15 @@
 
 import re
 
+from agentsim.asking.reading.prose import read_prose
 from agentsim.asking.task import Ask, Question, Step
-from agentsim.calls import Chat, Sample
-from agentsim.condition import Condition
-from agentsim.personas import Persona
+from agentsim.model.answers import Missing
+from agentsim.model.calls import Chat, Sample
+from agentsim.model.condition import Condition
+from agentsim.model.persona import Persona
+from agentsim.model.records import Written
 from agentsim.personas.traits import trait_words, with_trait_words, without_traits
-from agentsim.reading import Missing
-from agentsim.reading.prose import read_prose
-from agentsim.records import Written
-from agentsim.seeds import digest
+from agentsim.util.seeds import digest
 
 _TOKENS_PER_WORD = 1.6
 

@@ -1,8 +1,8 @@
 """Backends turn calls into replies. They never retry, parse or store."""
 
 from agentsim.backends.base import Abilities, Backend, Scorer
+from agentsim.backends.faults import Fault, FaultKind
 from agentsim.backends.settings import BackendSettings, Price, backend_table, built_in_backends
-from agentsim.faults import Fault, FaultKind
 
 __all__ = [
     "Abilities",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from agentsim.backends.settings import Price
-from agentsim.calls import Call, Reply
+from agentsim.model.calls import Call, Reply
 
 
 @dataclass(frozen=True)

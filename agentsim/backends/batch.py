@@ -13,11 +13,11 @@ from typing import Any, Protocol
 
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor
+from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.settings import BackendSettings, Price
 from agentsim.backends.via_litellm import Route, fault_of_error
-from agentsim.calls import Call, Reply
 from agentsim.errors import InputError, RunStopped
-from agentsim.faults import Fault, FaultKind, fault_of
+from agentsim.model.calls import Call, Reply
 
 log = logging.getLogger(__name__)
 

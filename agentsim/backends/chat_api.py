@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.settings import BackendSettings
-from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Chat, DigitToken, Reply, Sample, Usage
-from agentsim.faults import Fault, FaultKind, fault_of
+from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Chat, DigitToken, Reply, Sample, Usage
 
 Redact = Callable[[str], str]
 

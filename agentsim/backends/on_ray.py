@@ -13,10 +13,10 @@ from unittest.mock import patch
 from agentsim.backends import local
 from agentsim.backends.base import Backend, Scorer
 from agentsim.backends.build import abilities_of, build_backend
+from agentsim.backends.faults import Fault, FaultKind
 from agentsim.backends.settings import BackendSettings
-from agentsim.calls import Call, Reply, Scoring
 from agentsim.errors import AgentsimError, InputError, RunStopped
-from agentsim.faults import Fault, FaultKind
+from agentsim.model.calls import Call, Reply, Scoring
 
 # One process serves about this many requests in flight before its CPU is the limit.
 _REQUESTS_FOR_AN_ACTOR = 8

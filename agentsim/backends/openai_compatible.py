@@ -8,9 +8,9 @@ import aiohttp
 from agentsim.backends.base import Abilities
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor, named_key
+from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.settings import BackendSettings
-from agentsim.calls import Call, Reply
-from agentsim.faults import Fault, FaultKind, fault_of
+from agentsim.model.calls import Call, Reply
 
 _CONNECT_SECONDS = 5
 

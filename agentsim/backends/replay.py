@@ -5,8 +5,8 @@ from pathlib import Path
 
 from agentsim.backends.base import Abilities
 from agentsim.backends.settings import Price
-from agentsim.calls import Call, Reply
 from agentsim.errors import InputError
+from agentsim.model.calls import Call, Reply
 from agentsim.store.reader import open_reader
 
 

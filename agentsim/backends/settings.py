@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from agentsim import limits
-from agentsim.calls import Usage
 from agentsim.errors import InputError
-from agentsim.files import built_in, data_folder, locate
-from agentsim.settings import Settings, read_toml
+from agentsim.model.calls import Usage
+from agentsim.util import limits
+from agentsim.util.files import built_in, data_folder, locate
+from agentsim.util.settings import Settings, read_toml
 
 _CREDENTIAL = re.compile(r"api[_-]?key|secret|password|authorization|(?:^|access_|auth_)token$", re.I)
 _USE_THE_ENVIRONMENT = "put it in an environment variable, and name that in api_key_env"

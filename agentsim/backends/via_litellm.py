@@ -7,11 +7,11 @@ from typing import Any
 from agentsim.backends.base import Abilities
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor, missing_key, named_key
+from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.litellm_import import quiet_litellm
 from agentsim.backends.settings import BackendSettings, Price
-from agentsim.calls import Call, Reply
 from agentsim.errors import InputError
-from agentsim.faults import Fault, FaultKind, fault_of
+from agentsim.model.calls import Call, Reply
 
 _UNREACHABLE = re.compile(
     r"cannot connect to host|connection refused|all connection attempts failed|connection timeout", re.I

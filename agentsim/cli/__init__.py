@@ -9,7 +9,7 @@ import sys
 from agentsim.cli.commands import app
 from agentsim.cli.options import with_ray_address
 from agentsim.errors import AgentsimError, RunStopped
-from agentsim.text import printable
+from agentsim.util.text import printable
 
 
 def main() -> None:

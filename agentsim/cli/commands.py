@@ -11,7 +11,7 @@ from typer import Argument, Option
 import agentsim
 from agentsim.cli.options import options_of
 from agentsim.errors import RunStopped
-from agentsim.text import printable
+from agentsim.util.text import printable
 
 app = typer.Typer(
     help="LLM persona agents answer questionnaires, and you learn how far to trust the answers.",
@@ -74,7 +74,7 @@ def personas(
     retry_missing: RetryMissing = False,
 ) -> None:
     """Build the population only, to read it before paying for a survey."""
-    from agentsim.export import check_format, write_table
+    from agentsim.results.export import check_format, write_table
 
     check_format(output)
     # Nobody is asked anything, so a study may leave these out for now.
@@ -198,6 +198,6 @@ def analyze(
 @app.command("list")
 def list_names() -> None:
     """List the built-in instruments, prompts, backends and analyses."""
-    from agentsim.catalogue import catalogue
+    from agentsim.cli.catalogue import catalogue
 
     _show(catalogue())

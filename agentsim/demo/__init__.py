@@ -7,7 +7,7 @@ from agentsim.errors import HubUnavailable, InputError
 from agentsim.run import Run
 from agentsim.store.reader import open_reader
 from agentsim.study import Study
-from agentsim.text import aligned
+from agentsim.util.text import aligned
 
 STUDY = Path(__file__).with_name("study.toml")
 INSTRUMENT = Path(__file__).with_name("short-big-five.toml")

@@ -10,8 +10,8 @@ import math
 from dataclasses import dataclass
 
 from agentsim.backends import Price
-from agentsim.calls import Call, Chat, Reply, Usage
 from agentsim.errors import RunStopped
+from agentsim.model.calls import Call, Chat, Reply, Usage
 
 _HEADROOM = 4
 _LEAST_HEADROOM = 1.25

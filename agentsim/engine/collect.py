@@ -8,9 +8,9 @@ from typing import Protocol
 
 from agentsim.backends import Backend
 from agentsim.backends.build import build_backend
-from agentsim.design import Design
 from agentsim.engine.background import Interrupt, in_background
 from agentsim.engine.budget import Account, BudgetReached, Ledger
+from agentsim.engine.design import Design
 from agentsim.engine.dispatcher import Dispatcher
 from agentsim.engine.enrolment import enrol
 from agentsim.engine.execution import Execution, Shard

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from agentsim.asking.task import Ask, Step, Task
 from agentsim.backends import Backend, BackendSettings
-from agentsim.calls import Call, Chat, Reply, Sample, Scoring
 from agentsim.engine.background import Interrupt
 from agentsim.engine.budget import Ledger
 from agentsim.engine.sender import GaveUp, Halted, Sender
 from agentsim.errors import AgentsimError, InputError, RunStopped
+from agentsim.model.calls import Call, Chat, Reply, Sample, Scoring
 from agentsim.store.writer import Writer
 
 _TICK_SECONDS = 0.2

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from agentsim.condition import Condition
-from agentsim.design import Arm, Design
+from agentsim.engine.design import Arm, Design
 from agentsim.errors import InputError
-from agentsim.personas import Persona
+from agentsim.model.condition import Condition
+from agentsim.model.persona import Persona
 from agentsim.personas.wikimedia import Fetched
 from agentsim.store.reader import Member, open_reader
 from agentsim.store.writer import Writer, open_writer
-from agentsim.tables import cell_text
+from agentsim.util.tables import cell_text
 
 _LIBRARIES = {"litellm": ["litellm"], "local": ["torch", "transformers"]}
 

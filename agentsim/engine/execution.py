@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agentsim.backends import BackendSettings
-from agentsim.condition import Budget
-from agentsim.design import Design
+from agentsim.engine.design import Design
 from agentsim.errors import InputError
-from agentsim.seeds import digest
+from agentsim.model.condition import Budget
+from agentsim.util.seeds import digest
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from agentsim.backends import Abilities
-from agentsim.calls import Call, Chat, Reply, Request
+from agentsim.model.calls import Call, Chat, Reply, Request
 
 log = logging.getLogger(__name__)
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentsim.condition import Condition
 from agentsim.engine.enrolment import versions
 from agentsim.engine.execution import Shard
 from agentsim.errors import InputError, listing
-from agentsim.files import new_file
-from agentsim.responses import conditions_of
+from agentsim.model.condition import Condition
+from agentsim.results.responses import conditions_of
 from agentsim.store.merging import copy_runs
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import open_writer
+from agentsim.util.files import new_file
 
 
 def merge_runs(sources: Sequence[Path], target: Path, partial: bool) -> None:

@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 
 from agentsim.asking.form import Form
-from agentsim.condition import Condition
 from agentsim.engine.enrolment import versions
-from agentsim.files import new_file
-from agentsim.records import Shown
-from agentsim.responses import conditions_of
+from agentsim.model.condition import Condition
+from agentsim.model.records import Shown
+from agentsim.results.responses import conditions_of
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import Writer, open_writer
+from agentsim.util.files import new_file
 
 
 def reread(source: Path, target: Path) -> None:

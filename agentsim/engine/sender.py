@@ -11,10 +11,10 @@ from contextlib import suppress
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from agentsim.backends import Backend, BackendSettings, Fault, FaultKind, Scorer
-from agentsim.calls import CHARACTERS_PER_TOKEN, Call, Reply, Scoring
 from agentsim.engine.features import Features
 from agentsim.engine.pace import Gate, Rate
 from agentsim.errors import InputError, RunStopped
+from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Reply, Scoring
 
 # Eight tries span about six seconds. Once a call has used them up, the next ones get fewer.
 _TRIES = {FaultKind.SERVER: 8, FaultKind.UNREACHABLE: 8, FaultKind.TIMEOUT: 3}

@@ -9,8 +9,8 @@ from agentsim.asking.sitting import sitting
 from agentsim.asking.task import Settled, Task
 from agentsim.asking.writing import Writing
 from agentsim.backends import BackendSettings
-from agentsim.design import Arm
-from agentsim.personas import Persona
+from agentsim.engine.design import Arm
+from agentsim.model.persona import Persona
 from agentsim.store.reader import Member, Reader
 
 Visit = list[tuple[Arm, Persona]]

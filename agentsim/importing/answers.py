@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from agentsim.asking.reading.text import normalised, plain
 from agentsim.errors import InputError, listing
 from agentsim.importing.options import ImportOptions
-from agentsim.instruments import Instrument
-from agentsim.reading import Missing
-from agentsim.reading.text import normalised, plain
-from agentsim.tables import column_name
-from agentsim.tables.cells import NO_VALUE, Labelled
+from agentsim.model.answers import Missing
+from agentsim.model.instrument import Instrument
+from agentsim.util.tables import column_name
+from agentsim.util.tables.cells import NO_VALUE, Labelled
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
 _BOTH = re.compile(r"(\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((\d+)\)")

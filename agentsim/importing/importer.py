@@ -9,24 +9,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentsim import limits
-from agentsim.condition import Condition
 from agentsim.engine.enrolment import versions
 from agentsim.errors import InputError, listing
-from agentsim.files import new_file
 from agentsim.importing.answers import Cells, ItemNames, check_all_found
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sources import Source, is_johnsons, johnsons_table, without_qualtrics_rows
-from agentsim.instruments import Instrument
-from agentsim.personas import Persona
+from agentsim.model.answers import Missing
+from agentsim.model.condition import Condition
+from agentsim.model.instrument import Instrument
+from agentsim.model.persona import Persona
+from agentsim.model.records import Reading, Shown
 from agentsim.personas.rows import OWN_COLUMNS, attributes_of, decoded, existing
-from agentsim.reading import Missing
-from agentsim.records import Reading, Shown
 from agentsim.run import PathLike, Run
-from agentsim.settings import within
 from agentsim.store.writer import Writer, open_writer
-from agentsim.tables import read_table, table_of_frame
-from agentsim.tables.cells import without_formula_guard
+from agentsim.util import limits
+from agentsim.util.files import new_file
+from agentsim.util.settings import within
+from agentsim.util.tables import read_table, table_of_frame
+from agentsim.util.tables.cells import without_formula_guard
 
 if TYPE_CHECKING:
     import pandas as pd

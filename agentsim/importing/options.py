@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from agentsim.settings import Names
-from agentsim.tables import TableFormat
+from agentsim.util.settings import Names
+from agentsim.util.tables import TableFormat
 
 
 class ImportOptions(TableFormat):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from agentsim import limits
 from agentsim.errors import InputError, listing
-from agentsim.files import check_file
-from agentsim.tables import Table
-from agentsim.tables.formats import Row
+from agentsim.util import limits
+from agentsim.util.files import check_file
+from agentsim.util.tables import Table
+from agentsim.util.tables.formats import Row
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,5 @@
-"""Personas, and the sources that they come from."""
+"""The sources that personas come from."""
 
-from agentsim.personas.persona import Persona
 from agentsim.personas.settings import PersonaSettings
 
-__all__ = ["Persona", "PersonaSettings"]
+__all__ = ["PersonaSettings"]

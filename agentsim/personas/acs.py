@@ -14,10 +14,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim import limits
 from agentsim.errors import InputError
-from agentsim.files import check_file, read_text
 from agentsim.personas.microdata import Columns
+from agentsim.util import limits
+from agentsim.util.files import check_file, read_text
 
 Words = Callable[[int], str]
 

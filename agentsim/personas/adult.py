@@ -7,12 +7,12 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentsim import limits
-from agentsim.downloads import Download
 from agentsim.errors import InputError
-from agentsim.files import read_text
-from agentsim.tables import Table
-from agentsim.tables.formats import Row
+from agentsim.util import limits
+from agentsim.util.downloads import Download
+from agentsim.util.files import read_text
+from agentsim.util.tables import Table
+from agentsim.util.tables.formats import Row
 
 ADULT = Download(
     file="adult.data",

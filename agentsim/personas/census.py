@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agentsim.errors import InputError
+from agentsim.model.persona import Persona
 from agentsim.personas.acs import Acs, is_acs
 from agentsim.personas.adult import ADULT, adult_table
 from agentsim.personas.frequencies import Frequencies, pick, weights_of
 from agentsim.personas.microdata import Columns, Microdata, TableMicrodata
-from agentsim.personas.persona import Persona
 from agentsim.personas.rows import KNOWN_COLUMNS, attributes_of, decoded, existing, kept
 from agentsim.personas.settings import PersonaSettings
 from agentsim.personas.where import rules_of
-from agentsim.seeds import digest, uniforms
-from agentsim.settings import within
-from agentsim.tables import column_name, read_tables
+from agentsim.util.seeds import digest, uniforms
+from agentsim.util.settings import within
+from agentsim.util.tables import column_name, read_tables
 
 log = logging.getLogger(__name__)
 

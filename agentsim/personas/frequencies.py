@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from agentsim.errors import InputError
 from agentsim.personas.rows import decoded
 from agentsim.personas.where import rules_of, span
-from agentsim.settings import within
-from agentsim.tables import TableFormat, read_table, typed_column
+from agentsim.util.settings import within
+from agentsim.util.tables import TableFormat, read_table, typed_column
 
 Floats = NDArray[np.float64]
 

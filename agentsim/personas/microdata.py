@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.tables import Table
+from agentsim.util.tables import Table
 
 Columns = dict[str, Sequence[str]]
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from agentsim.hub import snapshot
-from agentsim.personas.persona import Persona
+from agentsim.model.persona import Persona
 from agentsim.personas.rows import KNOWN_COLUMNS, personas_of_table
 from agentsim.personas.settings import PersonaSettings
-from agentsim.tables import Table, read_tables
-from agentsim.tables.formats import Row
+from agentsim.util.hub import snapshot
+from agentsim.util.tables import Table, read_tables
+from agentsim.util.tables.formats import Row
 
 log = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from agentsim import limits
 from agentsim.errors import InputError, listing, unknown
-from agentsim.personas.persona import Persona, sex_word
+from agentsim.model.persona import Persona, sex_word
 from agentsim.personas.settings import PersonaSettings
 from agentsim.personas.where import Rule, rules_of
-from agentsim.seeds import digest
-from agentsim.tables import Table, column_name, typed_column
-from agentsim.tables.cells import Value, without_formula_guard
-from agentsim.tables.formats import Row
+from agentsim.util import limits
+from agentsim.util.seeds import digest
+from agentsim.util.tables import Table, column_name, typed_column
+from agentsim.util.tables.cells import Value, without_formula_guard
+from agentsim.util.tables.formats import Row
 
 KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
 OWN_COLUMNS = ("condition", "persona", "profile", "profile_recipe", "profile_writer", "profile_problem")

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from agentsim import limits
 from agentsim.errors import InputError, unknown
-from agentsim.settings import ONE_OR_SEVERAL, Settings
-from agentsim.tables import TableFormat
+from agentsim.util import limits
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings
+from agentsim.util.tables import TableFormat
 
 _ROWS = ("codes", "columns", "where", "n", "id", "profile")
 _FILES = (*TableFormat.model_fields, "path")

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from agentsim import limits
 from agentsim.errors import InputError
+from agentsim.model.persona import Persona
 from agentsim.personas.census import census
 from agentsim.personas.nemotron import nemotron
-from agentsim.personas.persona import Persona
 from agentsim.personas.rows import KNOWN_COLUMNS, personas_of_table
 from agentsim.personas.settings import PersonaSettings
 from agentsim.personas.text_files import table_of_texts
 from agentsim.personas.wikidata import literary
 from agentsim.personas.wikimedia import Fetched
-from agentsim.settings import within
-from agentsim.tables import column_name, read_tables, table_of_frame
+from agentsim.util import limits
+from agentsim.util.settings import within
+from agentsim.util.tables import column_name, read_tables, table_of_frame
 
 _CHARACTERS_PER_WORD = 6
 _ARTICLE_WORDS = 2_000

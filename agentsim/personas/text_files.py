@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from agentsim import limits
 from agentsim.errors import InputError
-from agentsim.files import read_text
-from agentsim.tables import Table, column_name
+from agentsim.util import limits
+from agentsim.util.files import read_text
+from agentsim.util.tables import Table, column_name
 
 _FRONT_MATTER = re.compile(r"\A---\n((?:[\w ]+:.*\n)+)---\n")
 

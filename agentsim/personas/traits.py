@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from agentsim.errors import InputError
-from agentsim.personas.persona import Persona
-from agentsim.seeds import uniforms
+from agentsim.model.persona import Persona
+from agentsim.util.seeds import uniforms
 
 # An attribute with this before a scale's name is the level that the persona is meant to have on it.
 TARGET = "target_"

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from agentsim.errors import InputError, unknown
-from agentsim.personas.persona import sex_word
-from agentsim.tables import cell_text, column_name
+from agentsim.model.persona import sex_word
+from agentsim.util.tables import cell_text, column_name
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER} ?(?:-|–|to|\.\.) ?{_NUMBER}")

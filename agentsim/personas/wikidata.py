@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from agentsim.errors import InputError
-from agentsim.personas.persona import Persona
+from agentsim.model.persona import Persona
 from agentsim.personas.settings import PersonaSettings
 from agentsim.personas.where import rules_of
 from agentsim.personas.wikimedia import Fetched, Wikimedia
-from agentsim.seeds import digest
-from agentsim.tables import cell_text
+from agentsim.util.seeds import digest
+from agentsim.util.tables import cell_text
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from urllib.request import Request, urlopen
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
+from agentsim.backends.faults import retry_after
 from agentsim.errors import InputError, RunStopped
-from agentsim.faults import retry_after
 
 _TRIES = 5
 _TIMEOUT_SECONDS = 90

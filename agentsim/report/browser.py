@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agentsim.responses import REASONS, Responses
+from agentsim.results.responses import REASONS, Responses
 from agentsim.store.reader import Reader
 
 # Characters of JSON, so that the page stays small enough to open at once.

@@ -9,11 +9,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentsim.condition import Condition
-from agentsim.responses import conditions_of
-from agentsim.status import Status
+from agentsim.model.condition import Condition
+from agentsim.results.responses import conditions_of
+from agentsim.results.status import Status
 from agentsim.store.reader import Reader
-from agentsim.text import counted
+from agentsim.util.text import counted
 
 _METHODS = {
     "choice": (

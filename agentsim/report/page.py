@@ -16,16 +16,16 @@ from markupsafe import Markup
 
 from agentsim.analysis import Analysis, NotApplicable, Snapshot, analyses
 from agentsim.analysis.drawing import data_uri
-from agentsim.analysis.pairing import profile_words
+from agentsim.analysis.measures.pairing import profile_words
+from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.analysis.result import without_blank_columns
-from agentsim.analysis.traits import planted_caveat
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.report.browser import browser_data
 from agentsim.report.methods import as_markdown, methods_of
-from agentsim.settings import within
-from agentsim.status import Status, status_of
+from agentsim.results.status import Status, status_of
 from agentsim.store.reader import open_reader
-from agentsim.text import cell
+from agentsim.util.settings import within
+from agentsim.util.text import cell
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentsim.calls import DigitToken, Sample
 from agentsim.errors import InputError
-from agentsim.personas import Persona
-from agentsim.reading import Missing
-from agentsim.records import Reading, Shown
+from agentsim.model.answers import Missing
+from agentsim.model.calls import DigitToken, Sample
+from agentsim.model.persona import Persona
+from agentsim.model.records import Reading, Shown
 from agentsim.store.format import connect
 
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from agentsim.calls import Call, Reply
 from agentsim.errors import InputError, RunStopped
-from agentsim.personas import Persona
-from agentsim.reading import READER_VERSION
-from agentsim.records import Reading, Shown, Written
+from agentsim.model.answers import READER_VERSION
+from agentsim.model.calls import Call, Reply
+from agentsim.model.persona import Persona
+from agentsim.model.records import Reading, Shown, Written
 from agentsim.store.format import connect
 from agentsim.store.reader import Reader
 

@@ -12,9 +12,9 @@ from agentsim.backends.local.generation import Prompt, write
 from agentsim.backends.local.model import ChatModel, Stopped
 from agentsim.backends.local.scoring import Stem, TooLong, option_probabilities, stems_of, tokens_in
 from agentsim.backends.settings import BackendSettings
-from agentsim.calls import Call, Chat, Reply, Sample, Scoring, Usage
 from agentsim.errors import InputError
-from agentsim.seeds import digest
+from agentsim.model.calls import Call, Chat, Reply, Sample, Scoring, Usage
+from agentsim.util.seeds import digest
 
 # The most keys and values held while writing. The first keeps the embedded model under 8 GB in all.
 _CACHE_BYTES, _CUDA_CACHE_BYTES = 1.3e9, 6e9

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from agentsim.calls import Messages
+from agentsim.model.calls import Messages
 
 # Some templates put in today's date, by one of two names, and a study would then vary by day.
 _FIXED_DATE = {

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoTokenizer
 from agentsim.backends.local.chat import ChatTemplate
 from agentsim.backends.local.weights import best_device, best_dtype, load_network
 from agentsim.errors import InputError
-from agentsim.hub import snapshot
+from agentsim.util.hub import snapshot
 
 # Weights only as safetensors, since the other formats can run code.
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]

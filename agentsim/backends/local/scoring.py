@@ -16,8 +16,8 @@ import torch
 from transformers import DynamicCache
 
 from agentsim.backends.local.model import ChatModel
-from agentsim.calls import Scoring
 from agentsim.errors import InputError
+from agentsim.model.calls import Scoring
 
 # Tokens in one pass. Attention is computed across all of them and then masked, so a CPU takes few.
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 512, 2048

@@ -1,0 +1,1 @@
+"""The analyses that ship. Each measures, then judges, then draws."""

@@ -1,0 +1,221 @@
+"""Identifiability: whether personas can be told apart by their scores."""
+
+from functools import partial
+from itertools import combinations
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.evidence import ALPHA, named, p_text
+from agentsim.analysis.measures.pairing import RICHER, profile_words
+from agentsim.analysis.measures.traits import traits
+from agentsim.results.responses import Responses
+from agentsim.stats.clustering import Clustering
+from agentsim.stats.inference import Floats, jackknife_interval, mean, p_at_least
+from agentsim.util.seeds import digest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHUFFLES = 199
+_PARTLY, _WHOLLY = 0.2, 0.8
+_PERSONAS_COLOURED = 7
+MOST_CLUSTERED = 1_000
+
+
+@analysis(needs=Needs(personas=2, repeats=2, scales=True), question="Can the personas be told apart?")
+def identifiability(
+    run: Snapshot,
+    *,
+    level: str | None = None,
+    pairs: Annotated[int, Field(ge=1)] = 45,
+    personas: Annotated[int, Field(ge=2)] = MOST_CLUSTERED,
+) -> Result:
+    """How well k-means recovers each persona from its repeats, in pairs and all together."""
+
+    def together(parts: list[Responses]) -> Result:
+        scored = {
+            part.condition.name: (part, own)
+            for part in parts
+            if len(own := scores_by_id(part, level, personas)) > 1
+        }
+        if not scored:
+            raise NotApplicable("2 or more personas with all scales scored in 2 or more repeats")
+        with threadpool_limits(1):  # many small fits
+            clusterings = {
+                name: Clustering.of(np.array(list(own.values())), part.condition.seed)
+                for name, (part, own) in scored.items()
+            }
+            by_pair = pd.concat(_pairs(part, own, pairs) for part, own in scored.values())
+        group = pd.DataFrame([summarise(scored[name][0], own) for name, own in clusterings.items()])
+        group["mean_pair_ari"] = by_pair.groupby("condition", sort=False).ari.mean().to_numpy()
+        lead = [named(row.condition, _finding(row), len(group) > 1) for row in group.itertuples()]
+        findings = lead + [
+            f"{name}: a seeded sample of {personas:,} of the {len(part.personas):,} personas is clustered."
+            for name, (part, own) in scored.items()
+            if len(own) == personas < len(part.personas)
+        ]
+        tables = {"group": group, "pairs": by_pair}
+        figures: dict[str, Any] = {"components": partial(_draw_components, clusterings)}
+        gains = _gains(by_pair, {name: profile_words(part) for name, (part, _) in scored.items()})
+        if len(gains):
+            tables["marginal_utility"], figures["marginal utility"] = (gains, partial(_draw_gains, gains))
+            distinct = group.condition[group.p <= ALPHA]
+            findings += _gain_findings(
+                gains[gains.condition.isin(distinct) | gains.condition_before.isin(distinct)]
+            )
+        return Result(findings, tables, figures, lead)
+
+    return run.each_instrument(together)
+
+
+def scores_by_id(part: Responses, level: str | None, most: int) -> dict[str, Floats]:
+    """Personas with two whole sittings, in an order that is the same in every condition."""
+    scores = traits(part, level)[1]
+    rows = np.flatnonzero((~np.isnan(scores).any(axis=2)).sum(axis=1) > 1).tolist()
+    return {
+        part.personas[row].id: scores[row]
+        for row in sorted(rows, key=lambda row: digest(part.personas[row].id))[:most]
+    }
+
+
+def _shape(clustering: Clustering) -> dict[str, float]:
+    first, second = clustering.components()[1]
+    return {"centre_distance": clustering.centre_distance, "pc1": first, "pc2": second}
+
+
+def summarise(part: Responses, clustering: Clustering) -> dict[str, Any]:
+    ari, chance = clustering.ari, clustering.by_chance(_SHUFFLES, part.condition.seed)
+    low, high = np.clip(jackknife_interval(ari, clustering.left_out()), -0.5, 1)
+    own = {
+        "ari": ari,
+        "low": low,
+        "high": high,
+        "chance_95": np.quantile(chance, 0.95),
+        "p": p_at_least(ari, chance),
+    }
+    return {"condition": part.condition.name, "personas": len(clustering.centres)} | own | _shape(clustering)
+
+
+def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFrame:
+    """Every pair if there are few enough, and otherwise a stretch of the paper's ring."""
+    ids = list(scores)
+    is_few = len(ids) * (len(ids) - 1) // 2 <= most
+    rows = []
+    for one, other in (
+        combinations(ids, 2) if is_few else list(zip(ids, ids[1:] + ids[:1], strict=True))[:most]
+    ):
+        clustering = Clustering.of(np.array([scores[one], scores[other]]), part.condition.seed)
+        rows.append(
+            {"condition": part.condition.name, "persona": one, "other": other, "ari": clustering.ari}
+            | {"chance_95": np.quantile(clustering.by_chance(39, part.condition.seed), 0.95)}
+            | {
+                "score_distance": float(
+                    np.linalg.norm(mean(scores[one], axis=0) - mean(scores[other], axis=0))
+                )
+            }
+            | _shape(clustering)
+        )
+    return pd.DataFrame(rows)
+
+
+def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
+    """Each pair's gain over the condition with the shortest profiles."""
+    base = min(words, key=words.__getitem__)
+    richer = pairs[pairs.condition.map(words) > RICHER * words[base]]
+    both = richer.merge(pairs[pairs.condition == base], on=["persona", "other"], suffixes=("", "_before"))
+    both = both.assign(gain=both.ari - both.ari_before)
+    return both[
+        [
+            "condition",
+            "condition_before",
+            "persona",
+            "other",
+            "score_distance_before",
+            "ari_before",
+            "ari",
+            "gain",
+        ]
+    ]
+
+
+def _finding(row: Any) -> str:
+    if row.p > ALPHA and row.chance_95 >= _PARTLY:
+        verdict = "There are too few repeats to say"
+    elif row.p > ALPHA:
+        verdict = "They cannot be told apart from one sitting"
+    else:
+        how = "" if row.ari >= _WHOLLY else "partly " if row.ari >= _PARTLY else "hardly "
+        verdict = f"They can {how}be told apart from one sitting"
+    others = (
+        ""
+        if np.isnan(row.low)
+        else f" Others like them would give {row.low:z.3f} to {row.high:z.3f} (95% interval)."
+    )
+    return (
+        f"{verdict}. The {row.personas:,} personas' clusters have "
+        f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance seldom passes "
+        f"{row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
+        f"{row.mean_pair_ari:z.3f}."
+    )
+
+
+def _gain_findings(gains: pd.DataFrame) -> list[str]:
+    findings = []
+    for name, own in gains.groupby("condition", sort=False):
+        is_close = own.score_distance_before <= own.score_distance_before.median()
+        if not is_close.all():
+            findings.append(
+                f"From {own.condition_before.iloc[0]} to {name}, a pair's index changes by "
+                f"{own.gain[is_close].mean():+z.3f} in the half of the pairs that began closest, and by "
+                f"{own.gain[~is_close].mean():+z.3f} in the rest. That difference is not tested, and "
+                "regression to the mean favours the close pairs."
+            )
+    return findings
+
+
+def _draw_components(clusterings: dict[str, Clustering]) -> "Figure":
+    figure, panels = drawing.panels(len(clusterings), size=(3.4, 3))
+    for axes, (name, clustering) in zip(panels, clusterings.items(), strict=True):
+        points, shares = clustering.components()
+        rest = points[clustering.persona >= _PERSONAS_COLOURED][:1500]
+        if len(rest):
+            axes.plot(*rest.T, ".", color="#CCCCCC", markersize=3, label="other personas")
+        for persona in range(min(_PERSONAS_COLOURED, len(clustering.centres))):
+            own = points[clustering.persona == persona][:300]
+            axes.plot(
+                *own.T,
+                **drawing.series(persona, linestyle=""),
+                markersize=3.5,
+                alpha=0.7,
+                label=f"persona {persona + 1}",
+            )
+        axes.set(
+            title=f"{drawing.name(name)}: ARI {clustering.ari:z.3f}",
+            xlabel=f"Component 1 ({shares[0]:.0%})",
+            ylabel=f"Component 2 ({shares[1]:.0%})",
+        )
+    drawing.legend(figure, min(8, 2 * len(panels) + 1))
+    return figure
+
+
+def _draw_gains(gains: pd.DataFrame) -> "Figure":
+    figure, (axes,) = drawing.panels(size=(5.5, 3))
+    for number, (name, own) in enumerate(gains.groupby("condition", sort=False)):
+        axes.plot(
+            own.score_distance_before,
+            own.gain,
+            **drawing.series(number, linestyle=""),
+            label=drawing.name(name),
+        )
+    axes.axhline(0, color=drawing.GREY, linewidth=0.8)
+    base = drawing.name(gains.condition_before.iloc[0])
+    axes.set(
+        xlabel=f"Distance between the pair's mean scores in {base}", ylabel="Gain in adjusted Rand index"
+    )
+    drawing.legend(figure)
+    return figure

@@ -1,0 +1,240 @@
+"""Stability: how far a persona's scores move when it is asked again."""
+
+import math
+import textwrap
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.evidence import ALPHA, named, with_interval
+from agentsim.analysis.measures.pairing import repeats_are, shared_rows
+from agentsim.analysis.measures.traits import random_sd, traits
+from agentsim.model.scoring import normed
+from agentsim.results.responses import Responses
+from agentsim.stats.dispersion import (
+    degrees_of_freedom,
+    differences_p,
+    mahalanobis,
+    sd_interval,
+    trait_variances,
+    trimmed_shape,
+)
+from agentsim.stats.inference import Floats, mean, mean_interval, ratio, variance
+from agentsim.util.text import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
+_MANY_PERSONAS = 30
+_UNEVEN = 0.5
+# The share of the variance of personas' mean scores that must be their own, to rank them.
+_RELIABLE = 0.8
+
+
+@analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
+def stability(
+    run: Snapshot, *, level: str | None = None, precision: Annotated[float, Field(gt=0)] = 0.1
+) -> Result:
+    """The SD of each persona's scores over repeats, and its Mahalanobis distances."""
+
+    def together(parts: list[Responses]) -> Result:
+        parts = [part.answering() for part in parts]
+        parts = [part for part in parts if not np.isnan(trait_variances(traits(part, level)[1])).all()]
+        if not parts:
+            raise NotApplicable("scales that are scored in 2 or more repeats")
+        pooled = [_pooled(part, parts, level) for part in parts]
+        personas = pd.concat(_personas(part, level, *own) for part, own in zip(parts, pooled, strict=True))
+        summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
+        summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
+        findings = [named(row.condition, _finding(row), len(parts) > 1) for row in summary.itertuples()]
+        lead = [
+            f for f, part in zip(findings, parts, strict=True) if part.condition.personas.source != "none"
+        ]
+        lead = lead or list(findings)
+        findings += [
+            named(row.condition, _repeats_finding(row, precision), len(parts) > 1)
+            for row in summary[summary.trait_sd > 1e-12].itertuples()
+        ]
+        if (summary.repeats_are == "drawn").any():
+            findings.append(
+                "In a drawn repeat each item is drawn alone, so the model's probabilities and the "
+                "temperature set this noise. The same model may be steadier when it writes out whole sheets."
+            )
+        figures: dict[str, Any] = {"trait SD": partial(_draw_summary, summary)}
+        if summary.cv.notna().any():
+            findings.append(
+                "The scaling-law paper's CV of Mahalanobis distances is in the tables. It hardly changes "
+                "with the size of the noise, so do not compare conditions by it."
+            )
+        if max(part.values.shape[1] for part in parts) >= _REPEATS_TO_DRAW:
+            figures["densities"] = partial(
+                _draw_densities, parts, [distances for distances, _ in pooled], level
+            )
+        return Result(findings, {"conditions": summary, "personas": personas}, figures, lead)
+
+    return run.each_instrument(together)
+
+
+def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dict[str, Any]:
+    """The root-mean-square trait SD, between its floor of 0 and that of random answers."""
+    names, scores = traits(part, level)
+    variances = trait_variances(scores)
+    pooled = float(mean(variances))
+    freedom = degrees_of_freedom(scores).sum()
+    low, high = sd_interval(np.array(pooled), freedom)
+    if len(variances) >= _MANY_PERSONAS:  # then the differences between personas count too
+        _, least, most = mean_interval(variances)
+        low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
+    repeats = (~np.isnan(scores)).sum(axis=1)
+    observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
+    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores, freedom)
+    to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
+    return {
+        "condition": part.condition.name,
+        "repeats_are": repeats_are(part),
+        "personas": len(scores),
+        "repeats": scores.shape[1],
+        "trait_sd": math.sqrt(pooled),
+        "low": float(low),
+        "high": float(high),
+        "median_sd": float(pd.Series(np.sqrt(variances)).median()),
+        "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
+        "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
+        "between_personas_p": between_p,
+        "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
+        "repeats_to_rank": float(np.ceil(to_rank)),
+    }
+
+
+def _pooled(part: Responses, parts: list[Responses], level: str | None) -> tuple[Floats, Floats]:
+    """The part's distances, and its centres' shifts, within all of each persona's like conditions."""
+    names, own = traits(part, level)
+    blocks = [own]
+    for other in parts:
+        if other is not part and repeats_are(other) == repeats_are(part):
+            here, there = shared_rows(part, other)
+            if len(here):
+                blocks.append(np.full((len(own), *traits(other, level)[1].shape[1:]), np.nan))
+                blocks[-1][here] = traits(other, level)[1][there]
+    scores = np.concatenate(blocks, axis=1)
+    shift = np.sqrt(mean((mean(own, axis=1) - mean(scores, axis=1)) ** 2, axis=1))
+    # The paper works in percentiles, so they are used for each persona that has them.
+    percentiles = normed(part.instrument, names, scores, [(p.sex, p.age) for p in part.personas])[1]
+    has_norms = (np.isnan(percentiles) == np.isnan(scores)).all(axis=(1, 2))
+    return mahalanobis(np.where(has_norms[:, None, None], percentiles, scores))[:, : own.shape[1]], shift
+
+
+def _personas(part: Responses, level: str | None, distances: Floats, shift: Floats) -> pd.DataFrame:
+    scores = traits(part, level)[1]
+    variances = trait_variances(scores)
+    low, high = sd_interval(variances, degrees_of_freedom(scores))
+    own = {"trait_sd": np.sqrt(variances), "low": low, "high": high, "centre_shift": shift}
+    return pd.DataFrame(
+        {"condition": part.condition.name, "persona": [p.id for p in part.personas]}
+        | own
+        | trimmed_shape(distances)
+    )
+
+
+def _finding(row: Any) -> str:
+    if row.trait_sd < 1e-12:
+        return (
+            "Every repeat gave identical scores. That shows a temperature of 0 or a "
+            "cache, not a stable persona."
+        )
+    if row.median_sd < _UNEVEN * row.trait_sd:
+        verdict = (
+            f"Unevenly, since the median persona's SD is only {row.median_sd:.2f} and a few move far more"
+        )
+    elif row.high >= row.random_sd:
+        verdict = "No better than at random"
+    elif np.isnan(row.between_personas_sd):
+        verdict = "Better than at random"
+    elif row.trait_sd < row.between_personas_sd:
+        verdict = "Yes, closer than personas are to each other"
+    elif row.trait_sd > 2 * row.between_personas_sd:
+        verdict = "Hardly, since the noise is far larger than the differences between personas"
+    else:
+        verdict = "Only loosely, since the noise exceeds the differences between personas"
+    between = f", and personas differ by an SD of {row.between_personas_sd:.3f}"
+    if row.between_personas_p > ALPHA:
+        between = ". The personas differ no more than chance allows"
+    elif np.isnan(row.between_personas_sd):
+        between = ""
+    return (
+        f"{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
+        f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
+        f"{row.random_sd:.3f}{between}."
+    )
+
+
+def _repeats_finding(row: Any, precision: float) -> str:
+    text = (
+        f"It takes {counted(row.repeats_needed, 'repeat')} to know "
+        f"a persona's mean score to within {precision:g}, 95 times in 100."
+    )
+    if row.between_personas_p > ALPHA:
+        return f"{text} But these repeats show no difference between the personas to measure."
+    if row.between_personas_sd < precision and row.repeats_to_rank > row.repeats_needed:
+        rounded = float(f"{row.repeats_to_rank:.1g}")
+        return f"{text} But personas differ by less than that, and ranking them takes roughly {rounded:,.0f}."
+    return text
+
+
+def _draw_summary(summary: pd.DataFrame) -> "Figure":
+    figure, (axes,) = drawing.panels(size=(6.5, 1.1 + 0.3 * len(summary)))
+    rows = np.arange(len(summary))
+    drawing.intervals(
+        axes, rows, summary.trait_sd, summary.low, summary.high, label="over repeats (95% interval)"
+    )
+    axes.plot(summary.between_personas_sd, rows, **drawing.series(1, linestyle=""), label="between personas")
+    axes.plot(summary.random_sd, rows, "|", color="black", markersize=12, label="random answers")
+    drawing.rows_named(
+        axes,
+        [
+            f"{name} (drawn)" if kind == "drawn" else name
+            for name, kind in zip(summary.condition, summary.repeats_are, strict=True)
+        ],
+    )
+    axes.set(xlabel="Root-mean-square trait SD, in scale points", ylabel="Condition", xlim=(0, None))
+    drawing.legend(figure)
+    return figure
+
+
+def _draw_densities(parts: list[Responses], distances: list[Floats], level: str | None) -> "Figure":
+    ids = list(dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN]))[
+        : _PERSONAS_DRAWN + 1
+    ]
+    names = traits(parts[0], level)[0][:_TRAITS_DRAWN]
+    has_distances = any(not np.isnan(own).all() for own in distances)
+    titles = ["Mahalanobis distance"] * has_distances + [drawing.name(name, 22) for name in names]
+    figure, panels = drawing.panels(len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col")
+    for number, (part, own) in enumerate(zip(parts, distances, strict=True)):
+        scores, rows = (
+            traits(part, level)[1],
+            {persona.id: row for row, persona in enumerate(part.personas)},
+        )
+        for line, persona in enumerate(ids):
+            columns = (
+                [own[rows[persona]]] * has_distances + list(scores[rows[persona]].T)
+                if persona in rows
+                else []
+            )
+            for axes, values in zip(panels[line * len(titles) :][: len(titles)], columns, strict=False):
+                drawing.density(
+                    axes, values, label=drawing.name(part.condition.name), **drawing.series(number, marker="")
+                )
+    for place, axes in enumerate(panels):
+        axes.set_yticks([])
+        if place % len(titles) == 0:
+            axes.set_ylabel(textwrap.fill(drawing.name(ids[place // len(titles)], 32), 16), fontsize=7)
+        if place >= len(panels) - len(titles):
+            axes.set_xlabel(titles[place % len(titles)])
+    figure.supylabel("Density over repeats, for the first personas", fontsize=9)
+    drawing.legend(figure)
+    return figure

@@ -1,0 +1,1 @@
+"""What several analyses measure in the same way."""

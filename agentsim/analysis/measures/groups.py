@@ -1,0 +1,52 @@
+"""Subgroups of personas, by their attributes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentsim.errors import unknown
+from agentsim.model.persona import Persona
+from agentsim.personas.traits import TARGET
+
+_MOST_GROUPS = 20
+
+
+def groups(
+    personas: Sequence[Persona],
+    names: Sequence[str] | None,
+    smallest: int,
+    ages: Sequence[int] = (30, 45, 60),
+) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
+    """Each attribute, group and its members. By default, every attribute that has few values."""
+    known = list(dict.fromkeys(name for persona in personas for name in persona.described()))
+    for name in set(names or ()) - set(known):
+        raise unknown("attribute", name, known)
+    if names is None:  # planted levels are the researcher's doing, and mark no group of people
+        known = [name for name in known if not name.startswith(TARGET)]
+    for name in known if names is None else names:
+        values: list[Any] = [persona.attributes.get(name) for persona in personas]
+        numbers = [value for value in values if isinstance(value, int | float)]
+        if name == "age" and numbers:
+            values = _banded(values, ages)
+        elif len(set(numbers)) > _MOST_GROUPS:
+            values = _banded(
+                values, np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest")).tolist()
+            )
+        labels = np.array(["" if value is None else str(value) for value in values], dtype=object)
+        distinct = sorted(set(labels) - {""}, key=lambda label: (not label.startswith("under"), label))
+        if names is not None or 1 < len(distinct) <= _MOST_GROUPS:
+            for label in distinct:
+                if (members := labels == label).sum() >= smallest:
+                    yield name, label, members
+
+
+def _banded(values: list[Any], cuts: Sequence[float]) -> list[str | None]:
+    names = [
+        f"under {cuts[0]:g}",
+        *(f"{a:g} to under {b:g}" for a, b in pairwise(cuts)),
+        f"{cuts[-1]:g} and over",
+    ]
+    return [names[sum(v >= cut for cut in cuts)] if isinstance(v, int | float) else None for v in values]

@@ -1,0 +1,94 @@
+"""Reading probabilities: those that a model states, and those of its tokens."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json
+from agentsim.asking.reading.options import Options, options_of
+from agentsim.asking.reading.reply import read_reply
+from agentsim.asking.reading.text import is_refusal, normalised, plain, without_reasoning
+from agentsim.model.answers import Missing
+from agentsim.model.calls import DigitToken
+
+Distribution: TypeAlias = list[float] | Missing
+
+_CHANCE = re.compile(r"(\d{0,3}\.?\d{1,20}(?:e-\d\d?)?) ?(%?)")
+# How far a stated total may be from 1 and still be rounding.
+_SLACK = 0.1
+
+
+def read_stated(reply: str, size: int, labels: tuple[str, ...], cut_off: bool) -> list[Distribution]:
+    """For each item, a list of probabilities or an object from options to them."""
+    visible, options = normalised(without_reasoning(reply)), options_of(labels)
+    stated: dict[int, Distribution] = {}
+    for node in find_json(visible)[0]:
+        is_sheet = isinstance(node, Object) and not any(isinstance(value, str) for _, value in node.pairs)
+        pairs = (
+            node.pairs if isinstance(node, Object) and (is_sheet or size > 1) else [("1", node)] * (size == 1)
+        )
+        for key, value in pairs:
+            if not re.fullmatch(r"\d{1,9}", key.strip()) or not 1 <= int(key) <= size:
+                return [Missing.WRONG_KEYS] * size
+            own = _distribution(value, options)
+            stated[int(key)] = own if stated.get(int(key), own) == own else Missing.AMBIGUOUS
+    if cut_off or stated:
+        absent = Missing.CUT_OFF if cut_off else Missing.SKIPPED
+    elif not visible.strip():
+        absent = Missing.EMPTY
+    else:
+        absent = Missing.REFUSAL if is_refusal(visible) else Missing.UNREADABLE
+    return [stated.get(number, absent) for number in range(1, size + 1)]
+
+
+def _distribution(node: Node, options: Options) -> Distribution:
+    if isinstance(node, Object):
+        texts = [plain(key) for key, _ in node.pairs]
+        numbers = [
+            int(text) if re.fullmatch(r"\d{1,9}", text) else options.number_of(text) or 0 for text in texts
+        ]
+        if sorted(numbers) != list(range(1, options.count + 1)):
+            return Missing.NO_DISTRIBUTION
+        node = [node.pairs[numbers.index(number)][1] for number in sorted(numbers)]
+    if isinstance(node, Cut) or (isinstance(node, list) and any(isinstance(value, Cut) for value in node)):
+        return Missing.CUT_OFF
+    matches = (
+        [_CHANCE.fullmatch(value) if isinstance(value, str) else None for value in node]
+        if isinstance(node, list)
+        else []
+    )
+    chances = [float(match[1]) / (100 if match[2] else 1) for match in matches if match]
+    if len(chances) == len(matches) == options.count:
+        for whole in (1, 100):
+            if abs(sum(chances) / whole - 1) <= _SLACK + 1e-9:
+                return [chance / whole for chance in chances]
+    return Missing.NO_DISTRIBUTION
+
+
+def read_tokens(
+    reply: str, tokens: Sequence[DigitToken], text: str, labels: tuple[str, ...], cut_off: bool
+) -> Distribution:
+    """The alternatives at the token of the answer, which need not be the reply's first number."""
+
+    def answer_of(written: str) -> int | Missing:
+        return read_reply(written, [text], labels, cut_off).answers[0]
+
+    answer = answer_of(reply)
+    if isinstance(answer, Missing):
+        return answer
+    other = answer % len(labels) + 1
+    candidates = [token for token in tokens if reply[token.place : token.place + 1] == str(answer)]
+    outcomes = [answer_of(f"{reply[: token.place]}{other}{reply[token.place + 1 :]}") for token in candidates]
+    # It is the one whose change would change the answer, or else the only one that would spoil it.
+    decisive = [token for token, outcome in zip(candidates, outcomes, strict=True) if outcome == other]
+    decisive = decisive or [
+        token for token, outcome in zip(candidates, outcomes, strict=True) if outcome != answer
+    ]
+    if len(decisive) != 1:
+        return Missing.NO_DISTRIBUTION
+    chances = [0.0] * len(labels)
+    for digit, log_chance in decisive[0].alternatives:  # "4" and " 4" are one option
+        if 1 <= digit <= len(labels):
+            chances[digit - 1] += math.exp(min(log_chance, 0))
+    return chances

@@ -1,0 +1,221 @@
+"""Finding which answer a reply gives to which item, in JSON, lists and tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from agentsim.asking.reading.loose_json import Cut, Node, Object
+from agentsim.asking.reading.options import ANSWER_WORDS, Options
+from agentsim.asking.reading.text import is_refusal, normalised, plain
+from agentsim.model.answers import Answer, Missing, agreed
+
+_ITEM_WORDS = "item|statement|question|q"
+_KEY = re.compile(rf"(?:(?:{_ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
+_KEYED_LINE = re.compile(
+    rf"(?:(?:{_ITEM_WORDS}) ?)?[\"(\[#]?(\d{{1,9}})(?:[\")\]]?(?: ?(?:=>|->|[:=])| -(?= )|\.(?!\d))|[)\]])"
+    r"|\(([a-z]{1,2})\)|([a-z]{1,2})[.)] "
+)
+_INLINE_BREAK = re.compile(rf"[,;] ?(?=(?:(?:{_ITEM_WORDS}) ?)?\"?\d{{1,9}}\"?(?: ?[:=)]|\. ))")
+_ANSWER_FIELD = re.compile(rf"(?:\w+[ _])?(?:{ANSWER_WORDS})(?:[ _]?(?:number|label))?|value|label")
+_NUMBER_FIELD = re.compile(rf"(?:{_ITEM_WORDS})(?:[ _]?(?:number|no|id))?|id|number|no|n")
+_REASON_FIELD = re.compile(r"reason(?:s|ing)?|explanation|rationale|why|notes?|comments?")
+_ANSWER_LINE = re.compile(rf"(?:my |your |final )?(?:{ANSWER_WORDS}) ?[:=]")
+
+OFF_THE_SHEET = 0
+
+
+class Entry(NamedTuple):
+    """What a reply says of one item. `number` counts from 1 on the sheet."""
+
+    number: int
+    answer: Answer | None
+    reason: str | None = None
+
+
+class Sheet:
+    """The items and options as shown, against which a reply is read."""
+
+    def __init__(self, texts: Sequence[str], options: Options) -> None:
+        self.size = len(texts)
+        self.options = options
+        self._texts = [plain(normalised(text)).rstrip(".?!") for text in texts]
+
+    def json_entries(self, node: Node) -> Iterator[Entry]:
+        if isinstance(node, list):
+            yield from self._array_entries(node)
+        elif isinstance(node, Object):
+            fields = [(plain(normalised(key)), value) for key, value in node.pairs]
+            numbers = [self._number(key) for key, _ in fields]
+            if not any(number is not None for number in numbers):
+                yield from self._record_entries(fields)
+                return
+            for number, (key, value) in zip(numbers, fields, strict=True):
+                if number is not None:
+                    yield Entry(number, *self._json_answer(value))
+                elif not _REASON_FIELD.fullmatch(key):
+                    yield Entry(OFF_THE_SHEET, Missing.WRONG_KEYS)
+
+    def _array_entries(self, elements: list[Node]) -> Iterator[Entry]:
+        if any(isinstance(element, Object) for element in elements):
+            for element in elements:
+                yield from self.json_entries(element)
+        elif self.size > 1 and len(elements) == self.size and not isinstance(elements[-1], Cut):
+            yield from self._in_order([self._json_answer(element)[0] for element in elements])
+        elif self.size == 1 and all(isinstance(e, str) and e.isdigit() for e in elements):
+            yield Entry(1, Missing.AMBIGUOUS)
+
+    def _record_entries(self, fields: list[tuple[str, Node]]) -> Iterator[Entry]:
+        """An object such as {"item": 3, "answer": 4}, or a wrapper such as {"answers": ...}."""
+        named = [
+            self._number(plain(normalised(value)))
+            for key, value in fields
+            if _NUMBER_FIELD.fullmatch(key) and isinstance(value, str)
+        ]
+        numbers = {number for number in named if number is not None}
+        answer, reason = self._json_answer(Object(fields))
+        if answer is not None and (numbers or self.size == 1):
+            number = numbers.pop() if numbers else 1
+            yield Entry(number, Missing.AMBIGUOUS if numbers else answer, reason)
+            return
+        for key, value in fields:
+            if re.search(rf"{ANSWER_WORDS}|result|items|data|statements", key):
+                yield from self.json_entries(value)
+
+    def _json_answer(self, node: Node) -> tuple[Answer | None, str | None]:
+        if isinstance(node, Cut):
+            return Missing.CUT_OFF, None
+        if isinstance(node, str):
+            text = plain(normalised(node))
+            if text in ("", "null", "none") and self.options.number_of(text) is None:
+                return Missing.SKIPPED, None
+            return self._or_refusal(self.options.stated(text), text) or Missing.UNREADABLE, None
+        if isinstance(node, list):
+            return agreed(self._json_answer(element)[0] for element in node), None
+        answers, reason = [], None
+        for key, value in node.pairs:
+            if isinstance(value, str) and _REASON_FIELD.fullmatch(key.lower()):
+                reason = value
+            elif isinstance(value, Cut) or (
+                _ANSWER_FIELD.fullmatch(key.lower())
+                and "confidence" not in key.lower()
+                and isinstance(value, str)
+            ):
+                is_prose = isinstance(value, Cut) and _REASON_FIELD.fullmatch(key.lower())
+                answers.append(None if is_prose else self._json_answer(value)[0])
+        return agreed(answers), reason
+
+    def _number(self, key: str) -> int | None:
+        if match := _KEY.fullmatch(key):
+            return int(match[1])
+        text = key.rstrip(".?!")
+        return self._texts.index(text) + 1 if self._texts.count(text) == 1 else None
+
+    def _in_order(self, answers: list[Answer | None]) -> Iterator[Entry]:
+        """Answers without keys, one for each item. 1, 2, 3... may be just the items' numbers."""
+        if answers != list(range(1, self.size + 1)):
+            yield from (Entry(number, answer) for number, answer in enumerate(answers, 1))
+
+    def line_entries(self, text: str, cut_off: bool) -> list[Entry]:
+        """The entries of numbered lines, table rows, or a bare list of the right length."""
+        text = self.options.without_legend(text)
+        lines = [part for line in text.split("\n") for part in self._split_inline(line)]
+        if cut_off:
+            lines = lines[:-1]
+        entries = list(self._table_entries(lines)) or self._list_entries(lines)
+        if entries or cut_off:
+            return entries
+        values = [value for value in re.split(r"[\n,; ]+", text.strip("[]. \n")) if value]
+        if len(values) == self.size and all(re.fullmatch(r"\d{1,9}", value) for value in values):
+            return list(self._in_order([self.options.in_range(int(value)) for value in values]))
+        return []
+
+    @staticmethod
+    def _split_inline(line: str) -> list[str]:
+        parts = _INLINE_BREAK.split(line.strip())
+        is_list = all(len(part) <= 50 and _KEYED_LINE.match(part) for part in parts)
+        return parts if is_list else [line.strip()]
+
+    def _list_entries(self, lines: list[str]) -> list[Entry]:
+        blocks: list[tuple[str, list[str]]] = []
+        adjoining = False
+        for line in lines:
+            if key := _KEYED_LINE.match(line):
+                blocks.append((key[1] or key[2] or key[3], [line[key.end() :].strip(" ,;")]))
+                adjoining = True
+            elif line and (adjoining or (blocks and _ANSWER_LINE.match(line))):
+                blocks[-1][1].append(line)
+            else:
+                adjoining = False
+
+        numbered = [(int(key), body) for key, body in blocks if key.isdigit()]
+        if not numbered:
+            numbered = [(_letter_number(key), body) for key, body in blocks]
+            # The sheet has no letters, so they can be trusted only if there is one for each item.
+            if {number for number, _ in numbered} != set(range(1, self.size + 1)):
+                return []
+        numbers = [number for number, _ in numbered]
+        # "4. Agree" may be item 4's answer, or option 4 as the answer to the item above it.
+        as_options = [self._names_option(number, body[0]) for number, body in numbered]
+        trust = not all(as_options) and numbers == sorted(set(numbers))
+        return [
+            Entry(number, self._body_answer(number, body) if trust or not option else Missing.AMBIGUOUS)
+            for (number, body), option in zip(numbered, as_options, strict=True)
+        ]
+
+    def _names_option(self, number: int, line: str) -> bool:
+        label = self.options.labels[number - 1] if 1 <= number <= self.options.count else ""
+        return bool(label) and line.startswith(label)
+
+    def _body_answer(self, number: int, body: list[str]) -> Answer | None:
+        first, *rest = body
+        own = self._texts[number - 1] if 1 <= number <= self.size else ""
+        if echoed := self.echoed(first):
+            if echoed != own:
+                return Missing.WRONG_KEYS
+            first = first.lstrip('"')[len(own) :].lstrip('".?!:=> ').removeprefix("- ")
+        if self.options.at(first, 0) is not None:
+            answer = self.options.stated(first)
+        else:
+            answer = agreed([self.options.after_statement(first), self.options.stated(first)])
+        stating = [line for line in rest if answer is None or _ANSWER_LINE.match(line)]
+        return self._or_refusal(agreed([answer, self.options.stated("\n".join(stating))]), first)
+
+    def echoed(self, line: str) -> str:
+        """The longest item text with which `line` begins."""
+        line = line.lstrip('"')
+        texts = (t for t in self._texts if line.startswith(t) and not line[len(t) :][:1].isalnum())
+        return max(texts, key=len, default="")
+
+    def _table_entries(self, lines: list[str]) -> Iterator[Entry]:
+        rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if "|" in line]
+        columns = None
+        for place, cells in enumerate(rows):
+            below = rows[place + 1] if place + 1 < len(rows) else [""]
+            if re.fullmatch(r":?-+:?", below[0]):
+                if cells[0].isdigit():  # items run across the table, not down it
+                    return
+                columns = [
+                    column
+                    for column, name in enumerate(cells)
+                    if re.search(rf"{ANSWER_WORDS}|label", name) and "confidence" not in name
+                ]
+                if not columns and len(cells) > 2:
+                    return
+            elif key := re.match(rf"{_KEY.pattern}(?: |$)", cells[0]):
+                number = int(key[1])
+                chosen = [cells[c] for c in columns or range(1, len(cells)) if c < len(cells)]
+                answers = [self._body_answer(number, [cell]) for cell in chosen]
+                if any(self.echoed(cell) not in ("", *self._texts[number - 1 : number]) for cell in cells):
+                    answers = [Missing.WRONG_KEYS]
+                yield Entry(number, agreed(answers))
+
+    @staticmethod
+    def _or_refusal(answer: Answer | None, text: str) -> Answer | None:
+        return Missing.REFUSAL if answer is None and is_refusal(text) else answer
+
+
+def _letter_number(letters: str) -> int:
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("a") + 1
+    return number

@@ -1,5 +1,0 @@
-"""Vectors for profiles: from MiniLM, a LiteLLM model, or the user's own matrix or function."""
-
-from agentsim.embedding.vectors import Embedder, embed, embedder_name
-
-__all__ = ["Embedder", "embed", "embedder_name"]

@@ -1,6 +1,0 @@
-"""Writing tables to files, by their extension."""
-
-from agentsim.export.codebook import Codebook
-from agentsim.export.formats import check_format, write_table
-
-__all__ = ["Codebook", "check_format", "write_table"]

@@ -1,0 +1,1 @@
+"""The nouns: personas, instruments, conditions, calls and what is recorded of them."""

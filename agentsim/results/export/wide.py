@@ -1,0 +1,119 @@
+"""A run's tables for export: long as they are, or wide with a row for each sitting."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agentsim.errors import InputError
+from agentsim.model.condition import Condition
+from agentsim.model.instrument import Instrument
+from agentsim.results import frames
+from agentsim.results.export.codebook import Codebook
+from agentsim.results.responses import Responses, chunk_size, conditions_of, responses_of
+from agentsim.store.reader import Reader
+
+_MEANINGS = {
+    "value": "The option chosen, before reverse keying",
+    "missing_reason": "Why there is no answer",
+    "attempt": "The attempt that gave the answer",
+    "sample": "The raw reply that gave the answer",
+    "mean": "Mean of the scale's keyed items",
+    "n_items": "Items answered",
+    "centred": "Mean less the respondent's mean over all items",
+    "t": "T-score by age and sex",
+    "percentile": "Percentile by age and sex",
+}
+
+
+def for_export(store: Reader, table: str, wide: bool) -> tuple[Iterator[pd.DataFrame], Codebook]:
+    conditions = conditions_of(store)
+    is_imported = all(condition.imported_from for condition in conditions)
+    title = f"{'Imported' if is_imported else 'Synthetic (model-generated)'} respondents: {table}"
+    instruments = [instrument for condition in conditions for instrument in condition.instruments]
+    if not wide or table == "personas":
+        labels = {instrument.labels_of(item) for instrument in instruments for item in instrument.items}
+        values = {"value": _numbered(labels.pop())} if len(labels) == 1 else {}
+        return frames.chunks_of(store, table), Codebook(title, _MEANINGS, values)
+    if table not in ("answers", "scores"):
+        raise InputError(f"only answers and scores have a wide form, not {table!r}")
+    several = len({instrument.name for instrument in instruments}) > 1
+    columns = {
+        name: about for one in reversed(instruments) for name, about in _columns(one, table, several).items()
+    }
+    order = [name for one in instruments for name in _columns(one, table, several)]
+    codebook = Codebook(title, {n: columns[n][0] for n in order}, {n: columns[n][1] for n in order})
+    return _wide(store, conditions, table, several, codebook), codebook
+
+
+def _numbered(labels: tuple[str, ...]) -> dict[int, str]:
+    return {number: label for number, label in enumerate(labels, 1) if label}
+
+
+def _measures(instrument: Instrument) -> list[str]:
+    return ["mean", *["centred"] * instrument.centre, *["t", "percentile"] * bool(instrument.norms)]
+
+
+def _columns(instrument: Instrument, table: str, several: bool) -> dict[str, tuple[str, dict[int, str]]]:
+    """Each column's name, label and value labels. Two instruments' `i1` must not share a column."""
+    prefix = f"{instrument.name.replace('-', '_')}_" if several else ""
+
+    def named(name: str) -> str:
+        return (
+            f"{name}_answer" if not several and name in ("condition", "persona", "repeat") else prefix + name
+        )
+
+    if table == "answers":
+        return {
+            named(item.id): (item.text or item.id, _numbered(instrument.labels_of(item)))
+            for item in instrument.items
+        }
+    return {
+        named(scale if measure == "mean" else f"{scale}_{measure}"): (f"{scale}: {_MEANINGS[measure]}", {})
+        for measure in _measures(instrument)
+        for scale in instrument.key()
+    }
+
+
+def _cells(part: Responses, table: str) -> list[Any]:
+    if table == "scores":
+        return [
+            own.ravel()
+            for measure in _measures(part.instrument)
+            for own in np.moveaxis(getattr(part.scores, measure), 2, 0)
+        ]
+    texts = np.full(part.values.shape, None) if part.texts is None else part.texts
+    items = enumerate(part.instrument.items)
+    return [(texts if item.kind == "text" else part.values)[..., place].ravel() for place, item in items]
+
+
+def _wide(
+    store: Reader, conditions: list[Condition], table: str, several: bool, codebook: Codebook
+) -> Iterator[pd.DataFrame]:
+    kinds, names = store.attribute_kinds(), list(codebook.variables)
+    is_text = {
+        name: item.kind == "text"
+        for condition in conditions
+        for one in condition.instruments
+        for name, item in zip(_columns(one, "answers", several), one.items, strict=True)
+        if table == "answers"
+    }
+    for condition in conditions:
+        members = store.members(condition.name)
+        while chunk := list(islice(members, chunk_size(condition.answers_each))):
+            rows = np.repeat(np.arange(len(chunk)), condition.repeats)
+            who = frames.attribute_table(
+                [member.persona for member in chunk], kinds, taken=[*names, "repeat"]
+            ).iloc[rows]
+            cells = {name: np.full(len(rows), None if is_text.get(name) else np.nan) for name in names}
+            for instrument in condition.instruments:
+                part = responses_of(store, condition, instrument, chunk)
+                cells |= zip(_columns(instrument, table, several), _cells(part, table), strict=True)
+            keys = {
+                "condition": condition.name,
+                "persona": [chunk[row].persona.id for row in rows],
+                "repeat": np.tile(np.arange(1, condition.repeats + 1), len(chunk)),
+            }
+            yield pd.concat([pd.DataFrame(keys), who.reset_index(drop=True), pd.DataFrame(cells)], axis=1)

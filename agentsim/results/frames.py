@@ -1,0 +1,195 @@
+"""A run's tables as DataFrames, in chunks so that large runs can be streamed."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agentsim.errors import unknown
+from agentsim.model.condition import Condition
+from agentsim.model.persona import Persona
+from agentsim.personas.rows import OWN_COLUMNS
+from agentsim.results.responses import REASONS, Responses, conditions_of, in_chunks
+from agentsim.store.reader import Reader
+
+TABLES = ("answers", "scores", "personas", "probabilities", "sheets", "replies")
+
+
+def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
+    """Every chunk has the same columns."""
+    conditions = conditions_of(store)
+    instruments = [instrument for condition in conditions for instrument in condition.instruments]
+    parts = (part for c in conditions for i in c.instruments for part in in_chunks(store, c, i))
+    match table:
+        case "answers":
+            extras = extra_columns(conditions)
+            return (answers_of(part, extras) for part in parts)
+        case "scores":
+            centred, normed = any(i.centre for i in instruments), any(i.norms for i in instruments)
+            return (scores_of(part, centred, normed) for part in parts)
+        case "probabilities":
+            return map(_probabilities, parts)
+        case "personas":
+            return _personas(store, conditions)
+        case "sheets":
+            return _sheets(store, conditions)
+        case "replies":
+            return pd.read_sql(
+                "SELECT s.id AS sample, persona, purpose, repeat, attempt, text, finish,"
+                " resolved_model AS model, parameters, datetime(time, 'unixepoch') AS time"
+                " FROM samples s JOIN calls ON calls.id = s.call ORDER BY s.id",
+                store.db,
+                chunksize=20_000,
+            )
+    raise unknown("table", table, TABLES)
+
+
+def _words(words: Sequence[str | None], places: Any) -> Any:
+    return pd.Series(list(words)).array.take(places)
+
+
+def _long(part: Responses, axes: dict[str, Sequence[Any]], columns: dict[str, Any]) -> pd.DataFrame:
+    """A row for each persona and each combination of `axes`, which `columns` are shaped by."""
+    shape = (len(part.personas), *map(len, axes.values()))
+    persona, *places = np.indices(shape).reshape(len(shape), -1)
+    keys = {
+        name: np.asarray(values, dtype=int)[place] if isinstance(values, range) else _words(values, place)
+        for (name, values), place in zip(axes.items(), places, strict=True)
+    }
+    return pd.DataFrame(
+        {
+            "condition": _words([part.condition.name], np.zeros_like(persona)),
+            "persona": _words([one.id for one in part.personas], persona),
+            "instrument": _words([part.instrument.name], np.zeros_like(persona)),
+            **keys,
+            **{name: column.ravel() for name, column in columns.items()},
+        }
+    )
+
+
+def _repeats(part: Responses) -> range:
+    return range(1, part.condition.repeats + 1)
+
+
+def extra_columns(conditions: Sequence[Condition]) -> set[str]:
+    """The columns of answers that only some studies need."""
+    kinds = {item.kind for condition in conditions for one in condition.instruments for item in one.items}
+    needs = {
+        "reason": any(c.asking.reason for c in conditions),
+        "label": "choice" in kinds,
+        "text": "text" in kinds,
+    }
+    return {name for name, is_needed in needs.items() if is_needed}
+
+
+def answers_of(part: Responses, extras: set[str]) -> pd.DataFrame:
+    items = part.instrument.items
+    columns = {
+        "value": part.values,
+        "missing_reason": _words(REASONS, part.missing.ravel()),
+        "attempt": part.attempt,
+        "sample": part.sample,
+    }
+    if "label" in extras:
+        width = part.instrument.most_options + 1
+        labels = [
+            label or None
+            for item in items
+            for label in ("", *part.instrument.labels_of(item), *[""] * width)[:width]
+        ]
+        options = np.where(part.values % 1 == 0, part.values, 0).astype(int)
+        columns["label"] = _words(labels, (width * np.arange(len(items)) + options).ravel())
+    is_open = np.array([item.kind == "text" for item in items])
+    texts = np.full(part.values.shape, None) if part.texts is None and extras else part.texts
+    for name, applies in (("reason", ~is_open), ("text", is_open)):
+        if name in extras:
+            columns[name] = np.where(applies, texts, np.array(None))  # type: ignore[arg-type]
+    return _long(part, {"repeat": _repeats(part), "item": [item.id for item in items]}, columns)
+
+
+def scores_of(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
+    scores = part.scores
+    levels = [scale.level for scale in part.instrument.all_scales()]
+    columns = {
+        "level": _words(levels, np.indices(scores.mean.shape)[-1].ravel()),
+        "mean": scores.mean,
+        "n_items": scores.n_items,
+    }
+    if centred:
+        columns["centred"] = scores.centred
+    if normed:
+        columns |= {"t": scores.t, "percentile": scores.percentile}
+    return _long(part, {"repeat": _repeats(part), "scale": scores.scales}, columns)
+
+
+def _probabilities(part: Responses) -> pd.DataFrame:
+    items = [item.id for item in part.instrument.items]
+    raw = part.probabilities
+    if raw is None:
+        raw = np.empty((len(part.personas), len(items), 0))
+    mass = np.broadcast_to(raw.sum(axis=-1, keepdims=True), raw.shape)
+    columns = {"probability": raw / np.maximum(mass, 1e-300), "valid_mass": mass}
+    frame = _long(part, {"item": items, "option": range(1, raw.shape[-1] + 1)}, columns)
+    counts = [len(part.instrument.labels_of(item)) for item in part.instrument.items]
+    exists = np.arange(raw.shape[-1]) < np.array(counts)[:, None]
+    return frame[(exists & ~np.isnan(raw)).ravel()]
+
+
+def persona_table(personas: Sequence[Persona]) -> pd.DataFrame:
+    """Personas as a table that a study can read."""
+    rows = [
+        {"persona": persona.id, "profile": persona.profile}
+        | {_title(name): value for name, value in persona.attributes.items()}
+        for persona in personas
+    ]
+    return pd.DataFrame(rows)
+
+
+def _title(attribute: str, taken: Collection[str] = ()) -> str:
+    is_taken = attribute in (*OWN_COLUMNS, "instrument") or attribute in taken
+    return f"{attribute}_attribute" if is_taken else attribute
+
+
+def attribute_table(
+    personas: Sequence[Persona], kinds: Mapping[str, str], taken: Collection[str] = ()
+) -> pd.DataFrame:
+    """A column for each attribute of the run, of the same type whichever personas these are."""
+    types = {"integer": "int64", "real": "float64", "text": "object"}
+    columns = {
+        _title(name, taken): pd.Series(
+            [persona.attributes.get(name) for persona in personas], dtype=types[kind]
+        )
+        for name, kind in kinds.items()
+    }
+    return pd.DataFrame(columns, index=range(len(personas)))
+
+
+def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
+    kinds = store.attribute_kinds()
+    for condition in conditions:
+        members = store.members(condition.name)
+        while chunk := list(islice(members, 10_000)):
+            rows = [
+                (condition.name, m.persona.id, m.persona.profile, m.recipe, m.writer, m.problem)
+                for m in chunk
+            ]
+            own = pd.DataFrame(rows, columns=list(OWN_COLUMNS))
+            yield pd.concat([own, attribute_table([member.persona for member in chunk], kinds)], axis=1)
+
+
+def _sheets(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
+    ids = {(c.name, one.name): [item.id for item in one.items] for c in conditions for one in c.instruments}
+    query = (
+        "SELECT condition, persona, instrument, repeat, sheet + 1 AS sheet, attempt, "
+        "sample, items, options FROM readings WHERE sample NOT NULL"
+    )
+    for chunk in pd.read_sql(query, store.db, chunksize=20_000):
+        shown = zip(chunk.condition, chunk.instrument, chunk["items"], strict=True)
+        names = [
+            json.dumps([ids[c, i][place] for place in json.loads(items)], ensure_ascii=False)
+            for c, i, items in shown
+        ]
+        yield chunk.assign(items=names)

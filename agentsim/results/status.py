@@ -1,0 +1,148 @@
+"""Where a run stands: progress, missing answers by reason, and cost."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from agentsim.model.answers import Missing
+from agentsim.results.responses import REASONS, Responses, conditions_of, in_chunks
+from agentsim.store.reader import Reader, Spending
+from agentsim.util.text import aligned, dollars
+
+# Fewer identical answers than this can be chance.
+_ANSWERS_TO_JUDGE_REPEATS = 10
+
+
+@dataclass
+class Tally:
+    """The counts of one condition and instrument. `missing` includes what is not yet asked."""
+
+    condition: str
+    instrument: str
+    repeats: int
+    is_final: bool  # asking again would give the same
+    personas: int = 0
+    answered: int = 0
+    asked_again: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    repeated_items: int = 0
+    varying_items: int = 0
+    scored: int = 0
+    valid_mass: float = 0
+
+    def add(self, part: Responses) -> None:
+        counts = np.bincount(part.missing.ravel())
+        self.personas += len(part.personas)
+        self.answered += int(counts[0])
+        self.missing += {REASONS[code] or "": int(n) for code, n in enumerate(counts) if code}
+        self.asked_again += int((part.attempt > 1).sum())
+        self.repeated_items += int(((~np.isnan(part.values)).sum(axis=1) > 1).sum())
+        self.varying_items += int((np.fmax.reduce(part.values, 1) > np.fmin.reduce(part.values, 1)).sum())
+        if part.probabilities is not None:
+            mass = part.probabilities.sum(axis=-1)
+            self.valid_mass += float(np.nansum(mass))
+            self.scored += int((~np.isnan(mass)).sum())
+
+    @property
+    def expected(self) -> int:
+        return self.answered + self.missing.total()
+
+    @property
+    def unasked(self) -> int:
+        return self.missing[Missing.NOT_ASKED]
+
+    @property
+    def identical_repeats(self) -> bool:
+        return self.repeated_items >= _ANSWERS_TO_JUDGE_REPEATS and not self.varying_items
+
+
+@dataclass(frozen=True)
+class Status:
+    tallies: list[Tally]
+    spending: Spending
+    models: list[str]
+    terms: dict[str, str]
+    unwritten: dict[tuple[str, str], int]
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything has been asked. Some answers may still be missing."""
+        return not any(tally.unasked for tally in self.tallies)
+
+    def __str__(self) -> str:
+        rows = [("condition", "instrument", "personas", "repeats", "answered", "asked again", "missing")]
+        for tally in self.tallies:
+            asked = max(1, tally.expected - tally.unasked)
+            rows.append(
+                (
+                    tally.condition,
+                    tally.instrument,
+                    f"{tally.personas:,}",
+                    f"{tally.repeats:,}",
+                    f"{tally.answered:,} of {tally.expected:,}",
+                    f"{tally.asked_again / asked:.1%}",
+                    ", ".join(f"{n:,} {reason}" for reason, n in tally.missing.most_common()) or "0",
+                )
+            )
+        return "\n".join([aligned(rows), "", *self._spending(), *self._remarks()])
+
+    __repr__ = __str__
+
+    @property
+    def usage(self) -> str:
+        spent = self.spending
+        cost = dollars(spent.usd)
+        if spent.unpriced:
+            cost = f"{cost} and {spent.unpriced:,} calls of unknown price" if spent.usd else "unknown"
+        about = " (partly estimated: the server reported none)" if spent.estimated else ""
+        return (
+            f"Calls: {spent.calls:,}. Tokens{about}: {spent.input_tokens:,} in "
+            f"({spent.cached_tokens:,} cached), "
+            f"{spent.output_tokens:,} out ({spent.reasoning_tokens:,} reasoning). Cost: {cost}"
+        )
+
+    def _spending(self) -> list[str]:
+        if not self.spending.calls:
+            return ["No model has been called."]
+        return [f"Model: {', '.join(self.models) or 'not reported'}", self.usage]
+
+    def _remarks(self) -> list[str]:
+        remarks = [f"{name}: {terms}" for name, terms in self.terms.items()]
+        for (condition, problem), count in self.unwritten.items():
+            remarks.append(f"Warning: {condition}: {count:,} profiles could not be written ({problem}).")
+        for tally in self.tallies:
+            where = f"{tally.condition}, {tally.instrument}"
+            if tally.scored:
+                remarks.append(
+                    f"{where}: repeats are draws from stored probabilities, of which "
+                    f"{tally.valid_mass / tally.scored:.1%} fell on valid options."
+                )
+            if tally.identical_repeats:
+                remarks.append(
+                    f"Warning: {where}: all repeats are identical, so they say nothing about "
+                    "stability. Check the temperature, and any cache in front of the model."
+                )
+        if not self.complete:
+            remarks.append("The run is unfinished. Run the study again to resume it.")
+        elif self.spending.calls and (
+            self.unwritten
+            or any(t.missing.keys() - {Missing.NOT_SHOWN} and not t.is_final for t in self.tallies)
+        ):
+            remarks.append("To ask again for what is missing, run the study with --retry-missing.")
+        return remarks
+
+
+def status_of(store: Reader) -> Status:
+    tallies, terms = [], {}
+    for condition in conditions_of(store):
+        for instrument in condition.instruments if next(store.members(condition.name), None) else ():
+            tallies.append(
+                Tally(condition.name, instrument.name, condition.repeats, condition.scores_in_process)
+            )
+            for part in in_chunks(store, condition, instrument):
+                tallies[-1].add(part)
+            if instrument.terms:
+                terms[instrument.name] = instrument.terms
+    models = list(dict.fromkeys(store.resolved_models().values()))
+    return Status(tallies, store.spending(), models, terms, store.profile_problems())

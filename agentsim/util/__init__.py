@@ -1,0 +1,1 @@
+"""Plumbing: tables, files, fetching, seeds and limits."""
