@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import population, study
+from ladders import novelist
 from scipy.stats import pearsonr
-from test_writing import novelist
 
 import agentsim
 from agentsim import InputError, Instrument, Persona, Study

@@ -4,7 +4,7 @@ import time
 import pytest
 from aiohttp import web
 from helpers import ROOT, instrument, population
-from test_writing import novelist
+from ladders import novelist
 from wikimedia import PLOT, Wikimedia, character
 
 from agentsim import InputError, RunStopped, Study

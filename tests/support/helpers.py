@@ -9,7 +9,7 @@ from server import LABELS, truth
 
 from agentsim import Instrument, Persona, Study
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 AGENTSIM = [sys.executable, "-m", "agentsim"]
 
 

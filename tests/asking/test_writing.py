@@ -1,39 +1,15 @@
-import re
-
 import pandas as pd
 import pytest
 from helpers import cli, instrument
+from ladders import RUNGS, ladder, novelist
 from server import Server, error
 
 import agentsim
 from agentsim import InputError, RunStopped, Study
 
 
-def novelist(seen):
-    """Writes as many words as it is asked for, each profile unlike the others."""
-    if wanted := re.search(r"(?:about|at least) (\d+) words", seen.prompt):
-        return f"Story {seen.body.get('seed')}. " + "word " * int(wanted[1])
-    return None
-
-
-def ladder(server, conditions=None, **personas):
-    settings = {"source": "census", "n": 3, "words": 100} | personas
-    return Study(
-        instrument=instrument(), backend=server.backend(), personas=settings, conditions=conditions or {}
-    )
-
-
 def writes(server):
     return [seen for seen in server.seen if not seen.items]
-
-
-RUNGS = {
-    "skeleton": {"personas": {"write": "skeleton"}},
-    "minimal": {"personas": {"write": "minimal"}},
-    "standard": {"personas": {"write": "enriched"}},
-    "antialign": {"personas": {"write": "enriched"}, "asking": {"prompt": "antialign"}},
-    "narrative": {"personas": {"write": "narrative"}, "asking": {"prompt": "character"}},
-}
 
 
 def test_personas_keep_their_identity_and_prompts_share_profiles(server, db):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from helpers import ROOT, cli
-from test_writing import novelist
+from ladders import novelist
 
 import agentsim
 from agentsim import InputError, Study

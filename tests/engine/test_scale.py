@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from batch_api import BatchApi
 from helpers import AGENTSIM, assert_all_right, cli, study, write_study
-from test_writing import RUNGS, ladder, novelist
+from ladders import RUNGS, ladder, novelist
 from tiny_models import save_tiny_model
 
 import agentsim
