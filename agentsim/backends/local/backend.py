@@ -115,7 +115,9 @@ def _batches(prompts: dict[int, Prompt], most_tokens: float) -> Iterator[list[in
     batch: list[int] = []
     for place in sorted(prompts, key=lambda place: len(prompts[place].tokens)):
         rows = [*batch, place]
-        held = len(rows) * len(prompts[place].tokens) + sum(prompts[row].most_new for row in rows)
+        read = len(rows) * len(prompts[place].tokens)
+        # While the prompts are read, their activations take about as much again as their cache.
+        held = read + max(read, sum(prompts[row].most_new for row in rows))
         if batch and held > most_tokens:
             yield batch
             batch = []
