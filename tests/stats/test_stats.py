@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from agentsim import InputError
 from agentsim.stats import cfa, curve_distance, pci
+from agentsim.stats.cfa_solver import Solver
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.inference import q_values
 from agentsim.stats.lavaan_syntax import fit_syntax
@@ -245,3 +246,47 @@ def test_curve_distance_never_extrapolates():
         pytest.approx({"a": 3, "b": 4}),
         pytest.approx(5),
     )
+
+
+def test_the_solvers_derivatives_are_those_of_its_discrepancy_and_of_the_manual():
+    table, _ = factor_data(0)
+    own, rng = np.repeat(np.arange(3), 4), np.random.default_rng(0)
+    sample, common = table.corr().to_numpy(), rng.uniform(0.8, 1.2, 12)
+    solver = Solver(sample, own, common)
+    start = np.concatenate([np.tile([0.7, 0.6, -0.5, 0.8], 3), rng.uniform(0.3, 0.6, 12), [0.05]])
+
+    def at(point):
+        return solver._at(point[:12], point[12:24], point[24])
+
+    def slope(function):
+        return (
+            np.array([function(start + step) - function(start - step) for step in 1e-5 * np.eye(25)]) / 2e-5
+        )
+
+    fit = at(start)
+    gradient, hessian = solver._derivatives(fit, is_exact=True)
+    np.testing.assert_allclose(gradient, slope(lambda point: at(point).discrepancy), atol=1e-6)
+    expected = slope(lambda point: solver._derivatives(at(point), is_exact=True)[0])
+    np.testing.assert_allclose(np.triu(hessian), np.triu(expected), atol=1e-5)
+
+    # As docs/cfa-solver.md has it, one pair of parameters at a time.
+    pattern, precision = np.eye(3)[own] * fit.loadings[:, None], fit.precision
+    misfit, root = (
+        precision - precision @ sample @ precision,
+        np.linalg.cholesky(pattern.T @ precision @ pattern),
+    )
+    whitener, basis = np.linalg.inv(root).T, np.vstack([np.eye(12), common])
+    seen, pull = (basis @ matrix @ pattern @ whitener for matrix in (precision, misfit))
+    covaried, unit = (fit.phi @ root)[own], whitener[own]
+
+    def both(one, other):
+        return np.outer(one, other) + np.outer(other, one)
+
+    changes = [both(basis[i], pattern @ fit.phi[own[i]]) for i in range(12)] + [np.outer(e, e) for e in basis]
+    mixed = [both(seen[i], covaried[i]) + both(pull[i], unit[i] - covaried[i]) for i in range(12)]
+    mixed += [np.outer(s, s) - both(p, s) for s, p in zip(seen, pull, strict=True)]
+    by_hand = np.einsum(
+        "ij,ajk,kl,bli->ab", precision - 2 * misfit, changes, precision, changes, optimize=True
+    )
+    by_hand[:12, :12] += 2 * misfit * fit.phi[own][:, own]
+    np.testing.assert_allclose(by_hand - np.einsum("aij,bji->ab", mixed, mixed), expected, atol=1e-5)
