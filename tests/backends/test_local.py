@@ -271,5 +271,5 @@ def test_a_lone_reply_does_not_depend_on_the_attention_kernel(tmp_path, monkeypa
     settings = {"kind": "local", "model": str(save_tiny_model(tmp_path)), "dtype": "float32"}
     agent = Agent("You are a cook.", settings | {"max_tokens": 80, "temperature": 0})
     usual = agent.ask("Hello?")
-    monkeypatch.setattr("agentsim.backends.local.generation._eager_attention", nullcontext)
+    monkeypatch.setattr("agentsim.backends.local.generation.grouped_attention", nullcontext)
     assert agent.ask("Hello?") == usual and len(usual) > 60

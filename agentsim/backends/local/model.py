@@ -16,6 +16,8 @@ from agentsim.util.hub import snapshot
 # Weights only as safetensors, since the other formats can run code.
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]
 _SKIPPED = ["*/*", "consolidated*"]
+# Tokens in one pass. Attention is computed across all of them and then masked, so a CPU takes few.
+_CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 512, 2048
 
 
 class Stopped(Exception):
@@ -59,6 +61,7 @@ class ChatModel:
         self.context: int = getattr(self.config, "max_position_embeddings", None) or 10**9
         # A snapshot's folder is named after its commit.
         self.resolved = Path(name).name if Path(name).is_dir() else f"{name}@{self.folder.name}"
+        self.pass_tokens = _CPU_PASS_TOKENS if self.device.type == "cpu" else _GPU_PASS_TOKENS
         self.stopping = threading.Event()
 
     @property
