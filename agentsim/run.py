@@ -1,22 +1,19 @@
 """A run file, open for reading."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from agentsim.engine.reread import reread
-from agentsim.errors import InputError
+from agentsim.errors import InputError, listing
 from agentsim.results.status import Status, status_of
 from agentsim.store.reader import open_reader
-from agentsim.util.files import new_file
+from agentsim.util.files import PathLike, new_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from agentsim.analysis import Result, Snapshot
-
-PathLike = str | os.PathLike[str]
 
 
 class Run:
@@ -25,12 +22,12 @@ class Run:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().absolute()
         with open_reader(Path(path).expanduser()) as store:
-            self._conditions = list(store.definitions())
+            self._conditions = store.names()
 
     def answers(self) -> "pd.DataFrame":
         """A row for each condition, persona, instrument, repeat and item.
 
-        `value` is the option on the instrument's own scale, before reverse keying. Where there is
+        `value` is the option's code, before reverse keying. Where there is
         none, `missing_reason` says why. `attempt` and `sample` say which reply gave it.
         """
         return self._table("answers")
@@ -64,7 +61,7 @@ class Run:
         with open_reader(self.path) as store:
             return status_of(store)
 
-    def analyze(self, name: str, **options: Any) -> "Result":
+    def analyze(self, name: str, **options: object) -> "Result":
         """Run one analysis. Each also takes `condition`, `instrument` and `basis`."""
         from agentsim.analysis.registry import find
 
@@ -100,8 +97,8 @@ class Run:
         self,
         path: PathLike,
         human: PathLike | None = None,
-        basis: str = "draws",
-        **options: Mapping[str, Any],
+        basis: Literal["draws", "expected"] = "draws",
+        **options: Mapping[str, object],
     ) -> None:
         """Write one HTML page of every analysis that applies or, to a .md file, the methods record.
 
@@ -113,8 +110,9 @@ class Run:
         path = Path(path)
         if path.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"{path} has no known format; end its name with .html, or .md for the methods")
-        for name in ("fidelity", "rectify") if human else ():
-            options[name] = {"human": Run(human or "").path, **options.get(name, {})}
+        if human:
+            for name in ("fidelity", "rectify"):
+                options[name] = {"human": Run(human).path, **options.get(name, {})}
         with new_file(path) as draft:
             text = self.methods() if path.suffix.lower() == ".md" else page_of(self.path, options, basis)
             draft.write_text(text, encoding="utf-8", newline="\n")
@@ -132,8 +130,12 @@ class Run:
         with open_reader(self.path) as store:
             return pd.concat(chunks_of(store, name), ignore_index=True).infer_objects()
 
+    def __fspath__(self) -> str:
+        """So a run serves wherever its path does."""
+        return str(self.path)
+
     def __repr__(self) -> str:
-        return f"<Run {self.path} with conditions {', '.join(self._conditions)}>"
+        return f"<Run {self.path} with conditions {listing(self._conditions)}>"
 
 
 def open(path: PathLike) -> Run:

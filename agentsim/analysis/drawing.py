@@ -94,6 +94,8 @@ def intervals(
 
 def density(axes: "Axes", values: Any, **style: Any) -> None:
     """A Gaussian kernel density by Scott's rule, or a line where the values are all the same."""
+    from scipy.stats import gaussian_kde
+
     values = values[~np.isnan(values)]
     if len(values) and np.ptp(values) < 1e-9:
         axes.axvline(values[0], **style)
@@ -101,13 +103,7 @@ def density(axes: "Axes", values: Any, **style: Any) -> None:
         # No narrower than the steps between scores, which would show as ripples.
         width = max(values.std(ddof=1) * len(values) ** -0.2, 0.6 * np.diff(np.unique(values.round(9))).min())
         grid = np.linspace(values.min() - 2 * width, values.max() + 2 * width, 60)
-        axes.plot(
-            grid,
-            np.exp(-(((grid[:, None] - values) / width) ** 2) / 2).mean(axis=1)
-            / width
-            / math.sqrt(2 * math.pi),
-            **style,
-        )
+        axes.plot(grid, gaussian_kde(values, width / values.std(ddof=1))(grid), **style)
 
 
 def legend(figure: "Figure", columns: int = 4) -> None:

@@ -1,7 +1,6 @@
 """What an analysis returns, and how it shows itself."""
 
 import json
-import os
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import pandas as pd
 
+from agentsim.analysis.finding import Finding, labelled
 from agentsim.errors import unknown
-from agentsim.util.files import new_file
+from agentsim.util.files import PathLike, new_file
 from agentsim.util.text import aligned, cell
 
 if TYPE_CHECKING:
@@ -50,29 +50,32 @@ class Figures(Mapping[str, "Figure"]):
 class Result:
     """Findings, tables and figures. A figure may be given as a function that draws it.
 
-    `lead` holds the findings that answer `question`, and that a report opens with: by default, the first.
+    `findings` are sentences. Those that were given as a `Finding` are also in `verdicts`. `lead` holds the
+    sentences that answer `question`, and open a report: by default the verdicts, or else the first.
     """
 
     def __init__(
         self,
-        findings: Sequence[str] = (),
+        findings: Sequence[str | Finding] = (),
         tables: Mapping[str, pd.DataFrame] | None = None,
         figures: Mapping[str, Drawing] | None = None,
         lead: Sequence[str] | None = None,
         name: str = "result",
         question: str | None = None,
     ) -> None:
-        self.findings = list(findings)
+        self.findings = [str(finding) for finding in findings]
+        self.verdicts = [finding for finding in findings if isinstance(finding, Finding)]
         self.tables = dict(tables or {})
         self.figures = Figures(figures or {})
-        self.lead = self.findings[:1] if lead is None else list(lead)
+        usual = [str(verdict) for verdict in self.verdicts] or self.findings[:1]
+        self.lead = usual if lead is None else list(lead)
         self.name, self.question = name, question
 
     def within(self, prefix: str | None, **keys: str) -> Self:
         """The same result, marked as that of one part of a run."""
 
         def marked(sentences: list[str]) -> list[str]:
-            return [f"{prefix}: {sentence}" for sentence in sentences] if prefix else sentences
+            return [labelled(prefix, sentence) for sentence in sentences]
 
         def keyed(table: pd.DataFrame) -> pd.DataFrame:
             first = [name for name in ("condition", "instrument") if name in keys or name in table]
@@ -81,14 +84,15 @@ class Result:
         figures = {
             f"{name} ({prefix})" if prefix else name: one for name, one in self.figures.drawings.items()
         }
-        return type(self)(
-            marked(self.findings), {n: keyed(t) for n, t in self.tables.items()}, figures, marked(self.lead)
-        )
+        tables = {name: keyed(table) for name, table in self.tables.items()}
+        result = type(self)(marked(self.findings), tables, figures, marked(self.lead))
+        result.verdicts = [verdict.within(prefix, **keys) for verdict in self.verdicts]
+        return result
 
     @classmethod
     def merged(cls, results: Sequence["Result"]) -> Self:
         names = dict.fromkeys(name for result in results for name in result.tables)
-        return cls(
+        merged = cls(
             [finding for result in results for finding in result.findings],
             {
                 name: pd.concat([r.tables[name] for r in results if name in r.tables], ignore_index=True)
@@ -97,16 +101,21 @@ class Result:
             {name: one for result in results for name, one in result.figures.drawings.items()},
             [finding for result in results for finding in result.lead],
         )
+        merged.verdicts = [verdict for result in results for verdict in result.verdicts]
+        return merged
 
     def to_json(self) -> str:
-        """`{"findings": [...], "tables": {NAME: [rows]}}`, with null for what is missing."""
+        """`{"findings": [...], "verdicts": [...], "tables": {NAME: [rows]}}`, with null for a gap."""
         tables = (
             f"{json.dumps(name)}: {table.to_json(orient='records', double_precision=15, date_format='iso')}"
             for name, table in self.tables.items()
         )
-        return f'{{"findings": {json.dumps(self.findings)}, "tables": {{{", ".join(tables)}}}}}'
+        keys = ("condition", "instrument", "outcome", "answer")
+        verdicts = [{key: getattr(verdict, key) for key in keys} for verdict in self.verdicts]
+        words = f'"findings": {json.dumps(self.findings)}, "verdicts": {json.dumps(verdicts)}'
+        return f'{{{words}, "tables": {{{", ".join(tables)}}}}}'
 
-    def save(self, folder: str | os.PathLike[str], figures: str = "svg", tables: str = "csv") -> list[Path]:
+    def save(self, folder: PathLike, figures: str = "svg", tables: str = "csv") -> list[Path]:
         """Write the findings, each figure (svg, pdf or png) and each table (csv, tex or any export)."""
         from agentsim.analysis.drawing import FORMATS, image
         from agentsim.results.export import write_table

@@ -9,10 +9,11 @@ import pandas as pd
 
 from agentsim.analysis.embedding import Embedder, embed
 from agentsim.analysis.result import Result
-from agentsim.errors import InputError, unknown
+from agentsim.errors import InputError, check_known, listing, unknown
 from agentsim.model.persona import Persona
 from agentsim.results import frames
-from agentsim.results.responses import Responses, conditions_of, responses_of
+from agentsim.results.loading import responses_of
+from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats
 from agentsim.store.reader import Reader
 
@@ -27,7 +28,7 @@ class NotApplicable(InputError):
         self.need = need
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Snapshot:
     """`parts` holds the rating items of each condition and instrument, and `whole` every item."""
 
@@ -39,7 +40,7 @@ class Snapshot:
     @classmethod
     def of(cls, store: Reader, path: Path) -> Self:
         whole = []
-        for condition in conditions_of(store):
+        for condition in store.conditions():
             members = list(store.members(condition.name))
             whole += [
                 responses_of(store, condition, one, members) for one in condition.instruments if members
@@ -50,11 +51,10 @@ class Snapshot:
         if basis not in get_args(Basis):
             raise unknown("basis", basis, get_args(Basis))
         names = conditions or []
-        for name in set(names) - {part.condition.name for part in self.whole}:
-            raise unknown("condition", name, dict.fromkeys(part.condition.name for part in self.whole))
-        if instrument and instrument not in {part.instrument.name for part in self.whole}:
-            raise unknown(
-                "instrument", instrument, dict.fromkeys(part.instrument.name for part in self.whole)
+        check_known("condition", names, dict.fromkeys(part.condition.name for part in self.whole))
+        if instrument:
+            check_known(
+                "instrument", [instrument], dict.fromkeys(part.instrument.name for part in self.whole)
             )
 
         def chosen(parts: list[Responses]) -> list[Responses]:
@@ -121,6 +121,9 @@ class Snapshot:
         own = {part.condition.name: part.personas for part in self.parts}
         tables = [frames.persona_table(personas).assign(condition=name) for name, personas in own.items()]
         return pd.concat(tables, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {self.path.name}: {listing(map(self.label, self.whole))}>"
 
 
 def _merged(function: Callable[[Any], Result], labelled: Iterable[tuple[str, Any]]) -> Result:

@@ -1,22 +1,19 @@
-"""JSON schemas of replies."""
+"""JSON schemas of replies, built around that of one item's value."""
 
-from functools import lru_cache
 from typing import Any
 
-
-@lru_cache(maxsize=256)
-def reply_schema(size: int, options: int, reason: bool, stated: bool) -> dict[str, Any]:
-    answer: dict[str, Any] = {"type": "integer", "enum": list(range(1, options + 1))}
-    if stated:
-        answer = {"type": "array", "items": {"type": "number"}}
-    elif reason:
-        answer = _closed_object({"reason": {"type": "string"}, "answer": answer})
-        if size == 1:
-            return answer
-    return _closed_object({str(number): answer for number in range(1, size + 1)})
+Schema = dict[str, Any]
 
 
-def _closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+def sheet_schema(size: int, value: Schema) -> Schema:
+    return _closed_object({str(number): value for number in range(1, size + 1)})
+
+
+def with_reason(value: Schema) -> Schema:
+    return _closed_object({"reason": {"type": "string"}, "answer": value})
+
+
+def _closed_object(properties: Schema) -> Schema:
     return {
         "type": "object",
         "properties": properties,

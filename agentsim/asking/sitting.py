@@ -4,11 +4,13 @@ Each sheet is a chain of attempts, and each attempt asks for the gaps of the one
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agentsim.asking.form import Form
+from agentsim.asking.methods import Drawn, method_of
+from agentsim.asking.methods.base import Received
 from agentsim.asking.task import Ask, Question, Step, Task
-from agentsim.model.answers import Missing
+from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import Sample
 from agentsim.model.records import Reading, Shown
 
@@ -24,10 +26,11 @@ class _Turn(NamedTuple):
 
 def sitting(form: Form, stored: Iterable[Reading] = (), retry_missing: bool = False) -> Task:
     readings = sorted(stored, key=lambda reading: reading.attempt)
-    if form.condition.asking.method != "choice":
-        return _Drawn(form, readings, retry_missing)
-    is_interview = form.condition.asking.memory or form.instrument.branches
-    return (_Interview if is_interview else _Sheets)(form, readings, retry_missing)
+    if isinstance(method_of(form.condition), Drawn):
+        return _Draws(form, readings, retry_missing)
+    if form.condition.asking.memory or form.instrument.branches:
+        return _Interview(form, readings, retry_missing)
+    return _Sheets(form, readings, retry_missing)
 
 
 class _Sheets:
@@ -36,6 +39,8 @@ class _Sheets:
     def __init__(self, form: Form, stored: Sequence[Reading], retry_missing: bool) -> None:
         self.condition = form.condition.name
         self._form, self._retry_missing = form, retry_missing
+        self._method = method_of(form.condition)
+        self._sheets = self._method.sheets(form)
         self._attempts = form.condition.asking.attempts
         self._repeats = range(1, form.condition.repeats + 1)
         self._latest = {(r.sheet, r.repeat): r for r in stored if r.sample is not None}
@@ -43,23 +48,25 @@ class _Sheets:
 
     def begin(self) -> Step:
         asks = [
-            ask
-            for sheet in range(len(self._form.sheets))
-            for r in self._repeats
-            for ask in self._open(sheet, r)
+            ask for sheet in range(len(self._sheets)) for r in self._repeats for ask in self._open(sheet, r)
         ]
         return Step(asks, (), len(self._repeats) * len(self._form.instrument.items) - _size(asks))
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         turn: _Turn = ask.context
-        readings = self._form.read(turn.sheet, turn.shown, (ask.repeat,), ask.attempt, sample_id, sample)
+        readings = self._read(ask, sample_id, sample, (ask.repeat,))
         again = self._again(readings[0], turn.last_attempt)
         return Step(again, readings, len(turn.shown.items) - (_size(again) if again else 0))
+
+    def _read(self, ask: Ask, sample_id: int, sample: Sample, repeats: Sequence[int]) -> list[Reading]:
+        turn: _Turn = ask.context
+        received = Received(turn.sheet, turn.shown, ask.attempt, sample_id, sample)
+        return self._method.read(self._form, received, repeats)
 
     def _open(self, sheet: int, repeat: int) -> list[Ask]:
         latest = self._latest.get((sheet, repeat))
         if latest is None:
-            return [self._ask(_Turn(sheet, self._form.sheets[sheet], self._attempts), repeat, 1)]
+            return [self._ask(_Turn(sheet, self._sheets[sheet], self._attempts), repeat, 1)]
         again = self._again(latest, self._attempts)
         if not again and self._retry_missing and (gaps := _gaps(latest)).items:
             return [
@@ -70,7 +77,7 @@ class _Sheets:
     def _again(self, reading: Reading, last_attempt: int) -> list[Ask]:
         if Missing not in map(type, reading.answers) or reading.attempt >= last_attempt:
             return []
-        if all(answer in _FINAL for answer in reading.answers):
+        if all(isinstance(answer, Missing) and answer in _FINAL for answer in reading.answers):
             return []
         return [
             self._ask(_Turn(reading.sheet, _gaps(reading), last_attempt), reading.repeat, reading.attempt + 1)
@@ -79,7 +86,7 @@ class _Sheets:
     def _ask(self, turn: _Turn, repeat: int, attempt: int) -> Ask:
         wanted = turn.shown, attempt > 1
         if (question := self._questions.get(wanted)) is None:
-            question = self._questions[wanted] = self._form.question(*wanted)
+            question = self._questions[wanted] = self._method.question(self._form, *wanted, ())
         return Ask(self, question, repeat, attempt, turn)
 
 
@@ -88,7 +95,9 @@ class _Interview(_Sheets):
 
     def __init__(self, form: Form, stored: Sequence[Reading], retry_missing: bool) -> None:
         super().__init__(form, stored, retry_missing)
-        self._given: dict[int, dict[int, tuple[Any, str | None]]] = {repeat: {} for repeat in self._repeats}
+        self._given: dict[int, dict[int, tuple[Answer, str | None]]] = {
+            repeat: {} for repeat in self._repeats
+        }
         for reading in stored:
             self._note(reading)
 
@@ -102,15 +111,15 @@ class _Interview(_Sheets):
         return step if step.asks else _joined([step, self._go_on(ask.context.sheet + 1, ask.repeat)])
 
     def _note(self, reading: Reading) -> None:
-        texts = reading.texts or [None] * len(reading.answers)
+        reasons = reading.reasons or [None] * len(reading.answers)
         given = self._given.setdefault(reading.repeat, {})
-        given |= zip(reading.shown.items, zip(reading.answers, texts, strict=True), strict=True)
+        given |= zip(reading.shown.items, zip(reading.answers, reasons, strict=True), strict=True)
 
     def _go_on(self, start: int, repeat: int) -> Step:
         form, given = self._form, self._given[repeat]
         skipped: list[Reading] = []
         settled = 0
-        for sheet, shown in enumerate(form.sheets[start:], start):
+        for sheet, shown in enumerate(self._sheets[start:], start):
             wanted = form.instrument.shown_after(form.instrument.items[shown.items[0]])
             if all(given[place][0] in options for place, options in wanted.items()):
                 if asks := self._open(sheet, repeat):
@@ -127,17 +136,19 @@ class _Interview(_Sheets):
     def _ask(self, turn: _Turn, repeat: int, attempt: int) -> Ask:
         if not self._form.condition.asking.memory:
             return super()._ask(turn, repeat, attempt)
-        earlier = self._form.sheets[: turn.sheet]
+        earlier = self._sheets[: turn.sheet]
         history = [message for shown in earlier for message in self._form.turn(shown, self._given[repeat])]
-        return Ask(self, self._form.question(turn.shown, attempt > 1, history), repeat, attempt, turn)
+        return Ask(
+            self, self._method.question(self._form, turn.shown, attempt > 1, history), repeat, attempt, turn
+        )
 
 
-class _Drawn(_Sheets):
+class _Draws(_Sheets):
     """Probabilities are asked for once, and each repeat is a draw from them."""
 
     def begin(self) -> Step:
         asks = []
-        for sheet, shown in enumerate(self._form.sheets):
+        for sheet, shown in enumerate(self._sheets):
             made = [own.attempt if (own := self._latest.get((sheet, r))) else 0 for r in self._repeats]
             if min(made) == max(made):
                 asks += self._open(sheet, 1)
@@ -147,17 +158,17 @@ class _Drawn(_Sheets):
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         turn: _Turn = ask.context
-        readings = self._form.read(turn.sheet, turn.shown, self._repeats, ask.attempt, sample_id, sample)
+        readings = self._read(ask, sample_id, sample, self._repeats)
         again = self._again(readings[0], turn.last_attempt)
         return Step(again, readings, len(readings) * (len(turn.shown.items) - _size(again)))
 
     def _open(self, sheet: int, repeat: int) -> list[Ask]:
-        is_done = self._form.condition.scores_in_process and (sheet, repeat) in self._latest
+        is_done = not self._method.reads_text and (sheet, repeat) in self._latest
         return [] if is_done else super()._open(sheet, repeat)
 
     def _again(self, reading: Reading, last_attempt: int) -> list[Ask]:
         # A model in this process would give the very same probabilities.
-        return [] if self._form.condition.scores_in_process else super()._again(reading, last_attempt)
+        return super()._again(reading, last_attempt) if self._method.reads_text else []
 
 
 def _gaps(reading: Reading) -> Shown:

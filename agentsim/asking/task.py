@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 from agentsim.model.calls import Request, Sample
-from agentsim.model.records import Reading, Written
+from agentsim.model.records import Reading, WrittenProfile
 
 
 class Question(NamedTuple):
@@ -37,7 +37,7 @@ class Step(NamedTuple):
     """What to ask next, what to store, and how many units of work are now settled."""
 
     asks: Sequence[Ask] = ()
-    records: Sequence[Reading | Written] = ()
+    records: Sequence[Reading | WrittenProfile] = ()
     settled: int = 0
 
 

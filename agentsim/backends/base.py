@@ -5,8 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from agentsim.backends.settings import Price
-from agentsim.model.calls import Call, Reply
+from pydantic import Field
+
+from agentsim.model.calls import Call, Reply, Usage
+from agentsim.util.settings import Settings
+
+
+class Price(Settings):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    def of(self, usage: Usage) -> float:
+        return (usage.input * self.input + usage.output * self.output) / 1e6
 
 
 @dataclass(frozen=True)

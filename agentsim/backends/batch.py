@@ -11,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
+from agentsim.backends.base import Price
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor
 from agentsim.backends.faults import Fault, FaultKind, fault_of
-from agentsim.backends.settings import BackendSettings, Price
-from agentsim.backends.via_litellm import Route, fault_of_error
+from agentsim.backends.settings import BackendSettings
+from agentsim.backends.via_litellm import LiteLLMSettings, Route, fault_of_error
 from agentsim.errors import InputError, RunStopped
 from agentsim.model.calls import Call, Reply
 
@@ -45,13 +46,13 @@ class Batches:
     journal: Journal
 
     def __init__(self, settings: BackendSettings) -> None:
-        route = Route(settings) if settings.kind == "litellm" else None
+        route = Route(settings) if isinstance(settings, LiteLLMSettings) else None
         if route is None or route.provider not in _PROVIDERS:
             raise InputError(
                 f"batches need kind 'litellm' and a model of {', '.join(_PROVIDERS)}; leave "
                 f"out --batch for {settings.model}"
             )
-        self._route, self._settings, abilities = route, settings, route.abilities()
+        self._route, self._settings, abilities = route, route.settings, route.abilities()
         price = abilities.price and Price(input=abilities.price.input / 2, output=abilities.price.output / 2)
         self.abilities = replace(abilities, batch=_CALLS, concurrency=_OPEN_BATCHES, price=price)
         self._connection = route.connection() | {"custom_llm_provider": route.provider}

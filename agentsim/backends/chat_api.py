@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentsim.backends.faults import Fault, FaultKind, fault_of
-from agentsim.backends.settings import BackendSettings
-from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Chat, DigitToken, Reply, Sample, Usage
+from agentsim.backends.server_settings import ServerSettings
+from agentsim.model.calls import Call, Chat, DigitToken, Reply, Sample, Usage, estimated_usage
 
 Redact = Callable[[str], str]
 
@@ -17,7 +17,7 @@ _FINISHES = {"length": "length", "max_tokens": "length", "content_filter": "cont
 _ABORTED = ("abort", "error", "insufficient_system_resource")
 
 
-def request_body(settings: BackendSettings, call: Call) -> dict[str, Any]:
+def request_body(settings: ServerSettings, call: Call) -> dict[str, Any]:
     assert isinstance(call.request, Chat)
     body = {"model": settings.model, "messages": call.request.messages, **settings.sampling()}
     if call.request.logprobs:
@@ -92,10 +92,7 @@ def _digit_tokens(tokens: Any, text: str) -> list[DigitToken]:
 
 def _usage(usage: Mapping[str, Any], call: Call, samples: list[Sample]) -> Usage:
     if not usage.get("prompt_tokens"):
-        written = sum(len(sample.text) for sample in samples)
-        sizes = (call.request.characters, written)
-        sent, received = (size // CHARACTERS_PER_TOKEN + 1 for size in sizes)
-        return Usage(sent, received, estimated=True)
+        return estimated_usage(call, samples)
     sent = int(usage["prompt_tokens"])
     reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
     # Some providers leave reasoning out of completion_tokens, but none out of the total.

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -12,7 +12,6 @@ from unittest.mock import patch
 
 from agentsim.backends import local
 from agentsim.backends.base import Backend, Scorer
-from agentsim.backends.build import abilities_of, build_backend
 from agentsim.backends.faults import Fault, FaultKind
 from agentsim.backends.settings import BackendSettings
 from agentsim.errors import AgentsimError, InputError, RunStopped
@@ -35,12 +34,13 @@ def cluster(address: str) -> Iterator[None]:
     if ray.is_initialized():  # by the user, who also ends it
         yield
         return
-    # Even with no dashboard and no usage reports, Ray's API server probes the clouds' metadata addresses.
-    no_api_server = patch("ray._private.node.Node.start_api_server")
-    own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
-        with no_api_server if address == "local" else nullcontext():
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        with ExitStack() as stack:
+            if address == "local":
+                _switch_off_the_api_server(stack)
+                options["include_dashboard"] = False
+            ray.init(address, **options)
     except (ConnectionError, ValueError) as error:
         raise RunStopped(
             f"the Ray cluster at {address} cannot be joined ({error}); check its address"
@@ -49,6 +49,17 @@ def cluster(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def _switch_off_the_api_server(stack: ExitStack) -> None:
+    """Even with no dashboard and no usage reports, it probes the clouds' metadata addresses."""
+    try:
+        stack.enter_context(patch("ray._private.node.Node.start_api_server"))
+    except (AttributeError, ImportError):
+        raise RunStopped(
+            "with this release of Ray, a local cluster cannot be kept from contacting other hosts; "
+            "start one yourself with `ray start --head`, and give its address to --ray"
+        ) from None
 
 
 class _Worker:
@@ -60,7 +71,7 @@ class _Worker:
 
     async def serve(self, calls: Sequence[Call]) -> list[Reply] | Exception:
         try:
-            self._backend = backend = self._backend or build_backend(self._settings)
+            self._backend = backend = self._backend or self._settings.build()
             if calls and isinstance(calls[0].request, Scoring):
                 assert isinstance(backend, Scorer)
                 return await backend.score(calls)
@@ -75,17 +86,17 @@ class OnRay:
     def __init__(self, settings: BackendSettings) -> None:
         import ray
 
-        self._settings, self.abilities = settings, abilities_of(settings)
+        self._settings, self.abilities = settings, settings.abilities()
         resources: dict[str, float] = ray.cluster_resources()
         self._needs: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": "SPREAD"}
-        if settings.kind != "local":
+        if not isinstance(settings, local.LocalSettings):
             count = min(int(resources.get("CPU", 1)), -(-settings.concurrency // _REQUESTS_FOR_AN_ACTOR))
         elif resources.get("GPU") and settings.device != "cpu":
             count, self._needs = int(resources["GPU"]), {"num_cpus": 0, "num_gpus": 1}
         else:
             cores = [own for node in ray.nodes() if node["Alive"] and (own := node["Resources"].get("CPU"))]
             count, self._needs["num_cpus"] = len(cores), min(cores)
-        if settings.kind == "local":
+        if isinstance(settings, local.LocalSettings):
             self.abilities = replace(local.abilities(has_gpu="num_gpus" in self._needs), concurrency=count)
         self._load = [0] * max(1, count)
         self._actors: dict[int, Any] = {}

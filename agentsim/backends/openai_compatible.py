@@ -4,29 +4,43 @@ import json
 from collections.abc import Sequence
 
 import aiohttp
+from pydantic_core import to_json
 
 from agentsim.backends.base import Abilities
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor, named_key
 from agentsim.backends.faults import Fault, FaultKind, fault_of
-from agentsim.backends.settings import BackendSettings
+from agentsim.backends.server_settings import ServerSettings
 from agentsim.model.calls import Call, Reply
 
 _CONNECT_SECONDS = 5
 
 
-class OpenAICompatible:
-    def __init__(self, settings: BackendSettings) -> None:
-        self.abilities = Abilities(
-            max_n=settings.max_n,
+class OpenAICompatibleSettings(ServerSettings):
+    kind: str = "openai-compatible"
+    api_base: str
+
+    def abilities(self) -> Abilities:
+        return Abilities(
+            max_n=self.max_n,
             seed=True,
-            schema=settings.json_schema,
-            concurrency=settings.concurrency,
-            price=settings.price,
+            schema=self.json_schema,
+            concurrency=self.concurrency,
+            price=self.price,
         )
+
+    def build(self) -> "OpenAICompatible":
+        return OpenAICompatible(self)
+
+
+class OpenAICompatible:
+    def __init__(self, settings: OpenAICompatibleSettings) -> None:
+        self.abilities = settings.abilities()
         key = named_key(settings.api_key_env)
         self._settings = settings
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._headers = {"Content-Type": "application/json"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
         self._redact = Redactor(key)
         self._url = f"{settings.api_base}/chat/completions"
         self._session: aiohttp.ClientSession | None = None
@@ -36,7 +50,7 @@ class OpenAICompatible:
         body = request_body(self._settings, call) | (self._settings.extra_body or {})
         try:
             # A redirect could carry the key and the personas to another host.
-            async with self._open().post(self._url, json=body, allow_redirects=False) as response:
+            async with self._open().post(self._url, data=to_json(body), allow_redirects=False) as response:
                 text = (await response.read()).decode(errors="replace")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Fault(FaultKind.UNREACHABLE, str(error)) from None

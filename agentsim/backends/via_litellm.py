@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agentsim.backends.base import Abilities
+from agentsim.backends.base import Abilities, Price
 from agentsim.backends.chat_api import reply_of, request_body
 from agentsim.backends.credentials import Redactor, missing_key, named_key
 from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.litellm_import import quiet_litellm
-from agentsim.backends.settings import BackendSettings, Price
+from agentsim.backends.server_settings import ServerSettings
 from agentsim.errors import InputError
 from agentsim.model.calls import Call, Reply
 
@@ -18,10 +18,21 @@ _UNREACHABLE = re.compile(
 )
 
 
+class LiteLLMSettings(ServerSettings):
+    kind: str = "litellm"
+    libraries = ("litellm",)
+
+    def abilities(self) -> Abilities:
+        return Route(self).abilities()
+
+    def build(self) -> "LiteLLM":
+        return LiteLLM(self)
+
+
 class Route:
     """A model as LiteLLM knows it. Building one calls nothing and needs no key."""
 
-    def __init__(self, settings: BackendSettings) -> None:
+    def __init__(self, settings: LiteLLMSettings) -> None:
         self.litellm = quiet_litellm()
         self.settings = settings
         try:
@@ -75,8 +86,8 @@ class Route:
         key = named_key(self.settings.api_key_env)
         if key is None:
             absent = self.litellm.validate_environment(self.settings.model)["missing_keys"]
-            for variable in sorted(name for name in absent if name.endswith("_API_KEY")):
-                raise missing_key(variable)
+            if variables := [name for name in absent if name.endswith("_API_KEY")]:
+                raise missing_key(min(variables))
         return {
             "api_base": self.settings.api_base,
             "api_key": key,
@@ -101,7 +112,7 @@ def fault_of_error(error: Exception, redact: Redactor) -> Fault:
 
 
 class LiteLLM:
-    def __init__(self, settings: BackendSettings) -> None:
+    def __init__(self, settings: LiteLLMSettings) -> None:
         self._route = Route(settings)
         self._settings = settings
         self.abilities = self._route.abilities()
@@ -130,8 +141,9 @@ class LiteLLM:
         else:
             reply = reply_of(response.model_dump(warnings=False), body, call, self._redact)
             if self._settings.price is None and self.abilities.price and not reply.usage.estimated:
-                # This figure includes the provider's discount for cached tokens.
-                reply.usd = response._hidden_params.get("response_cost") or None
+                # This figure includes the provider's discount for cached tokens. Its name is private,
+                # and without it the listed price applies, which is never less.
+                reply.usd = getattr(response, "_hidden_params", {}).get("response_cost") or None
             return [reply]
         raise fault  # outside the handler, so that no traceback holds the unredacted error
 

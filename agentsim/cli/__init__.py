@@ -21,7 +21,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack some letters
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(with_ray_address(sys.argv[1:]), prog_name="agentsim")
+        app(with_ray_address(sys.argv[1:]), prog_name="agentsim", obj=sys.argv[2:])
     except AgentsimError as error:
         stopped = isinstance(error, RunStopped)
         print(printable(f"{'Stopped' if stopped else 'Error'}: {error}"), file=sys.stderr)
@@ -29,6 +29,8 @@ def main() -> None:
     except OSError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or exiting would walk every object once more
 
 
 class _Notices(logging.Handler):

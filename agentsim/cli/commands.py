@@ -176,17 +176,35 @@ def import_table(
     _show(agentsim.import_answers(table, instrument, output, **options_of(settings)).status())
 
 
-@app.command()
+def _analysis_help(context: typer.Context, is_wanted: bool) -> None:
+    """Only here are the analyses imported, so that the help of the other commands stays instant."""
+    if not is_wanted:
+        return
+    from agentsim.cli.catalogue import analysis_options
+
+    _show(f"{context.get_help()}\n\n{analysis_options(context.obj or [])}")
+    raise typer.Exit
+
+
+@app.command(add_help_option=False)
 def analyze(
     run: RunFile,
-    name: Annotated[str, Argument(help="An analysis; see `agentsim list`.")],
+    name: Annotated[str, Argument(help="An analysis.")],
     settings: Settings = None,
-    as_json: Annotated[bool, Option("--json", help="Print the findings and whole tables as JSON.")] = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the findings, verdicts and whole tables as JSON.")
+    ] = False,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for the tables and figures.")
     ] = None,
     figures: Annotated[str, Option(help="svg, pdf or png.")] = "svg",
     tables: Annotated[str, Option(help="csv, tex, or any format of export.")] = "csv",
+    _help: Annotated[
+        bool,
+        Option(
+            "--help", callback=_analysis_help, is_eager=True, help="Show this, and each analysis's options."
+        ),
+    ] = False,
 ) -> None:
     """Run one analysis."""
     result = agentsim.open(run).analyze(name, **options_of(settings))
@@ -197,7 +215,7 @@ def analyze(
 
 @app.command("list")
 def list_names() -> None:
-    """List the built-in instruments, prompts, backends and analyses."""
+    """List the built-in instruments, prompts, backend presets and analyses."""
     from agentsim.cli.catalogue import catalogue
 
     _show(catalogue())

@@ -33,7 +33,7 @@ def _is_the_recording(path: Path) -> bool:
     if not path.is_file():
         return False
     with open_reader(path) as one, open_reader(RECORDING) as other:
-        return one.definitions() == other.definitions()
+        return one.conditions() == other.conditions()
 
 
 def summary(run: Run) -> str:

@@ -9,9 +9,12 @@ import json
 import math
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from agentsim.backends import Price
 from agentsim.errors import RunStopped
 from agentsim.model.calls import Call, Chat, Reply, Usage
+from agentsim.util.settings import Settings
 
 _HEADROOM = 4
 _LEAST_HEADROOM = 1.25
@@ -20,6 +23,13 @@ _FIRST_CAP = 16_384
 _FIRST_TOKENS_PER_BYTE = 0.5
 # Anthropic charges this much more for a prefix that it writes to its cache.
 _CACHE_WRITE = 1.25
+
+
+class Budget(Settings):
+    """The most that a run file may have cost, over all the times that it is resumed."""
+
+    usd: float | None = Field(None, gt=0)
+    tokens: int | None = Field(None, gt=0)
 
 
 class BudgetReached(RunStopped):

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from agentsim.backends import Backend
-from agentsim.backends.build import build_backend
 from agentsim.engine.background import Interrupt, in_background
 from agentsim.engine.budget import Account, BudgetReached, Ledger
 from agentsim.engine.design import Design
-from agentsim.engine.dispatcher import Dispatcher
+from agentsim.engine.dispatcher import Dispatcher, Job
 from agentsim.engine.enrolment import enrol
 from agentsim.engine.execution import Execution, Shard
 from agentsim.engine.stages import Stage, stages_of
@@ -30,7 +29,7 @@ def collect(
     design: Design, path: Path, execution: Execution, progress: Progress, interrupt: Interrupt
 ) -> None:
     design = Shard.of(execution.shard).part_of(design) if execution.shard else design
-    stages = [stage for stage in stages_of(design.arms) if execution.to_ask or stage.purpose == "profile"]
+    stages = [stage for stage in stages_of(design.arms) if design.to_ask or stage.purpose == "profile"]
     with ExitStack() as stack:
         if execution.ray:
             from agentsim.backends.on_ray import cluster
@@ -49,13 +48,13 @@ def collect(
             if execution.batch:
                 backend.journal = store  # type: ignore[attr-defined]
             verb = "Writing profiles with" if stage.purpose == "profile" else "Asking"
-            advance = progress(f"{verb} {stage.backend.model}", stage.size)
+            advance = progress(f"{verb} {stage.model.name}", stage.size)
             dispatcher = Dispatcher(
-                backend, stage.backend, store, _ledger(stage, design, backend, store), advance
+                backend, stage.backend, stage.model, store, _ledger(stage, design, backend, store), advance
             )
             jobs = (
-                (persona, list(stage.tasks(visit, store, execution.retry_missing)))
-                for persona, visit in stage.visits().items()
+                Job(persona, list(stage.tasks(appearances, store, execution.retry_missing)))
+                for persona, appearances in stage.by_persona().items()
             )
             try:
                 in_background(dispatcher.run(jobs, interrupt), interrupt)
@@ -83,25 +82,25 @@ def _ready(stage: Stage, design: Design, execution: Execution) -> Backend:
 
         backend = OnRay(settings)
     else:
-        backend = build_backend(settings)
+        backend = settings.build()
     if stage.purpose == "score" and not backend.abilities.logprobs:
         raise InputError(
-            f'{stage.backend.model} gives no token probabilities; set method = "stated" or "choice"'
+            f'{stage.model.name} gives no token probabilities; set method = "stated" or "choice"'
         )
-    budgets = (design.budget, stage.arms[0].condition.budget)
+    budgets = (design.budget, stage.arms[0].budget)
     if any(budget and budget.usd for budget in budgets) and backend.abilities.price is None:
         raise InputError(
-            f"the price of {stage.backend.model} is unknown, so budget.usd cannot be kept; set "
+            f"the price of {stage.model.name} is unknown, so budget.usd cannot be kept; set "
             "backend.price = {input = ..., output = ...} in dollars a million tokens, or use budget.tokens"
         )
     return backend
 
 
 def _ledger(stage: Stage, design: Design, backend: Backend, store: Writer) -> Ledger | None:
-    condition = stage.arms[0].condition
+    arm = stage.arms[0]
     price = backend.abilities.price
     accounts = []
-    for budget, name in ((design.budget, None), (condition.budget, condition.name)):
+    for budget, name in ((design.budget, None), (arm.budget, arm.condition.name)):
         if budget is None or stage.backend.kind == "replay":
             continue
         spent = store.spending(name)
@@ -115,5 +114,5 @@ def _ledger(stage: Stage, design: Design, backend: Backend, store: Writer) -> Le
             accounts.append(Account(f"the budget of ${budget.usd:g}{whose}", budget.usd, spent.usd, True))
     if not accounts:
         return None
-    longest = store.longest_reply(stage.backend.model or "", stage.purpose)
-    return Ledger(accounts, price, longest, stage.backend.max_tokens)
+    longest = store.longest_reply(stage.model.name, stage.purpose)
+    return Ledger(accounts, price, longest, stage.model.settings.get("max_tokens"))

@@ -14,6 +14,7 @@ from agentsim.engine.budget import Ledger
 from agentsim.engine.sender import GaveUp, Halted, Sender
 from agentsim.errors import AgentsimError, InputError, RunStopped
 from agentsim.model.calls import Call, Chat, Reply, Sample, Scoring
+from agentsim.model.condition import Model
 from agentsim.store.writer import Writer
 
 _TICK_SECONDS = 0.2
@@ -23,14 +24,19 @@ _GRACE_SECONDS = 5
 _CACHEABLE_CHARACTERS = 3_500
 _FAILURES_IN_A_ROW = 3
 
-Jobs = Iterator[tuple[str, Sequence[Task]]]
+
+class Job(NamedTuple):
+    """A unit of work: tasks whose samples are stored under one `owner`, such as a persona."""
+
+    owner: str
+    tasks: Sequence[Task]
 
 
 @dataclass
 class _Visit:
-    """A persona in progress. Its tasks share a sample wherever their keys are equal."""
+    """A job in progress. Its tasks share a sample wherever their keys are equal."""
 
-    persona: str
+    owner: str
     samples: dict[bytes, tuple[int, Sample]]
     waiting: dict[bytes, list[Ask]] = field(default_factory=dict)
     held_back: list["_Bundle"] = field(default_factory=list)
@@ -50,12 +56,13 @@ class Dispatcher:
         self,
         backend: Backend,
         settings: BackendSettings,
+        model: Model,
         store: Writer,
         ledger: Ledger | None,
         advance: Callable[[int], None],
     ) -> None:
         self._backend, self._store, self._ledger, self._advance = backend, store, ledger, advance
-        self._model = settings.model or ""
+        self._model = model
         self._sender = Sender(backend, settings)
         self._resolved = store.resolved_models()
         self._ready: deque[_Bundle] = deque()
@@ -66,7 +73,7 @@ class Dispatcher:
         self._error: BaseException | None = None
         self.gave_up: str | None = None
 
-    async def run(self, jobs: Jobs, interrupt: Interrupt) -> None:
+    async def run(self, jobs: Iterator[Job], interrupt: Interrupt) -> None:
         """Ask all that can be asked. Afterwards `gave_up` says why, if anything is unanswered."""
         ticker = asyncio.create_task(self._tick())
         try:
@@ -87,7 +94,7 @@ class Dispatcher:
             self._advance(0)  # a log catches up with a burst of replies during the wait for the next
             self._wake.set()
 
-    async def _dispatch(self, jobs: Jobs, interrupt: Interrupt) -> None:
+    async def _dispatch(self, jobs: Iterator[Job], interrupt: Interrupt) -> None:
         abilities = self._backend.abilities
         more_jobs, committed = True, time.monotonic()
         while not self._error and not interrupt.count:
@@ -138,10 +145,10 @@ class Dispatcher:
             return abilities.score_batch, abilities.score_batch_items
         return abilities.batch, abilities.batch_reply_tokens
 
-    def _open(self, persona: str, tasks: Sequence[Task]) -> None:
+    def _open(self, owner: str, tasks: Sequence[Task]) -> None:
         steps = [task.begin() for task in tasks]
         has_asks = any(step.asks for step in steps)
-        visit = _Visit(persona, self._store.samples(persona) if has_asks else {})
+        visit = _Visit(owner, self._store.samples(owner) if has_asks else {})
         bundles = self._absorb(visit, steps)
         if not bundles:
             return
@@ -186,7 +193,7 @@ class Dispatcher:
                 self._ready.popleft()
                 continue
             request = _first_ask(bundle).question.request
-            call = self._sender.features.call(visit.persona, request, bundle.keys, visit.cache_prefix)
+            call = self._sender.features.call(visit.owner, request, bundle.keys, visit.cache_prefix)
             if self._ledger:
                 if (capped := self._ledger.reserve(call)) is None:
                     break
@@ -238,26 +245,40 @@ class Dispatcher:
     def _keep(self, visit: _Visit, call: Call, reply: Reply) -> list[tuple[bytes, tuple[int, Sample]]]:
         asks = [visit.waiting[key][0] for key in call.keys]
         condition = asks[0].task.condition
-        first = reply.model and self._resolved.setdefault((condition, self._model), reply.model)
         unfit: AgentsimError | None = None
-        if first != reply.model:
+        if first := self._other_model(condition, reply):
             unfit = RunStopped(
-                f"the model behind {self._model} has changed from {first} to {reply.model}, and "
+                f"the model behind {self._model.name} has changed from {first} to {reply.model}, and "
                 "their answers must not be mixed; point the backend at the first, or start a new run"
             )
         elif isinstance(call.request, Chat) and call.request.logprobs and _lacks_logprobs(reply):
             unfit = InputError(
-                f'the server gave no token probabilities for {self._model}; set method = "stated" or "choice"'
+                f"the server gave no token probabilities for {self._model.name}; "
+                'set method = "stated" or "choice"'
             )
         places = [
             (None if unfit else key, a.repeat, a.attempt) for key, a in zip(call.keys, asks, strict=True)
         ]
         ids = self._store.add_reply(
-            condition, visit.persona, asks[0].question.purpose, self._model, reply, places
+            condition, visit.owner, asks[0].question.purpose, self._model, reply, places
         )
         if unfit:
             raise unfit
         return list(zip(call.keys, zip(ids, reply.samples, strict=True), strict=False))
+
+    def _other_model(self, condition: str, reply: Reply) -> str | None:
+        """What the provider reported earlier, if that was not this reply's model."""
+        key = condition, self._model.source
+        if not reply.model or self._resolved.get(key) == reply.model:
+            return None
+        if key in self._resolved:
+            return self._resolved[key]
+        # A condition's first call: it may be an earlier one renamed, and be served that one's samples.
+        others = {model for (_, source), model in self._resolved.items() if source == self._model.source}
+        if others - {reply.model} and "replayed" not in reply.parameters:
+            return min(others - {reply.model})
+        self._resolved[key] = reply.model
+        return None
 
 
 def _lacks_logprobs(reply: Reply) -> bool:

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from agentsim.asking.task import Question, Task
 from agentsim.backends import Abilities
-from agentsim.backends.build import abilities_of
+from agentsim.engine.budget import Budget
 from agentsim.engine.design import Design
-from agentsim.engine.stages import Stage, Visit, member_of, stages_of
+from agentsim.engine.stages import Appearances, Stage, member_of, stages_of
 from agentsim.model.calls import CHARACTERS_PER_TOKEN, Chat, Messages, Usage
-from agentsim.model.condition import Budget
-from agentsim.personas.sources import stand_in
+from agentsim.personas.settings import stand_in
 from agentsim.store.reader import Reader, open_reader
 from agentsim.util.text import aligned, dollars
 
@@ -118,7 +117,7 @@ def _cost(usd: float | None) -> str:
 
 
 def estimate(design: Design, run: Path | None) -> Plan:
-    stages = [(stage, abilities_of(stage.backend)) for stage in stages_of(design.arms)]
+    stages = [(stage, stage.backend.seen_from(design.folder).abilities()) for stage in stages_of(design.arms)]
     with open_reader(run) if run and run.exists() else nullcontext() as store:
         planned = [_estimate(stage, abilities, store) for stage, abilities in stages]
     # The sheets of a run that has begun cannot change.
@@ -129,31 +128,34 @@ def estimate(design: Design, run: Path | None) -> Plan:
 def _on_one_sheet(stage: Stage) -> Stage:
     arms = []
     for arm in stage.arms:
+        if arm.condition.asking.method == "probabilities":  # they are read one item at a time
+            arms.append(arm)
+            continue
         longest = max(len(instrument.items) for instrument in arm.condition.instruments)
-        asking = arm.condition.asking.model_copy(update={"items_per_request": longest})
-        arms.append(replace(arm, condition=arm.condition.model_copy(update={"asking": asking})))
+        asking = replace(arm.condition.asking, items_per_request=longest)
+        arms.append(replace(arm, condition=replace(arm.condition, asking=asking)))
     return replace(stage, arms=arms)
 
 
-def _tasks(stage: Stage, visit: Visit, store: Reader | None) -> Iterator[Task]:
+def _tasks(stage: Stage, appearances: Appearances, store: Reader | None) -> Iterator[Task]:
     """The stage's tasks, with text of the expected length for each profile still to be written."""
-    for arm, persona in visit:
+    for arm, persona in appearances:
         member = member_of(arm, persona, store)
         if stage.purpose != "profile" and arm.condition.writer and not (member and member.persona.profile):
-            persona = persona.with_profile(stand_in(arm.condition.personas.target_words))
-            arm = replace(arm, condition=arm.condition.model_copy(update={"writer": None}))
+            persona = persona.with_profile(stand_in(arm.condition.population.words))
+            arm = replace(arm, condition=replace(arm.condition, writer=None))
         yield from stage.tasks([(arm, persona)], store)
 
 
 def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estimate:
-    visits = list(stage.visits().items())
-    rendered = visits[:: math.ceil(len(visits) / _PERSONAS_RENDERED)]
+    everyone = list(stage.by_persona().items())
+    rendered = everyone[:: math.ceil(len(everyone) / _PERSONAS_RENDERED)]
     requests = characters = cacheable = schema_characters = output = 0
     sample = None
-    for persona, visit in rendered:
+    for persona, appearances in rendered:
         stored = store.samples(persona) if store else {}
         wanted: dict[bytes, tuple[Question, set[bytes]]] = {}
-        for task in _tasks(stage, visit, store):
+        for task in _tasks(stage, appearances, store):
             for ask in task.begin().asks:
                 if ask.key not in stored:
                     wanted.setdefault(ask.question.digest, (ask.question, set()))[1].add(ask.key)
@@ -171,13 +173,13 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
                 schema_characters += calls * len(json.dumps(request.schema, separators=(",", ":")))
             earlier = text
 
-    scale = len(visits) / len(rendered)
+    scale = len(everyone) / len(rendered)
     usage = Usage(
         round(scale * (characters + schema_characters) / CHARACTERS_PER_TOKEN), round(scale * output)
     )
     return Estimate(
         [arm.condition.name for arm in stage.arms],
-        stage.backend.model or "",
+        stage.model.name,
         abilities.max_n,
         stage.purpose,
         stage.size,

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agentsim.backends import BackendSettings
+from agentsim.engine.budget import Budget
 from agentsim.engine.design import Design
 from agentsim.errors import InputError
-from agentsim.model.condition import Budget
 from agentsim.util.seeds import digest
 
 
@@ -38,16 +38,12 @@ class Shard:
                 for n, p in enumerate(arm.personas)
                 if int.from_bytes(digest(p.id)) % self.count == self.number - 1
             ]
-            own = arm.condition
-            shares = {
-                "budget": self._budget(own.budget),
-                "backend": self._rates(own.backend),
-                "writer": own.writer and self._rates(own.writer),
-            }
             arms.append(
                 replace(
                     arm,
-                    condition=own.model_copy(update=shares),
+                    budget=self._budget(arm.budget),
+                    backend=self._rates(arm.backend),
+                    writer=arm.writer and self._rates(arm.writer),
                     personas=[arm.personas[n] for n in places],
                     places=places,
                 )
@@ -64,15 +60,14 @@ class Shard:
 
     def _rates(self, backend: BackendSettings) -> BackendSettings:
         rates = {key: getattr(backend, key) for key in ("requests_per_minute", "tokens_per_minute")}
-        return backend.model_copy(update={key: rate and rate / self.count for key, rate in rates.items()})
+        return backend.unchecked(**{key: rate / self.count for key, rate in rates.items() if rate})
 
 
 @dataclass(frozen=True)
 class Execution:
-    """Without `to_ask`, only the profiles are written. `ray` is True, "local" or a cluster's address."""
+    """`ray` is True, "local" or a cluster's address."""
 
     retry_missing: bool = False
-    to_ask: bool = True
     ray: str | bool | None = None
     batch: bool = False
     shard: str | None = None

@@ -55,8 +55,10 @@ class Features:
                     seed=None if "seed" in names else call.seed,
                     use_schema=call.use_schema and "use_schema" not in names,
                 )
-                sizes = [n for n in (_MODEST_N, 1) if n < len(call.keys)]
-                for n in sizes if "keys" in names else [len(call.keys)]:
+                sizes = [len(call.keys)]
+                if "keys" in names:
+                    sizes = [n for n in (_MODEST_N, 1) if n < len(call.keys)]
+                for n in sizes:
                     yield without._replace(keys=call.keys[:n])
 
     def learn(self, wanted: Call, sent: Call, reply: Reply) -> None:

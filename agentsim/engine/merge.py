@@ -7,7 +7,7 @@ from agentsim.engine.enrolment import versions
 from agentsim.engine.execution import Shard
 from agentsim.errors import InputError, listing
 from agentsim.model.condition import Condition
-from agentsim.results.responses import conditions_of
+from agentsim.model.sameness import differences
 from agentsim.store.merging import copy_runs
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import open_writer
@@ -19,7 +19,7 @@ def merge_runs(sources: Sequence[Path], target: Path, partial: bool) -> None:
     with new_file(target, replace=False) as draft, open_writer(draft) as store:
         copy_runs(store, sources)
         for condition in conditions:
-            store.define(condition.name, condition.stored())
+            store.define(condition)
         store.add_collection(versions(), {"merged": [source.name for source in sources]})
         store.commit()
 
@@ -30,17 +30,17 @@ def _agreed_conditions(sources: Sequence[Path], partial: bool) -> list[Condition
     shards = []
     for source in sources:
         with open_reader(source) as store:
-            own, resolved, shard = conditions_of(store), store.resolved_models(), store.shard()
-        shards += [Shard.of(shard)] if shard else []
+            own, resolved, shard = store.conditions(), store.resolved_models(), store.shard()
+        if shard:
+            shards.append(Shard.of(shard))
         for condition in own:
             first = conditions.setdefault(condition.name, condition)
-            differences = list(condition.differences(first))
+            unlike = differences(first, condition)
             if [one.name for one in condition.instruments] != [one.name for one in first.instruments]:
-                differences.append("the instruments differ")
-            if differences:
+                unlike.append("the instruments differ")
+            if unlike:
                 raise InputError(
-                    f"{source} is not of the same study: in condition {condition.name!r}, "
-                    f"{'; '.join(differences)}"
+                    f"{source} is not of the same study: in condition {condition.name!r}, {'; '.join(unlike)}"
                 )
             conditions[condition.name] = max(first, condition, key=lambda one: one.repeats)
         for key, model in resolved.items():

@@ -1,14 +1,13 @@
 """Replaying a run: its stored samples, read again. No backend is built and nothing is rendered."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from agentsim.asking.form import Form
+from agentsim.asking.methods import method_of
+from agentsim.asking.methods.base import Received
 from agentsim.engine.enrolment import versions
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Simulated
 from agentsim.model.records import Shown
-from agentsim.results.responses import conditions_of
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import Writer, open_writer
 from agentsim.util.files import new_file
@@ -16,16 +15,17 @@ from agentsim.util.files import new_file
 
 def reread(source: Path, target: Path) -> None:
     with open_reader(source) as old, new_file(target, replace=False) as draft:
-        with closing(sqlite3.connect(draft)) as copy:
-            old.db.backup(copy)
+        old.copy_to(draft)
         with open_writer(draft) as store:
-            for condition in conditions_of(store):
-                _reread(condition, store)
+            for condition in store.conditions():
+                if isinstance(condition, Simulated):
+                    _reread(condition, store)
             store.add_collection(versions(), {"replay_of": source.name})
             store.commit()
 
 
-def _reread(condition: Condition, store: Writer) -> None:
+def _reread(condition: Simulated, store: Writer) -> None:
+    method = method_of(condition)
     for member in store.members(condition.name):
         samples = dict(store.samples(member.persona.id).values())
         for instrument in condition.instruments:
@@ -36,4 +36,5 @@ def _reread(condition: Condition, store: Writer) -> None:
                 if old.sample is not None:
                     repeats.setdefault((old.sheet, old.shown, old.attempt, old.sample), []).append(old.repeat)
             for (sheet, shown, attempt, sample), own in repeats.items():
-                store.add_records(form.read(sheet, shown, own, attempt, sample, samples[sample]))
+                received = Received(sheet, shown, attempt, sample, samples[sample])
+                store.add_records(method.read(form, received, own))

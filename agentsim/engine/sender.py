@@ -84,7 +84,8 @@ class Sender:
         if fault.kind is FaultKind.REJECTED and self._replied_at is None:
             if re.search("logprobs", fault.message, re.I):
                 return InputError(f'{fault}; set method = "stated" or "choice"')
-            for name in (*self._settings.sampling(), *(self._settings.extra_body or ())):
+            own = self._settings.identity()
+            for name in (*own, *own.get("extra_body", ())):
                 if re.search(rf"\b{re.escape(name)}\b", fault.message, re.I):
                     return InputError(f"{fault}; remove or change {name} in the backend")
         self._failing.add(persona)

@@ -5,22 +5,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentsim.asking.form import Form
+from agentsim.asking.methods import method_of
 from agentsim.asking.sitting import sitting
 from agentsim.asking.task import Settled, Task
 from agentsim.asking.writing import Writing
 from agentsim.backends import BackendSettings
 from agentsim.engine.design import Arm
+from agentsim.model.condition import Model
 from agentsim.model.persona import Persona
 from agentsim.store.reader import Member, Reader
 
-Visit = list[tuple[Arm, Persona]]
+# One persona in each of the arms that it belongs to.
+Appearances = list[tuple[Arm, Persona]]
 
 
 @dataclass(frozen=True)
 class Stage(ABC):
     backend: BackendSettings
-    arms: list[Arm]
+    model: Model
     purpose: str
+    arms: list[Arm]
 
     @property
     @abstractmethod
@@ -28,15 +32,17 @@ class Stage(ABC):
         """The number of answers, or of profiles."""
 
     @abstractmethod
-    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]: ...
+    def tasks(
+        self, appearances: Appearances, store: Reader | None, retry: bool = False
+    ) -> Iterator[Task]: ...
 
-    def visits(self) -> dict[str, Visit]:
+    def by_persona(self) -> dict[str, Appearances]:
         """Each persona with its conditions, so that its requests go out together and hit caches."""
-        visits: dict[str, Visit] = {}
+        found: dict[str, Appearances] = {}
         for arm in self.arms:
             for persona in arm.personas:
-                visits.setdefault(persona.id, []).append((arm, persona))
-        return visits
+                found.setdefault(persona.id, []).append((arm, persona))
+        return found
 
 
 def member_of(arm: Arm, persona: Persona, store: Reader | None) -> Member | None:
@@ -48,13 +54,13 @@ class WritingStage(Stage):
     def size(self) -> int:
         return sum(len(arm.personas) for arm in self.arms)
 
-    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]:
-        for arm, persona in visit:
+    def tasks(self, appearances: Appearances, store: Reader | None, retry: bool = False) -> Iterator[Task]:
+        for arm, persona in appearances:
             member = member_of(arm, persona, store)
             if member and member.persona.profile:
                 yield Settled(arm.condition.name, 1)
             else:
-                yield Writing(arm.condition, persona, retry_missing)
+                yield Writing(arm.condition, persona, retry)
 
 
 class AskingStage(Stage):
@@ -62,8 +68,8 @@ class AskingStage(Stage):
     def size(self) -> int:
         return sum(len(arm.personas) * arm.condition.answers_each for arm in self.arms)
 
-    def tasks(self, visit: Visit, store: Reader | None, retry_missing: bool = False) -> Iterator[Task]:
-        for arm, persona in visit:
+    def tasks(self, appearances: Appearances, store: Reader | None, retry: bool = False) -> Iterator[Task]:
+        for arm, persona in appearances:
             condition = arm.condition
             if condition.writer:
                 member = member_of(arm, persona, store)
@@ -73,19 +79,21 @@ class AskingStage(Stage):
                 persona = member.persona
             for instrument in condition.instruments:
                 stored = store.readings(condition.name, persona.id, instrument.name) if store else []
-                yield sitting(Form(condition, instrument, persona), stored, retry_missing)
+                yield sitting(Form(condition, instrument, persona), stored, retry)
 
 
 def stages_of(arms: list[Arm]) -> list[Stage]:
     """All the writing, and then all the asking."""
-    work = [(arm, arm.condition.writer, "profile") for arm in arms if arm.condition.writer]
-    for arm in arms:
-        is_scored = arm.condition.asking.method == "probabilities"
-        work.append((arm, arm.condition.backend, "score" if is_scored else "answer"))
     stages: dict[str, Stage] = {}
-    for arm, backend, purpose in work:
+
+    def join(stage: Stage, arm: Arm) -> None:
         # A condition with a budget of its own goes alone, so that its calls are its own.
-        alike = repr((backend, purpose, arm.condition.budget and arm.condition.name))
-        kind = WritingStage if purpose == "profile" else AskingStage
-        stages.setdefault(alike, kind(backend, [], purpose)).arms.append(arm)
+        alike = repr((stage.backend, stage.model, stage.purpose, arm.budget and arm.condition.name))
+        stages.setdefault(alike, stage).arms.append(arm)
+
+    for arm in arms:
+        if arm.writer and arm.condition.writer:
+            join(WritingStage(arm.writer, arm.condition.writer, "profile", []), arm)
+    for arm in arms:
+        join(AskingStage(arm.backend, arm.condition.model, method_of(arm.condition).purpose, []), arm)
     return list(stages.values())

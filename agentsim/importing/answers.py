@@ -1,19 +1,20 @@
 """Which column is which item, and which option a cell is."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from agentsim.asking.reading.text import normalised, plain
 from agentsim.errors import InputError, listing
 from agentsim.importing.options import ImportOptions
-from agentsim.model.answers import Missing
+from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
+from agentsim.model.item import Item
 from agentsim.util.tables import column_name
-from agentsim.util.tables.cells import NO_VALUE, Labelled
+from agentsim.util.tables.cells import NO_VALUE, Labelled, without_formula_guard
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
-_BOTH = re.compile(r"(\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((\d+)\)")
+_BOTH = re.compile(r"(-?\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((-?\d+)\)")
 
 
 def _words(text: str) -> str:
@@ -64,40 +65,40 @@ def check_all_found(instrument: Instrument, found: Sequence[int], options: Impor
         )
 
 
-class Cells(dict[str, float | str]):
-    """One item's cells as values on its scale, each distinct text worked out once."""
+class Cells(dict[str, Answer]):
+    """One item's cells as answers, each distinct text worked out once."""
 
-    def __init__(self, labels: Sequence[str], options: ImportOptions, flip: bool) -> None:
-        self._count, self._flip = len(labels), flip
-        self._labels: Mapping[str, int] = {_words(label): n for n, label in enumerate(labels, 1) if label}
-        self._codes = {_comparable(code) for code in options.missing}
+    def __init__(self, instrument: Instrument, item: Item, options: ImportOptions) -> None:
+        self._item, self._codes = item, instrument.codes_of(item)
+        self._is_recoded = bool(options.recoded) and item.reverse
+        labelled = zip(instrument.labels_of(item), self._codes, strict=True)
+        self._labels: Mapping[str, int] = {_words(label): code for label, code in labelled if label}
+        self._missing = {_comparable(code) for code in options.missing}
 
-    def __missing__(self, cell: str) -> float | str:
-        value = self._value(cell)
-        if not isinstance(value, str):
-            value = round(self._count + 1 - value, 12) if self._flip else value
-            value = int(value) if value == int(value) else value
-        self[cell] = value
-        return value
+    def __missing__(self, cell: str) -> Answer:
+        answer: Answer = Missing.SKIPPED
+        if cell and _comparable(cell) not in self._missing:
+            answer = self._item.imported(_Cell(cell, self._option))
+        if isinstance(answer, int | float):
+            if self._is_recoded:
+                answer = round(min(self._codes) + max(self._codes) - answer, 12)
+            answer = int(answer) if answer == int(answer) else answer
+        self[cell] = answer
+        return answer
 
-    def _value(self, cell: str) -> float | str:
+    def _option(self, cell: str) -> Answer:
         text = _words(cell)
-        if _comparable(cell) in self._codes:
+        if _comparable(cell) in self._missing:
             return Missing.SKIPPED
         if text in self._labels:
             return self._labels[text]
         if isinstance(cell, Labelled):  # in other words than the instrument's, so the code decides
-            return self._value(cell.code)
+            return self._option(cell.code)
         if cell.lower() in NO_VALUE or cell.removeprefix("'") in list(Missing):
             return Missing.SKIPPED
         # A scale has no thousands, so a comma can only be a decimal one.
         if _NUMBER.fullmatch(number := normalised(cell)):
-            if 1 <= (value := float(number.replace(",", "."))) <= self._count:
-                return value
-            raise InputError(
-                f"{cell!r} is outside 1 to {self._count}; if it marks a missing answer, set "
-                f'missing = "{cell}"'
-            )
+            return self._in_range(cell, float(number.replace(",", ".")))
         if (both := _BOTH.fullmatch(text)) and self._labels.get(both[2] or both[3]) == int(
             both[1] or both[4]
         ):
@@ -105,6 +106,30 @@ class Cells(dict[str, float | str]):
         raise InputError(
             f'{cell!r} is no option ({listing(self._labels, 7)}); mend it, or set missing = "{cell}"'
         )
+
+    def _in_range(self, cell: str, value: float) -> float:
+        """A fraction between the codes is an average. A whole number must be one of them."""
+        low, high = min(self._codes), max(self._codes)
+        if value in self._codes or (low < value < high and not value.is_integer()):
+            return value
+        problem = (
+            f"none of the codes {listing(self._codes, 12)}"
+            if low < value < high
+            else f"outside {low} to {high}"
+        )
+        raise InputError(f'{cell!r} is {problem}; if it marks a missing answer, set missing = "{cell}"')
+
+
+class _Cell:
+    def __init__(self, cell: str, option: Callable[[str], Answer]) -> None:
+        self._cell, self._option = cell, option
+
+    @property
+    def text(self) -> str:
+        return without_formula_guard(str(self._cell))
+
+    def option(self) -> Answer:
+        return self._option(self._cell)
 
 
 def _comparable(cell: str) -> float | str:

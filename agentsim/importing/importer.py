@@ -7,23 +7,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from agentsim.engine.enrolment import versions
 from agentsim.errors import InputError, listing
 from agentsim.importing.answers import Cells, ItemNames, check_all_found
-from agentsim.importing.options import ImportOptions
+from agentsim.importing.options import ImportKeys, ImportOptions
 from agentsim.importing.sources import Source, is_johnsons, johnsons_table, without_qualtrics_rows
 from agentsim.model.answers import Missing
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Imported
 from agentsim.model.instrument import Instrument
 from agentsim.model.persona import Persona
 from agentsim.model.records import Reading, Shown
 from agentsim.personas.rows import OWN_COLUMNS, attributes_of, decoded, existing
-from agentsim.run import PathLike, Run
+from agentsim.run import Run
 from agentsim.store.writer import Writer, open_writer
 from agentsim.util import limits
-from agentsim.util.files import new_file
+from agentsim.util.files import PathLike, new_file
 from agentsim.util.settings import within
 from agentsim.util.tables import read_table, table_of_frame
 from agentsim.util.tables.cells import without_formula_guard
@@ -52,7 +52,10 @@ class _Respondent:
 
 
 def import_answers(
-    table: "PathLike | pd.DataFrame", instrument: str | Path | Instrument, path: PathLike, **options: Any
+    table: "PathLike | pd.DataFrame",
+    instrument: PathLike | Instrument,
+    path: PathLike,
+    **options: Unpack[ImportKeys],
 ) -> Run:
     """Make a new run at `path` from a table with a column for each item, or with `item` and `value`.
 
@@ -61,6 +64,7 @@ def import_answers(
     """
     settings = ImportOptions(**options)
     own = instrument if isinstance(instrument, Instrument) else Instrument.load(instrument)
+    own = own.in_columns()
     file = Path(table) if isinstance(table, str | os.PathLike) else None
     with new_file(Path(path), replace=False) as draft, open_writer(draft) as store, within(file or "table"):
         if file and is_johnsons(file, len(own.items)):
@@ -117,10 +121,7 @@ class _Import:
         }
         dropped |= {"item", self._value, *_OF_ANSWERS} if self._value else {"instrument", *OWN_COLUMNS[3:]}
         self._attributes = [name for name in columns if name not in dropped]
-        self._cells = [
-            Cells(instrument.labels_of(i), options, bool(options.recoded) and i.reverse)
-            for i in instrument.items
-        ]
+        self._cells = [Cells(instrument, item, options) for item in instrument.items]
 
     def _item_columns(self, source: Source) -> dict[str, int]:
         def find() -> dict[str, int]:
@@ -149,10 +150,10 @@ class _Import:
                 raise InputError(
                     "the repeats are not numbered alike for each respondent; number them 1, 2, 3"
                 )
-            store.define(name, Condition.of_import(name, origin, self._instrument, len(repeats)).stored())
+            store.define(Imported(name, 1, len(repeats), (self._instrument,), origin))
             store.add_members(name, list(self._personas(respondents)), "given")
             shown = Shown(tuple(range(len(self._instrument.items))))
-            store.add_records(
+            store.add_imported(
                 [
                     Reading(
                         name,
@@ -163,7 +164,7 @@ class _Import:
                         1,
                         None,
                         shown,
-                        [a or Missing.SKIPPED for a in answers],
+                        [Missing.SKIPPED if answer is None else answer for answer in answers],
                     )
                     for persona, one in respondents.items()
                     for repeat, answers in one.sittings.items()

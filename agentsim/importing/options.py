@@ -1,9 +1,30 @@
 """How a table of answers is to be read."""
 
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
 from pydantic import Field
 
 from agentsim.util.settings import Names
 from agentsim.util.tables import TableFormat
+
+
+class ImportKeys(TypedDict, total=False):
+    id: str
+    repeat: str
+    condition: str
+    profile: str
+    prefix: str
+    missing: str | float | Sequence[str | float]
+    recoded: bool
+    partial: bool
+    codes: Mapping[str, Mapping[str, str]]
+    drop: str | Sequence[str]
+    keep_identifying: bool
+    encoding: str
+    delimiter: str
+    decimal: Literal[".", ","]
+    sheet: str
 
 
 class ImportOptions(TableFormat):

@@ -1,13 +1,10 @@
-"""What reading gives for one item."""
+"""What a respondent gives for one item: a value, or the reason why there is none."""
 
-from collections.abc import Iterable
 from enum import StrEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 # Stored with each reading. Raise it when a change could read some reply differently.
-READER_VERSION = 1
-# With less probability than this on the options, the model was about to say something else.
-LEAST_MASS = 0.1
+READER_VERSION = 2
 
 
 class Missing(StrEnum):
@@ -33,12 +30,13 @@ class Missing(StrEnum):
     NOT_SHOWN = "not_shown"
 
 
-Answer: TypeAlias = int | Missing
+# An option's code or another number, an open answer's words, or several numbers.
+Value: TypeAlias = float | str | tuple[float, ...]
+Answer: TypeAlias = Value | Missing
 
 
-def agreed(answers: Iterable[Answer | None]) -> Answer | None:
-    """The one answer that every statement gives, or None where there is no statement."""
-    stated = list(dict.fromkeys(answer for answer in answers if answer is not None))
-    if len(stated) <= 1:
-        return stated[0] if stated else None
-    return next((answer for answer in stated if isinstance(answer, Missing)), Missing.AMBIGUOUS)
+class Read(NamedTuple):
+    """An answer for each item on a sheet, and any reasons that were given for them."""
+
+    answers: list[Answer]
+    reasons: list[str | None] | None = None

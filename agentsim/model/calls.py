@@ -26,10 +26,10 @@ class Chat:
 
 @dataclass(frozen=True, slots=True)
 class Scoring:
-    """A request for option probabilities: a prompt for each item, and its number of options."""
+    """A request for option probabilities: a prompt for each item, and the numbers of its options."""
 
     prompts: list[Messages]
-    options: list[int]
+    options: list[tuple[int, ...]]
     prefill: str
 
     @property
@@ -93,6 +93,13 @@ class Usage(NamedTuple):
     reasoning: int = 0
     cached: int = 0
     estimated: bool = False
+
+
+def estimated_usage(call: Call, samples: list[Sample]) -> Usage:
+    """For a backend that reports none."""
+    sizes = call.request.characters, sum(len(sample.text) for sample in samples)
+    sent, received = (size // CHARACTERS_PER_TOKEN + 1 for size in sizes)
+    return Usage(sent, received, estimated=True)
 
 
 @dataclass(slots=True)

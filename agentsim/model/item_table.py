@@ -8,8 +8,9 @@ from agentsim.errors import InputError, listing
 from agentsim.util import limits
 from agentsim.util.settings import within
 from agentsim.util.tables import Table, TableFormat, read_table
+from agentsim.util.tables.cells import without_formula_guard
 
-_COLUMNS = ("id", "text", "text_female", "scale", "reverse", "kind", "labels")
+_COLUMNS = ("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes")
 _KEYING = ("key", "keyed", "keying", "direction", "sign", "polarity")
 _YES = {"true", "t", "yes", "y", "1", "1.0", "1,0", "r", "x", "reverse", "reversed", "wahr"}
 _NO = {"false", "f", "no", "n", "0", "0.0", "0,0", "", "falsch"}
@@ -36,8 +37,19 @@ def items_of_table(table: Table) -> list[dict[str, Any]]:
         item["reverse"] = flag.lower() in _YES
         if "labels" in item:
             item["labels"] = item["labels"].split("|")
+        if "codes" in item:
+            item["codes"] = _codes(item["codes"], line)
         items.append(item)
     return items
+
+
+def _codes(cell: str, line: int) -> list[int]:
+    try:
+        return [int(code.replace("−", "-")) for code in without_formula_guard(cell).split("|")]
+    except ValueError:
+        raise InputError(
+            f"line {line} has codes = {cell!r}; write whole numbers as in 0|1|2, or rename the column"
+        ) from None
 
 
 def _check_columns(columns: list[str]) -> None:

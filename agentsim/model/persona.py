@@ -8,6 +8,7 @@ from agentsim.errors import InputError
 from agentsim.util import limits
 from agentsim.util.tables import cell_text, column_name
 from agentsim.util.tables.cells import NO_VALUE, Value, typed_column
+from agentsim.util.text import cell
 
 _SEXES = dict.fromkeys(
     ("m", "male", "man", "men", "boy", "masculine", "hombre", "homem", "masculino"), "male"
@@ -25,7 +26,7 @@ def sex_word(text: str) -> str:
     return "" if word in NO_VALUE else _SEXES.get(word.rstrip("."), text)
 
 
-@dataclass(frozen=True, init=False, slots=True)
+@dataclass(frozen=True, init=False, repr=False, slots=True)
 class Persona:
     """An id with attributes, and optionally the profile that the model is given.
 
@@ -41,8 +42,8 @@ class Persona:
         self,
         id: str | int,
         profile: str | None = None,
-        attributes: Mapping[str, Any] | None = None,
-        **more: Any,
+        attributes: Mapping[str, object] | None = None,
+        **more: object,
     ) -> None:
         name = cell_text(id)
         if not name:
@@ -60,10 +61,21 @@ class Persona:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def __repr__(self) -> str:
+        parts = [repr(self.id)]
+        if self.profile:
+            parts.append(repr(cell(self.profile, 60)))
+        parts += [f"{name}={cell(value, 30)}" for name, value in list(self.attributes.items())[:6]]
+        if len(self.attributes) > 6:
+            parts.append("…")
+        return f"Persona({', '.join(parts)})"
+
     @property
     def sex(self) -> Literal["male", "female"] | None:
         sex = self.attributes.get("sex")
-        return "male" if sex == "male" else "female" if sex == "female" else None
+        if sex == "male":
+            return "male"
+        return "female" if sex == "female" else None
 
     @property
     def age(self) -> float | None:

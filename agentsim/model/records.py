@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-# The answer to an open question, whose words are in `Reading.texts`.
-OPEN_ANSWER = 0
+from agentsim.model.answers import Answer
 
 
 class Shown(NamedTuple):
     """A sheet as a persona saw it.
 
-    `items` are places in the instrument, from 0. `options` lists the instrument's option numbers in
-    the order shown: one list for the whole sheet or one for each item, and none for the usual order.
+    `items` are places in the instrument, from 0. `options` lists the places of the item's options, from
+    1, in the order shown: one list for the whole sheet or one for each item, and none for the usual order.
     """
 
     items: tuple[int, ...]
@@ -21,9 +20,13 @@ class Shown(NamedTuple):
         """The order of options for the sheet's item at `place`."""
         return self.options[place % len(self.options)] if self.options else ()
 
+    def alone(self, place: int) -> "Shown":
+        """A sheet of just the item at `place`."""
+        return Shown((self.items[place],), (self.order(place),) if self.options else ())
+
 
 class Reading(NamedTuple):
-    """One sample's answers: each an option on the instrument's scale, or why it is missing."""
+    """The answers in one sample or, with none, those that were imported or passed over."""
 
     condition: str
     persona: str
@@ -33,17 +36,18 @@ class Reading(NamedTuple):
     attempt: int
     sample: int | None
     shown: Shown
-    answers: Sequence[float | str]
-    texts: Sequence[str | None] | None = None
+    answers: Sequence[Answer]
+    reasons: Sequence[str | None] | None = None
     probabilities: list[list[float]] | None = None  # where they were read from the sample
 
 
-class Written(NamedTuple):
-    """A profile that a model wrote, or the problem that left a persona without one."""
+class WrittenProfile(NamedTuple):
+    """A profile with the sample that it came from, or the problem that left a persona without one."""
 
     condition: str
     persona: str
     recipe: str
-    writer: str | None
+    writer: str
+    sample: int
     text: str | None
     problem: str | None = None

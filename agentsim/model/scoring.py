@@ -16,7 +16,7 @@ _JOHNSON_CUBIC = (210.335958661391, -16.7379362643389, 0.405936512733332, -0.002
 _JOHNSON_BOUNDS = (32, 73)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scores:
     """Arrays of shape (personas, repeats, scales). NaN marks what cannot be scored."""
 
@@ -27,12 +27,20 @@ class Scores:
     t: Floats
     percentile: Floats
 
+    def __repr__(self) -> str:
+        return "<Scores of {:,} personas, {:,} repeats and {:,} scales>".format(*self.mean.shape)
+
 
 def keyed(instrument: Instrument, values: Floats) -> Floats:
     """Answers, with items on the last axis, after reverse keying."""
     reverse = np.array([item.reverse for item in instrument.items])
-    top = np.array([len(instrument.labels_of(item)) for item in instrument.items])
-    return np.where(reverse, top + 1 - values, values)
+    return np.where(reverse, 2 * midpoints(instrument) - values, values)
+
+
+def midpoints(instrument: Instrument) -> Floats:
+    """For each item, halfway between its lowest code and its highest."""
+    codes = [instrument.codes_of(item) or (0,) for item in instrument.items]
+    return np.array([(min(own) + max(own)) / 2 for own in codes])
 
 
 def score(

@@ -1,18 +1,19 @@
 """Jinja templates, sandboxed. Personas and items enter only as values, never as template text."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from jinja2 import DictLoader, StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
+import jinja2
+from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentsim.errors import InputError
 from agentsim.model.calls import Messages
 from agentsim.util import limits
 from agentsim.util.files import built_in, data_folder, locate, read_text
-from agentsim.util.settings import Settings
 
 
 def built_in_prompts(subfolder: str = "") -> dict[str, Path]:
@@ -43,38 +44,53 @@ class Rendered(NamedTuple):
     prefill: str
 
 
-class Prompt(Settings):
-    """A template with the files that it includes. Its output is the user's message.
+@dataclass(frozen=True, repr=False)
+class Template:
+    """A prompt's template with the files that it includes. Its output is the user's message.
 
-    It may also set `system`, the system message, and `prefill`, the start of the reply.
+    It may also set `system`, the system message, and `prefill`, the start of the reply. `built_in` names
+    the parts that are agentsim's own, with "" for the source itself.
     """
 
     name: str
     source: str
     includes: dict[str, str]
+    built_in: frozenset[str] = frozenset()
 
     @classmethod
     def load(cls, name: str, folder: Path, subfolder: str = "") -> Self:
+        ours = data_folder("prompts") / subfolder
         path = locate("prompt", name, built_in_prompts(subfolder), folder)
         source = read_text(path, limits.SETTINGS_BYTES)
         includes: dict[str, str] = {}
+        own_parts = {""} if name in built_in_prompts(subfolder) else set()
         unread = [(path.name, source)]
         while unread:
             for wanted in _included(*unread.pop()):
-                if wanted not in includes:
-                    places = (path.parent / wanted, data_folder("prompts") / subfolder / wanted)
-                    found = next((place for place in places if place.is_file()), places[0])
-                    includes[wanted] = read_text(found, limits.SETTINGS_BYTES)
-                    unread.append((wanted, includes[wanted]))
-        return cls(name=path.stem, source=source, includes=includes)
+                if wanted in includes:
+                    continue
+                found = path.parent / wanted
+                if "" in own_parts or (not found.is_file() and (ours / wanted).is_file()):
+                    found = ours / wanted
+                    own_parts.add(wanted)
+                includes[wanted] = read_text(found, limits.SETTINGS_BYTES)
+                unread.append((wanted, includes[wanted]))
+        return cls(path.stem, source, includes, frozenset(own_parts))
+
+    def as_in(self, earlier: "Template") -> Self:
+        """With agentsim's own parts as a run has them, which may have begun under another release."""
+        if "" in self.built_in:
+            return replace(self, source=earlier.source, includes=earlier.includes)
+        kept = {name: text for name, text in earlier.includes.items() if name in self.built_in}
+        return replace(self, includes=self.includes | kept)
 
     @cached_property
-    def _template(self) -> Template:
+    def _compiled(self) -> jinja2.Template:
         return _Sandbox(self.includes).from_string(self.source)
 
     def render(self, **values: Any) -> Rendered:
         try:
-            module = self._template.make_module(values)
+            module = self._compiled.make_module(values)
         except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
             raise InputError(
                 f"the prompt {self.name!r} failed: {error}. It can use {', '.join(values)}"

@@ -6,21 +6,24 @@ Each stratum has its own stream of random numbers, so a larger n keeps those alr
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, JsonValue, model_validator
 
-from agentsim.errors import InputError
+from agentsim.errors import InputError, unknown
 from agentsim.model.persona import Persona
 from agentsim.personas.acs import Acs, is_acs
 from agentsim.personas.adult import ADULT, adult_table
 from agentsim.personas.frequencies import Frequencies, pick, weights_of
 from agentsim.personas.microdata import Columns, Microdata, TableMicrodata
 from agentsim.personas.rows import KNOWN_COLUMNS, attributes_of, decoded, existing, kept
-from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.settings import Loading
+from agentsim.personas.table_settings import InFiles, Paths, TableSettings, with_details
 from agentsim.personas.where import rules_of
+from agentsim.util import limits
 from agentsim.util.seeds import digest, uniforms
-from agentsim.util.settings import within
+from agentsim.util.settings import Settings, within
 from agentsim.util.tables import column_name, read_tables
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,65 @@ log = logging.getLogger(__name__)
 BUILT_IN = Path(__file__).parent / "us_workforce_1994"
 _WEIGHT_NAMES = ("weight", "weights", "wt", "wgt", "fnlwgt", "pwgtp", "perwt", "count")
 _ROW_IDS = ("id", "uuid", "serialno", "serial")
+
+
+class Quota(Settings):
+    """A stratum of a census, and how many personas to draw from it."""
+
+    n: int = Field(ge=1)
+    where: dict[str, JsonValue]
+
+
+class CensusSettings(InFiles, TableSettings):
+    source: str = "census"
+    dataset: str | None = None
+    tables: Paths | None = None
+    quotas: list[Quota] | None = None
+    weight: str | None = None
+    dictionary: Path | None = None
+
+    @model_validator(mode="after")
+    def _says_whom_to_draw(self) -> Self:
+        origins = [key for key in ("path", "dataset", "tables") if getattr(self, key)]
+        if len(origins) > 1:
+            raise InputError(f"{' and '.join(origins)} are both set; keep one")
+        if self.dataset not in (None, "adult"):
+            raise unknown("dataset", self.dataset, ["adult"])
+        if self.weight and not (self.path or self.dataset):
+            raise InputError("weight names a column of microdata; add path, or remove weight")
+        in_quotas = sum(quota.n for quota in self.quotas or [])
+        if not in_quotas and self.n is None:
+            raise InputError("source 'census' needs n, the number of personas; add it")
+        if in_quotas and self.n not in (None, in_quotas):
+            raise InputError(f"the quotas add up to {in_quotas}, but n is {self.n}; remove n")
+        if in_quotas > limits.PERSONAS:
+            raise InputError(f"the quotas exceed the limit of {limits.PERSONAS:,} personas")
+        return self
+
+    @property
+    def population(self) -> str | list[str] | None:
+        """What it draws from."""
+        return self.dataset or self.file_names() or [path.name for path in self.tables or []] or None
+
+    @property
+    def is_adult(self) -> bool:
+        return self.population in (None, "adult", ["adult.data"], ["adult.test"])
+
+    def load(self, loading: Loading) -> list[Persona]:
+        return census(self, loading.seed, loading.folder)
+
+    def description(self) -> str:
+        origin = "from the US workforce of 1994 (UCI Adult, doi:10.24432/C5XW20)"
+        if not self.is_adult:
+            origin = f"({', '.join(self.population or [])})"
+        quotas = self.stored().get("quotas")
+        return with_details(f"Census skeletons drawn by weight {origin}", where=self.where, quotas=quotas)
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"where": self.where, "path": self.population}
+
+    def notices(self) -> list[str]:
+        return ["The census describes the US workforce of 1994 (UCI Adult)."] if self.is_adult else []
 
 
 class Stratum(NamedTuple):
@@ -38,7 +100,7 @@ class Stratum(NamedTuple):
     tag: str
 
 
-def census(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona]:
+def census(settings: CensusSettings, seed: int, folder: Path) -> list[Persona]:
     strata = _strata(settings, seed)
     if settings.path or settings.dataset:
         drawn, decimals = _from_microdata(settings, strata, seed, folder)
@@ -54,10 +116,11 @@ def census(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona]:
     ]
 
 
-def _strata(settings: PersonaSettings, seed: int) -> list[Stratum]:
+def _strata(settings: CensusSettings, seed: int) -> list[Stratum]:
     common = settings.where or {}
-    for name in {name for quota in settings.quotas or [] for name in quota.where} & common.keys():
-        raise InputError(f"{name} is set both in where and in a quota; keep one")
+    twice = [name for quota in settings.quotas or [] for name in quota.where if name in common]
+    if twice:
+        raise InputError(f"{twice[0]} is set both in where and in a quota; keep one")
     sizes = [(quota.n, common | quota.where) for quota in settings.quotas or []]
     strata = [
         Stratum(n, where, "c" + digest(seed, settings.population, where).hex()[:5])
@@ -69,7 +132,7 @@ def _strata(settings: PersonaSettings, seed: int) -> list[Stratum]:
 
 
 def _from_tables(
-    settings: PersonaSettings, strata: list[Stratum], seed: int, folder: Path
+    settings: CensusSettings, strata: list[Stratum], seed: int, folder: Path
 ) -> Iterator[Columns]:
     paths = [folder / path.expanduser() for path in settings.tables or []] or sorted(BUILT_IN.glob("*.csv"))
     tables = Frequencies(paths, settings, settings.codes or {})
@@ -82,7 +145,7 @@ def _from_tables(
         yield {name: cells[name] for name in names}
 
 
-def _open(settings: PersonaSettings, folder: Path) -> tuple[Microdata, str | None]:
+def _open(settings: CensusSettings, folder: Path) -> tuple[Microdata, str | None]:
     """The microdata, and its weight column."""
     paths = settings.paths(folder)
     named = column_name(settings.weight) if settings.weight else None
@@ -96,15 +159,16 @@ def _open(settings: PersonaSettings, folder: Path) -> tuple[Microdata, str | Non
     known = (*KNOWN_COLUMNS, *_WEIGHT_NAMES, named or "")
     data = TableMicrodata(lambda: decoded(read_tables(paths, known, settings), settings.codes or {}))
     if settings.weight is None:
-        for name in set(data.columns) & set(_WEIGHT_NAMES):
+        weights = [name for name in data.columns if name in _WEIGHT_NAMES]
+        if weights:
             raise InputError(
-                f'set weight = "{name}" to draw by that column, or weight = "" if it is no weight'
+                f'set weight = "{weights[0]}" to draw by that column, or weight = "" if it is no weight'
             )
     return data, named
 
 
 def _from_microdata(
-    settings: PersonaSettings, strata: list[Stratum], seed: int, folder: Path
+    settings: CensusSettings, strata: list[Stratum], seed: int, folder: Path
 ) -> tuple[list[Columns], str]:
     data, weight = _open(settings, folder)
     weight = weight and existing(weight, data.columns)

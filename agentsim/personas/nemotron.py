@@ -1,19 +1,21 @@
 """NVIDIA's Nemotron-Personas (CC BY 4.0), from local files or from Hugging Face."""
 
 import ast
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
+from pydantic import model_validator
+
+from agentsim.errors import InputError
 from agentsim.model.persona import Persona
 from agentsim.personas.rows import KNOWN_COLUMNS, personas_of_table
-from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.settings import Loading
+from agentsim.personas.table_settings import InFiles, RowSettings, with_details
 from agentsim.util.hub import snapshot
 from agentsim.util.tables import Table, read_tables
 from agentsim.util.tables.formats import Row
-
-log = logging.getLogger(__name__)
 
 # The default profile has those of these that the data has.
 _PROFILE = (
@@ -24,15 +26,33 @@ _PROFILE = (
 _CODED = ("marital_status", "education_level", "occupation", "bachelors_field")
 
 
-def nemotron(settings: PersonaSettings, seed: int, folder: Path) -> list[Persona]:
-    paths = settings.paths(folder)
-    if settings.dataset:
-        shards = "data/train-*.parquet"
-        paths = sorted(snapshot(settings.dataset, [shards], _has_every_shard, "dataset").glob(shards))
-    table = read_tables(paths, KNOWN_COLUMNS, settings)
-    profile = settings.profile or [name for name in _PROFILE if name in table.columns]
-    log.warning("Nemotron-Personas are synthetic, by NVIDIA, under CC BY 4.0: credit them when you publish.")
-    return personas_of_table(_in_words(table), settings.model_copy(update={"profile": profile}), seed)
+class NemotronSettings(InFiles, RowSettings):
+    source: str = "nemotron"
+    dataset: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.path and self.dataset:
+            raise InputError("path and dataset are both set; keep one")
+        if not self.path and not self.dataset:
+            raise InputError("source 'nemotron' needs path; add it")
+        return self
+
+    def load(self, loading: Loading) -> list[Persona]:
+        paths = self.paths(loading.folder)
+        if self.dataset:
+            shards = "data/train-*.parquet"
+            paths = sorted(snapshot(self.dataset, [shards], _has_every_shard, "dataset").glob(shards))
+        table = read_tables(paths, KNOWN_COLUMNS, self)
+        profile = self.profile or [name for name in _PROFILE if name in table.columns]
+        return personas_of_table(_in_words(table), self.unchecked(profile=profile), loading.seed)
+
+    def description(self) -> str:
+        origin = self.dataset or ", ".join(self.file_names())
+        return with_details(f"NVIDIA's synthetic Nemotron-Personas (CC BY 4.0) ({origin})", where=self.where)
+
+    def notices(self) -> list[str]:
+        return ["Nemotron-Personas are synthetic, by NVIDIA, under CC BY 4.0: credit them when you publish."]
 
 
 def _has_every_shard(folder: Path) -> bool:

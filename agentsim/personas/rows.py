@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona, sex_word
-from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.table_settings import RowSettings, TableSettings
 from agentsim.personas.where import Rule, rules_of
 from agentsim.util import limits
 from agentsim.util.seeds import digest
@@ -18,7 +18,7 @@ KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gend
 OWN_COLUMNS = ("condition", "persona", "profile", "profile_recipe", "profile_writer", "profile_problem")
 
 
-def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> list[Persona]:
+def personas_of_table(table: Table, settings: RowSettings, seed: int) -> list[Persona]:
     table = decoded(table, settings.codes or {})
     id_column, profile_columns = _roles(table.columns, settings)
     if id_column is None:
@@ -63,7 +63,7 @@ def personas_of_table(table: Table, settings: PersonaSettings, seed: int) -> lis
     return personas
 
 
-def _roles(columns: list[str], settings: PersonaSettings) -> tuple[str | None, list[str]]:
+def _roles(columns: list[str], settings: RowSettings) -> tuple[str | None, list[str]]:
     """The columns of the id and of the profile. Our own exports call the id `persona`."""
     profile = [existing(name, columns) for name in settings.profile or []]
     usual: list[str] = [name for name in ("profile", "persona") if name in columns]
@@ -95,7 +95,7 @@ def existing(name: str, columns: Sequence[str]) -> str:
     return column
 
 
-def kept(columns: list[str], settings: PersonaSettings) -> list[str]:
+def kept(columns: list[str], settings: TableSettings) -> list[str]:
     """The columns that become attributes."""
     return columns if settings.columns is None else [existing(c, columns) for c in settings.columns]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from agentsim.errors import InputError, unknown
+from agentsim.errors import InputError, check_known, unknown
 from agentsim.model.persona import sex_word
 from agentsim.util.tables import cell_text, column_name
 
@@ -45,8 +45,7 @@ class Rule:
             )
         for choice in choices:
             if isinstance(choice, Mapping):
-                for key in choice.keys() - {"min", "max"}:
-                    raise unknown(f"bound on {column}", key, ["min", "max"])
+                check_known(f"bound on {column}", choice, ["min", "max"])
                 bounds = choice.get("min", -math.inf), choice.get("max", math.inf)
                 if not all(isinstance(bound, int | float) for bound in bounds):
                     raise InputError(f"the min and max of {column} must be numbers")
@@ -66,8 +65,8 @@ class Rule:
 
     def check_words(self) -> None:
         """After every cell has been offered: a word that none held is a slip of the pen."""
-        for word in sorted(self._words - {cell.casefold() for cell in self._verdicts}):
-            raise unknown(self.column, word, sorted(filter(None, self._verdicts)))
+        if absent := self._words - {cell.casefold() for cell in self._verdicts}:
+            raise unknown(self.column, min(absent), sorted(filter(None, self._verdicts)))
 
 
 def rules_of(where: Mapping[str, Any], columns: Collection[str]) -> list[Rule]:

@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
+
+from pydantic import Field, JsonValue
 
 from agentsim.errors import InputError
 from agentsim.model.persona import Persona
-from agentsim.personas.settings import PersonaSettings
+from agentsim.personas.fetched import Fetched
+from agentsim.personas.settings import Count, Loading, PersonaSettings, stand_in
+from agentsim.personas.table_settings import with_details
 from agentsim.personas.where import rules_of
-from agentsim.personas.wikimedia import Fetched, Wikimedia
+from agentsim.personas.wikimedia import Wikimedia
 from agentsim.util.seeds import digest
 from agentsim.util.tables import cell_text
 
@@ -40,8 +44,10 @@ OPTIONAL {{ ?item wdt:P106/rdfs:label ?occupation FILTER (LANG(?occupation) = "e
 _PAGE, _GROUP = 2_000, 50
 _SEXES = {"Q6581097": "male", "Q6581072": "female"}
 _SHORTEST_ARTICLE = 200
+_ARTICLE_WORDS = 2_000
 _APPARATUS = re.compile(r"\n== ?(?:See also|Notes|References|Further reading|External links) ?==.*", re.S)
 
+Address = Annotated[str, Field(pattern=r"^https?://")]
 Binding = dict[str, dict[str, str]]
 
 
@@ -49,7 +55,30 @@ class _Unusable(Exception):
     """Why a character is passed over."""
 
 
-def literary(settings: PersonaSettings, seed: int, fetched: Fetched) -> list[Persona]:
+class WikidataSettings(PersonaSettings):
+    source: str = "wikidata"
+    n: Count
+    where: dict[str, JsonValue] | None = None
+    contact: str | None = Field(None, exclude=True)  # personal, so kept out of the run file
+    as_of: date = date(2025, 1, 1)
+    sparql_endpoint: Address = "https://query.wikidata.org/sparql"
+    wikipedia_api: Address = "https://en.wikipedia.org/w/api.php"
+    requests_per_minute: float = Field(180, gt=0)
+
+    fetches = True
+
+    def load(self, loading: Loading) -> list[Persona]:
+        if loading.fetched is not None:
+            return _characters_with_articles(self, loading.seed, loading.fetched)
+        anyone = {"name": "?", "age": 40, "sex": "female"}
+        return [Persona(f"Q{n}", stand_in(_ARTICLE_WORDS), anyone) for n in range(self.n)]
+
+    def description(self) -> str:
+        about = "Fictional characters from Wikidata (CC0), with their Wikipedia articles (CC BY-SA 4.0)"
+        return f"{with_details(about, where=self.where)}; ages as of: {self.as_of}"
+
+
+def _characters_with_articles(settings: WikidataSettings, seed: int, fetched: Fetched) -> list[Persona]:
     service = Wikimedia(settings.contact, settings.requests_per_minute, fetched)
     rules = rules_of(settings.where or {}, ("name", "age", "sex", "occupation"))
     personas: list[Persona] = []
@@ -65,7 +94,7 @@ def literary(settings: PersonaSettings, seed: int, fetched: Fetched) -> list[Per
         if len(personas) == settings.n:
             break
     passed_over = ", ".join(f"{number} with {reason}" for reason, number in skipped.items()) or "none"
-    if len(personas) < (settings.n or 1):
+    if len(personas) < settings.n:
         raise InputError(f"only {len(personas)} characters qualify (passed over: {passed_over}); lower n")
     log.warning(
         "The characters' text is Wikipedia's (CC BY-SA 4.0), and their ages are as of %s. Passed over: %s.",
@@ -144,7 +173,9 @@ def _article(service: Wikimedia, api: str, url: str) -> tuple[str, dict[str, Any
         if response["query"].get("redirects"):
             raise _Unusable("an article that redirects")
         pages = response["query"].get("pages", [])
-        for part in pages.values() if isinstance(pages, dict) else pages:
+        if isinstance(pages, dict):
+            pages = pages.values()
+        for part in pages:
             page |= part
         if response.get("continue", more) == more:
             break

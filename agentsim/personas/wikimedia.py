@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from http.client import HTTPException
 from importlib.metadata import version
 from typing import Any
@@ -13,22 +12,15 @@ from urllib.request import Request, urlopen
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
-from agentsim.backends.faults import retry_after
 from agentsim.errors import InputError, RunStopped
+from agentsim.personas.fetched import Fetched
+from agentsim.util.http import retry_after
 
 _TRIES = 5
 _TIMEOUT_SECONDS = 90
 # The services' rules for a refusal that names no time. Ignoring them brings a ban.
 _RATE_LIMIT_SECONDS = 60
 _LAG_SECONDS = 5
-
-
-@dataclass
-class Fetched:
-    """Responses by request, as a run file keeps them. When `is_final`, no new one may be made."""
-
-    responses: dict[str, str] = field(default_factory=dict)
-    is_final: bool = False
 
 
 class _Passing(Exception):

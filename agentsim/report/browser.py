@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from agentsim.asking.methods import method_of
+from agentsim.model.calls import Sample
+from agentsim.model.records import Reading
 from agentsim.results.responses import REASONS, Responses
 from agentsim.store.reader import Reader
 
@@ -41,7 +44,7 @@ def browser_data(parts: list[Responses], store: Reader) -> dict[str, Any]:
                 entry["replies"] = _replies(part, row, store)
                 reply_room -= len(json.dumps(entry["replies"]))
             own["personas"].append(entry)
-    return {"parts": shown, "profiles": list(profiles), "reasons": REASONS}
+    return {"parts": shown, "profiles": list(profiles)}
 
 
 def _part(part: Responses) -> dict[str, Any]:
@@ -51,54 +54,59 @@ def _part(part: Responses) -> dict[str, Any]:
         "total": len(part.personas),
         "repeats": part.condition.repeats,
         "items": [
-            [item.id, item.text or "", item.text_female, instrument.labels_of(item)]
+            [
+                item.id,
+                item.text or "",
+                item.text_female,
+                list(zip(instrument.codes_of(item), instrument.labels_of(item), strict=True)),
+            ]
             for item in instrument.items
         ],
-        "unknownSex": part.condition.asking.unknown_sex,
+        "unknownSex": part.simulated.asking.unknown_sex if part.simulated else "male",
         "personas": [],
     }
 
 
 def _answers(part: Responses, row: int) -> dict[str, Any]:
-    """A row for each repeat. A missing answer is the negative of its reason's place."""
-    values, missing = part.values[row, :_REPEATS_SHOWN], part.missing[row, :_REPEATS_SHOWN].astype(int)
-    coded = np.where(missing > 0, -missing, np.nan_to_num(values)).round(2)
-    own: dict[str, Any] = {"answers": (coded.astype(int) if not (coded % 1).any() else coded).tolist()}
+    """A row for each repeat. A missing answer is its reason, and an open one null."""
+    values, missing = part.values[row, :_REPEATS_SHOWN].round(2), part.missing[row, :_REPEATS_SHOWN]
+    numbers = np.nan_to_num(values)
+    cells = (numbers if (numbers % 1).any() else numbers.astype(int)).astype(object)
+    is_blank = np.isnan(values)
+    cells[is_blank] = np.array(REASONS, dtype=object)[missing[is_blank]]
+    own: dict[str, Any] = {"answers": cells.tolist()}
     if part.texts is not None:
         own["texts"] = part.texts[row, 0].tolist()
     return own
 
 
 def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
-    persona = part.personas[row].id
+    persona, condition = part.personas[row].id, part.simulated
+    if condition is None:
+        return []
+    items = next(one.items for one in condition.instruments if one.name == part.instrument.name)
     samples = dict(store.samples(persona).values())
     replies, seen = [], set()
     for reading in store.readings(part.condition.name, persona, part.instrument.name):
         if reading.sample is None or reading.sample in seen or reading.repeat > _REPEATS_SHOWN:
             continue
         seen.add(reading.sample)
-        sample, ids = (
-            samples[reading.sample],
-            [part.instrument.items[place].id for place in reading.shown.items],
-        )
-        lines = (
-            f"{name}: {' '.join(f'{p:.3f}' for p in own)}"
-            for name, own in zip(ids, sample.probabilities or [], strict=False)
-        )
-        text = "\n".join(lines) if part.condition.scores_in_process and sample.probabilities else sample.text
-        what = f"Repeat {reading.repeat}" if sample.probabilities is None else "Probabilities of the options"
-        items = ", ".join(ids) if len(ids) <= 3 else f"{len(ids)} items from {ids[0]}"
-        caption = (
-            f"{what}, {items}"
-            + f", attempt {reading.attempt}" * (reading.attempt > 1)
-            + f" ({sample.finish})" * (sample.finish != "stop")
-        )
-        replies.append(
-            [
-                caption,
-                text
-                if len(text) <= _LONGEST_REPLY
-                else f"{text[:_LONGEST_REPLY]} [the rest is in the run file]",
-            ]
-        )
+        sample, ids = samples[reading.sample], [items[place].id for place in reading.shown.items]
+        text = sample.text
+        if sample.probabilities and not method_of(condition).reads_text:
+            rows = zip(ids, sample.probabilities, strict=True)
+            text = "\n".join(f"{name}: {' '.join(f'{p:.3f}' for p in own)}" for name, own in rows)
+        if len(text) > _LONGEST_REPLY:
+            text = f"{text[:_LONGEST_REPLY]} [the rest is in the run file]"
+        replies.append([_caption(reading, sample, ids), text])
     return replies
+
+
+def _caption(reading: Reading, sample: Sample, ids: list[str]) -> str:
+    caption = f"Repeat {reading.repeat}" if sample.probabilities is None else "Probabilities of the options"
+    caption += f", {', '.join(ids)}" if len(ids) <= 3 else f", {len(ids)} items from {ids[0]}"
+    if reading.attempt > 1:
+        caption += f", attempt {reading.attempt}"
+    if sample.finish != "stop":
+        caption += f" ({sample.finish})"
+    return caption

@@ -7,35 +7,16 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
-from agentsim.model.condition import Condition
-from agentsim.results.responses import conditions_of
-from agentsim.results.status import Status
+from agentsim.asking.methods import method_of
+from agentsim.model.condition import Condition, Imported, Simulated
+from agentsim.model.instrument import Instrument
+from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
 
-_METHODS = {
-    "choice": (
-        "The model wrote each answer, in sheets of up to {size} items. Repeats were sampled separately."
-    ),
-    "probabilities": (
-        "The probability of each option was read from the model's tokens, one "
-        "item at a time. Repeats are seeded draws from those."
-    ),
-    "stated": (
-        "The model stated a probability for each option, in sheets of up to {size} "
-        "items. Repeats are seeded draws from those."
-    ),
-}
-_SOURCES = {
-    "file": "A table of personas",
-    "objects": "Personas defined in Python",
-    "census": "Census skeletons drawn by weight",
-    "nemotron": "NVIDIA's synthetic Nemotron-Personas (CC BY 4.0)",
-    "wikidata": "Fictional characters from Wikidata (CC0), with their Wikipedia articles (CC BY-SA 4.0)",
-    "none": "No persona: the model's own baseline",
-}
 _FOR_THE_AUTHOR = [
     ("Purpose", "Why a model was used, and how much of the work was automated."),
     ("Customisation", "Any fine-tuning of the model."),
@@ -56,43 +37,43 @@ class Section:
 
 
 def methods_of(store: Reader, status: Status) -> list[Section]:
-    conditions = conditions_of(store)
+    conditions = store.conditions()
     asked = {tally.condition for tally in status.tallies}
     sections = [_overview(store, conditions, status)]
     sections += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
-    for instrument in {one.name: one for condition in conditions for one in condition.instruments}.values():
-        options = "; ".join(
-            f"{number} = {label}" for number, label in enumerate(instrument.labels, 1) if label
-        )
-        facts = [("Title", instrument.title), ("Items", f"{len(instrument.items):,}"), ("Options", options)]
-        facts += [
-            (
-                "Scoring",
-                "A scale is the mean of its keyed items, if at least two thirds of them are answered.",
-            )
-        ] * bool(instrument.key())
-        facts += [("Citation", instrument.citation), ("Terms", instrument.terms)]
-        sections.append(
-            Section(f"Instrument: {instrument.name}", [(name, text) for name, text in facts if text])
-        )
-    return [*sections, Section("For the author to add", _FOR_THE_AUTHOR)]
+    instruments = {one.name: one for condition in conditions for one in condition.instruments}
+    return [
+        *sections,
+        *map(_instrument, instruments.values()),
+        Section("For the author to add", _FOR_THE_AUTHOR),
+    ]
+
+
+def _instrument(instrument: Instrument) -> Section:
+    options = zip(instrument.codes or count(1), instrument.labels, strict=False)
+    scoring = "A scale is the mean of its keyed items, if at least two thirds of them are answered."
+    facts = [
+        ("Title", instrument.title),
+        ("Items", f"{len(instrument.items):,}"),
+        ("Options", "; ".join(f"{code} = {label}" for code, label in options if label)),
+        ("Scoring", scoring if instrument.key() else None),
+        ("Citation", instrument.citation),
+        ("Terms", instrument.terms),
+    ]
+    return Section(f"Instrument: {instrument.name}", [(name, text) for name, text in facts if text])
 
 
 def _overview(store: Reader, conditions: list[Condition], status: Status) -> Section:
     software = dict.fromkeys(", ".join(map(" ".join, versions.items())) for versions in store.versions())
-    if all(condition.imported_from for condition in conditions):
+    if status.is_imported:
         facts = [("Respondents", "The answers were imported. The run does not record who or what gave them.")]
     else:
-        facts = [
-            (
-                "Respondents",
-                "Synthetic: a language model answered in the role of each persona. No person took part.",
-            ),
-            ("Usage and cost", status.usage),
-        ]
-    if not all(condition.imported_from or condition.scores_in_process for condition in conditions):
+        who = "Synthetic: a language model answered in the role of each persona. No person took part."
+        facts = [("Respondents", who), ("Usage and cost", status.usage)]
+    if any(isinstance(one, Simulated) and method_of(one).reads_text for one in conditions):
+        version = " and ".join(map(str, store.reader_versions())) or "none yet"
         reading = (
-            f"By agentsim's reader, version {store.reader_version()}. A reply that did not state exactly "
+            f"By agentsim's reader, version {version}. A reply that did not state exactly "
             "one valid option was recorded as missing, and its item was asked again. Nothing was imputed."
         )
         facts.append(("Reading of replies", reading))
@@ -101,87 +82,80 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
 
 def _condition(store: Reader, condition: Condition, status: Status) -> Section:
     tallies = [tally for tally in status.tallies if tally.condition == condition.name]
-    facts = [
-        ("Size", f"{counted(tallies[0].personas, 'respondent')}, {counted(condition.repeats, 'repeat')} each")
-    ]
-    verbatim: list[tuple[str, str]] = []
-    if condition.imported_from:
-        facts.append(("Imported from", condition.imported_from))
-    else:
-        asking = condition.asking
-        facts += [
-            ("Personas", _personas(condition)),
-            *_calls(store, condition, "Model", of_profiles=False),
-            *(_calls(store, condition, "Writer of profiles", of_profiles=True) if condition.writer else []),
-            (
-                "Method",
-                _METHODS[asking.method].format(size=asking.items_per_request)
-                + " Each came with a reason." * asking.reason,
-            ),
-            ("Order", f"Items {asking.item_order}, options {asking.option_order}"),
-            (
-                "Memory",
-                "The model saw its own earlier answers in the same repeat."
-                if asking.memory
-                else "None: each request stood alone.",
-            ),
-            ("Seed", str(condition.seed)),
-        ]
-        for name, messages in condition.example_prompts.items():
-            verbatim += [
-                (f"First prompt for {name}: {message['role']} message", message["content"])
-                for message in messages
-            ]
-        for prompt in filter(None, (condition.prompt, condition.writing_prompt)):
-            verbatim += [
-                (f"Template {name}", source)
-                for name, source in {prompt.name: prompt.source, **prompt.includes}.items()
-            ]
-    for tally in tallies:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.missing.most_common()) or "none"
-        again = (
-            f" {tally.asked_again:,} were asked again, in at most {condition.asking.attempts} attempts a run."
-            if tally.asked_again
-            else ""
-        )
-        facts.append(
-            (
-                f"Missing data ({tally.instrument})",
-                f"{tally.answered:,} of {tally.expected:,} answers were given. Missing: {reasons}.{again}",
-            )
-        )
+    size = f"{counted(tallies[0].personas, 'respondent')}, {counted(condition.repeats, 'repeat')} each"
+    facts, verbatim = [("Size", size)], []
+    if isinstance(condition, Imported):
+        facts.append(("Imported from", condition.origin))
+    elif isinstance(condition, Simulated):
+        facts += _simulation(store, condition)
+        verbatim = _prompts(condition)
+    facts += [(f"Missing data ({tally.instrument})", _missing(tally, condition)) for tally in tallies]
     return Section(f"Condition: {condition.name}", facts, verbatim)
 
 
-def _personas(condition: Condition) -> str:
-    settings = condition.personas
-    text = _SOURCES[settings.source]
-    if settings.is_adult:
-        text += " from the US workforce of 1994 (UCI Adult, doi:10.24432/C5XW20)"
-    elif origin := settings.population:
-        text += f" ({origin if isinstance(origin, str) else ', '.join(origin)})"
-    details = {"where": settings.where, "quotas": settings.stored().get("quotas"), "profile": settings.write}
-    if settings.traits:
-        details["planted traits"] = (
-            "Big Five levels, drawn with the means, SDs and correlations of Johnson's IPIP-NEO-120 "
-            "volunteers (osf.io/tbmh5) and stated in each profile"
+def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
+    asking = condition.asking
+    facts = [("Personas", _personas(condition)), *_calls(store, condition, "Model", of_profiles=False)]
+    if condition.writer:
+        facts += _calls(store, condition, "Writer of profiles", of_profiles=True)
+    method = method_of(condition).description.format(size=asking.items_per_request)
+    if asking.reason:
+        method += " Each came with a reason."
+    memory = "None: each request stood alone."
+    if asking.memory:
+        memory = "The model saw its own earlier answers in the same repeat."
+    order = f"Items {asking.item_order}, options {asking.option_order}"
+    return [*facts, ("Method", method), ("Order", order), ("Memory", memory), ("Seed", str(condition.seed))]
+
+
+def _prompts(condition: Simulated) -> list[tuple[str, str]]:
+    texts = [
+        (f"First prompt for {name}: {message['role']} message", message["content"])
+        for name, messages in condition.example_prompts.items()
+        for message in messages
+    ]
+    templates = [condition.template, condition.profile_template] if condition.writer else [condition.template]
+    for template in templates:
+        sources = {template.name: template.source, **template.includes}
+        texts += [(f"Template {name}", source) for name, source in sources.items()]
+    return texts
+
+
+def _missing(tally: Tally, condition: Condition) -> str:
+    reasons = ", ".join(f"{number:,} {reason}" for reason, number in tally.missing.most_common()) or "none"
+    text = f"{tally.answered:,} of {tally.expected:,} answers were given. Missing: {reasons}."
+    if tally.asked_again and isinstance(condition, Simulated):
+        text += (
+            f" {tally.asked_again:,} were asked again, in at most {condition.asking.attempts} attempts a run."
+        )
+    return text
+
+
+def _personas(condition: Simulated) -> str:
+    population = condition.population
+    parts = [population.description]
+    if population.write:
+        parts.append(f"profile: {population.write}")
+    if population.traits:
+        parts.append(
+            "planted traits: Big Five levels, drawn with the means, SDs and correlations of Johnson's "
+            "IPIP-NEO-120 volunteers (osf.io/tbmh5) and stated in each profile"
         )
     if condition.writer:
-        details |= {"words asked for": settings.target_words, "fewest words accepted": settings.least_words}
-    details["ages as of"] = settings.as_of.isoformat() if settings.source == "wikidata" else None
-    return "; ".join([text, *(f"{name}: {_plain(value)}" for name, value in details.items() if value)])
+        parts += [f"words asked for: {population.words}", f"fewest words accepted: {population.least_words}"]
+    return "; ".join(parts)
 
 
 def _plain(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _calls(store: Reader, condition: Condition, title: str, of_profiles: bool) -> list[tuple[str, str]]:
-    backend = condition.writer if of_profiles else condition.backend
-    assert backend
+def _calls(store: Reader, condition: Simulated, title: str, of_profiles: bool) -> list[tuple[str, str]]:
+    model = condition.writer if of_profiles else condition.model
+    assert model
     groups = store.call_groups(condition.name, of_profiles)
     if not groups:
-        return [(title, f"{backend.model}, not yet called")]
+        return [(title, f"{model.name}, not yet called")]
     models = ", ".join(dict.fromkeys(str(group.model or "no name") for group in groups))
     first, last = min(group.first for group in groups), max(group.last for group in groups)
     sent: dict[str, Counter[str]] = {}
@@ -189,22 +163,25 @@ def _calls(store: Reader, condition: Condition, title: str, of_profiles: bool) -
         for name, value in group.parameters.items():
             sent.setdefault(name, Counter())[_plain(value)] += group.calls
     calls = sum(group.calls for group in groups)
-    parameters = [
-        f"{name} = {' or '.join(list(values)[:4])}{' and others' * (len(values) > 4)}"
-        + (f" (in {values.total():,} of {calls:,} calls)" if values.total() < calls else "")
-        for name, values in sent.items()
-    ]
+    parameters = [_parameter(name, values, calls) for name, values in sent.items()]
     if condition.asking.method == "probabilities" and not of_profiles:
-        parameters.append(
-            f"draws at temperature {1 if backend.temperature is None else backend.temperature:g}"
-        )
+        parameters.append(f"draws at temperature {model.settings.get('temperature', 1):g}")
     elif "temperature" not in sent:
         parameters.append("temperature was the provider's default")
     return [
-        (title, f"{backend.model}, through the {backend.kind} backend, which reported itself as {models}"),
+        (title, f"{model.name}, through the {model.kind} backend, which reported itself as {models}"),
         (f"{title}: dates", f"{first} to {last} (UTC)"),
         (f"{title}: parameters", "; ".join(parameters)),
     ]
+
+
+def _parameter(name: str, values: Counter[str], calls: int) -> str:
+    text = f"{name} = {' or '.join(list(values)[:4])}"
+    if len(values) > 4:
+        text += " and others"
+    if values.total() < calls:
+        text += f" (in {values.total():,} of {calls:,} calls)"
+    return text
 
 
 def as_markdown(sections: list[Section]) -> str:

@@ -37,11 +37,12 @@ function answerTable(part, persona) {
   const isFemale = (["male", "female"].includes(persona.attributes.sex) ? persona.attributes.sex : part.unknownSex) === "female";
   const heads = ["item", "wording", ...persona.answers.map((_, repeat) => (part.repeats > 1 ? `${repeat + 1}` : "answer"))];
   if (persona.texts) heads.push("words of repeat 1");
-  const rows = part.items.map(([id, text, femaleText, labels], place) => {
+  const rows = part.items.map(([id, text, femaleText, options], place) => {
+    const labels = new Map(options);
     const answers = persona.answers.map((repeat) => {
       const value = repeat[place];
-      if (value < 0) return element("td", { className: "missing" }, run.reasons[-value]);
-      return element("td", { title: labels[value - 1] ?? "" }, value ? `${value}` : "text");
+      if (typeof value === "string") return element("td", { className: "missing" }, value);
+      return element("td", { title: labels.get(value) ?? "" }, `${value ?? "text"}`);
     });
     const words = persona.texts ? [element("td", { className: "long" }, persona.texts[place] ?? "")] : [];
     const wording = element("td", { className: "long" }, (isFemale && femaleText) || text);
@@ -52,7 +53,7 @@ function answerTable(part, persona) {
 }
 
 function aboutAnswers(part, persona) {
-  const scales = new Set(part.items.map((item) => item[3].map((label, place) => `${place + 1} = ${label}`).join("; ")));
+  const scales = new Set(part.items.map((item) => item[3].map(([code, label]) => `${code} = ${label}`).join("; ")));
   const options = scales.size === 1 ? [...scales][0] : "Point at an answer to see its label";
   const shown = persona.answers.length;
   const repeats = shown < part.repeats ? ` The first ${shown} of ${count(part.repeats)} repeats are shown.` : "";

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +13,11 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from agentsim.analysis import Analysis, NotApplicable, Snapshot, analyses
+from agentsim.analysis import Analysis, NotApplicable, Result, Snapshot, analyses
 from agentsim.analysis.drawing import data_uri
 from agentsim.analysis.measures.pairing import profile_words
 from agentsim.analysis.measures.traits import planted_caveat
+from agentsim.analysis.registry import BUILT_IN
 from agentsim.analysis.result import without_blank_columns
 from agentsim.errors import AgentsimError, InputError, listing, unknown
 from agentsim.report.browser import browser_data
@@ -29,22 +29,6 @@ from agentsim.util.text import cell
 
 log = logging.getLogger(__name__)
 
-_ORDER = (
-    "fidelity",
-    "adherence",
-    "pci",
-    "reliability",
-    "stability",
-    "identifiability",
-    "cfa",
-    "recovery",
-    "robustness",
-    "curves",
-    "scaling",
-    "rectify",
-    "profile",
-    "frequencies",
-)
 # A longer table shows only its start, and says so.
 _MOST_ROWS, _ROWS_OF_A_LONG_TABLE = 2_000, 100
 _MOST_FIGURES = 12
@@ -76,7 +60,7 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]], basis: str) ->
         run, status = Snapshot.of(store, path), status_of(store)
         methods, browser = methods_of(store, status), browser_data(run.whole, store)
     run.select(None, None, basis)  # a basis that the run lacks is refused once, and not by each analysis
-    names = sorted(known, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
+    names = [name for name in dict.fromkeys([*BUILT_IN, *known]) if name in known]
     chapters = []
     for name in names:
         common = {"basis": basis} if known[name].needs.repeats < 2 else {}
@@ -91,7 +75,7 @@ def page_of(path: Path, options: Mapping[str, Mapping[str, Any]], basis: str) ->
     )
     return environment.from_string(template).render(
         title=path.name,
-        is_imported=all(part.condition.imported_from for part in run.whole),
+        is_imported=status.is_imported,
         status=status,
         answered=sum(tally.answered for tally in status.tallies),
         expected=sum(tally.expected - tally.missing["not_shown"] for tally in status.tallies),
@@ -122,30 +106,21 @@ def _chapter(analysis: Analysis, run: Snapshot, options: Mapping[str, Any]) -> _
         log.warning("The analysis %s failed: %s", analysis.name, failure)
         return _Chapter(analysis, failure=failure)
     return _Chapter(
-        analysis,
-        _by_verdict(result.lead, run),
-        result.findings,
-        figures,
-        len(result.figures) - len(figures),
-        tables,
+        analysis, _by_verdict(result), result.findings, figures, len(result.figures) - len(figures), tables
     )
 
 
-def _by_verdict(lead: list[str], run: Snapshot) -> list[tuple[str, list[str]]]:
-    """The first finding with each verdict, which is its opening, and the other conditions that have it."""
-    labels = {
-        label for p in run.whole for label in (run.label(p), f"{p.instrument.name}: {p.condition.name}")
-    }
-    labels |= {part.condition.name for part in run.whole}
-    verdicts: dict[str, tuple[str, list[str]]] = {}
-    for finding in lead:
-        label = max((label for label in labels if finding.startswith(f"{label}: ")), key=len, default="")
-        verdict = re.split(r"[:.] ", finding.removeprefix(f"{label}: "))[0] if label else finding
-        if verdict in verdicts:
-            verdicts[verdict][1].append(label)
+def _by_verdict(result: Result) -> list[tuple[str, list[str]]]:
+    """The lead's first sentence with each answer, and the other conditions that have that answer."""
+    verdicts = {str(verdict): verdict for verdict in result.verdicts if verdict.label}
+    groups: dict[str, tuple[str, list[str]]] = {}
+    for sentence in result.lead:
+        verdict = verdicts.get(sentence)
+        if verdict and verdict.answer in groups:
+            groups[verdict.answer][1].append(str(verdict.label))
         else:
-            verdicts[verdict] = finding, []
-    return list(verdicts.values())
+            groups[verdict.answer if verdict else sentence] = sentence, []
+    return list(groups.values())
 
 
 def _constant(run: Snapshot) -> list[str]:
@@ -182,12 +157,12 @@ def _conditions(run: Snapshot, status: Status) -> pd.DataFrame:
             "personas": tally.personas,
             "repeats": tally.repeats,
         }
-        row |= {"profile words": round(profile_words(part)), "prompt": condition.prompt.name}
-        if not condition.imported_from:
-            row |= {"model": condition.backend.model, "temperature": condition.backend.temperature}
-            row |= condition.asking.model_dump(
-                include={"method", "items_per_request", "option_order", "item_order"}
-            )
+        row["profile words"] = round(profile_words(part))
+        if simulated := part.simulated:
+            row |= {"prompt": simulated.template.name, "model": simulated.model.name}
+            row["temperature"] = simulated.model.settings.get("temperature")
+            for name in ("method", "items_per_request", "option_order", "item_order"):
+                row[name] = getattr(simulated.asking, name)
         rows.append(
             row
             | {

@@ -1,6 +1,7 @@
 """A run's tables as DataFrames, in chunks so that large runs can be streamed."""
 
 import json
+import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -9,18 +10,20 @@ import numpy as np
 import pandas as pd
 
 from agentsim.errors import unknown
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Condition, Simulated
 from agentsim.model.persona import Persona
 from agentsim.personas.rows import OWN_COLUMNS
-from agentsim.results.responses import REASONS, Responses, conditions_of, in_chunks
+from agentsim.results.loading import in_chunks
+from agentsim.results.responses import REASONS, Responses
 from agentsim.store.reader import Reader
 
 TABLES = ("answers", "scores", "personas", "probabilities", "sheets", "replies")
+_ROWS_IN_A_CHUNK = 20_000
 
 
 def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
     """Every chunk has the same columns."""
-    conditions = conditions_of(store)
+    conditions = store.conditions()
     instruments = [instrument for condition in conditions for instrument in condition.instruments]
     parts = (part for c in conditions for i in c.instruments for part in in_chunks(store, c, i))
     match table:
@@ -37,14 +40,16 @@ def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
         case "sheets":
             return _sheets(store, conditions)
         case "replies":
-            return pd.read_sql(
-                "SELECT s.id AS sample, persona, purpose, repeat, attempt, text, finish,"
-                " resolved_model AS model, parameters, datetime(time, 'unixepoch') AS time"
-                " FROM samples s JOIN calls ON calls.id = s.call ORDER BY s.id",
-                store.db,
-                chunksize=20_000,
-            )
+            return _in_frames(store.reply_rows())
     raise unknown("table", table, TABLES)
+
+
+def _in_frames(rows: sqlite3.Cursor) -> Iterator[pd.DataFrame]:
+    """At least one frame, so that a table with no rows still has its columns."""
+    columns = [column for column, *_ in rows.description]
+    yield pd.DataFrame(rows.fetchmany(_ROWS_IN_A_CHUNK), columns=columns)
+    while chunk := rows.fetchmany(_ROWS_IN_A_CHUNK):
+        yield pd.DataFrame(chunk, columns=columns)
 
 
 def _words(words: Sequence[str | None], places: Any) -> Any:
@@ -76,11 +81,13 @@ def _repeats(part: Responses) -> range:
 
 def extra_columns(conditions: Sequence[Condition]) -> set[str]:
     """The columns of answers that only some studies need."""
-    kinds = {item.kind for condition in conditions for one in condition.instruments for item in one.items}
+    items = [
+        item for condition in conditions for one in condition.instruments for item in one.in_columns().items
+    ]
     needs = {
-        "reason": any(c.asking.reason for c in conditions),
-        "label": "choice" in kinds,
-        "text": "text" in kinds,
+        "reason": any(isinstance(one, Simulated) and one.asking.reason for one in conditions),
+        "label": any(item.has_options and not item.is_scored for item in items),
+        "text": any(item.is_open for item in items),
     }
     return {name for name, is_needed in needs.items() if is_needed}
 
@@ -100,9 +107,8 @@ def answers_of(part: Responses, extras: set[str]) -> pd.DataFrame:
             for item in items
             for label in ("", *part.instrument.labels_of(item), *[""] * width)[:width]
         ]
-        options = np.where(part.values % 1 == 0, part.values, 0).astype(int)
-        columns["label"] = _words(labels, (width * np.arange(len(items)) + options).ravel())
-    is_open = np.array([item.kind == "text" for item in items])
+        columns["label"] = _words(labels, (width * np.arange(len(items)) + part.places).ravel())
+    is_open = np.array([item.is_open for item in items])
     texts = np.full(part.values.shape, None) if part.texts is None and extras else part.texts
     for name, applies in (("reason", ~is_open), ("text", is_open)):
         if name in extras:
@@ -132,7 +138,9 @@ def _probabilities(part: Responses) -> pd.DataFrame:
         raw = np.empty((len(part.personas), len(items), 0))
     mass = np.broadcast_to(raw.sum(axis=-1, keepdims=True), raw.shape)
     columns = {"probability": raw / np.maximum(mass, 1e-300), "valid_mass": mass}
-    frame = _long(part, {"item": items, "option": range(1, raw.shape[-1] + 1)}, columns)
+    frame = _long(part, {"item": items, "option": range(raw.shape[-1])}, columns)
+    codes = np.nan_to_num(part.codes[:, : raw.shape[-1]]).astype(int)
+    frame["option"] = np.broadcast_to(codes, raw.shape).ravel()
     counts = [len(part.instrument.labels_of(item)) for item in part.instrument.items]
     exists = np.arange(raw.shape[-1]) < np.array(counts)[:, None]
     return frame[(exists & ~np.isnan(raw)).ravel()]
@@ -182,11 +190,7 @@ def _personas(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFra
 
 def _sheets(store: Reader, conditions: list[Condition]) -> Iterator[pd.DataFrame]:
     ids = {(c.name, one.name): [item.id for item in one.items] for c in conditions for one in c.instruments}
-    query = (
-        "SELECT condition, persona, instrument, repeat, sheet + 1 AS sheet, attempt, "
-        "sample, items, options FROM readings WHERE sample NOT NULL"
-    )
-    for chunk in pd.read_sql(query, store.db, chunksize=20_000):
+    for chunk in _in_frames(store.sheet_rows()):
         shown = zip(chunk.condition, chunk.instrument, chunk["items"], strict=True)
         names = [
             json.dumps([ids[c, i][place] for place in json.loads(items)], ensure_ascii=False)

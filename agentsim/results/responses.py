@@ -1,38 +1,34 @@
 """The answers of one condition to one instrument, as arrays."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.asking.form import tempered
+from agentsim.asking.methods import Drawn, method_of, tempered
 from agentsim.model.answers import Missing
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Condition, Simulated
 from agentsim.model.instrument import Instrument
 from agentsim.model.persona import Persona
-from agentsim.model.records import OPEN_ANSWER
 from agentsim.model.scoring import Scores, score
-from agentsim.store.reader import Member, Reader, shown_of
 
 # In `Responses.missing`, 0 is an answer and any other code is a place in this list.
 REASONS: list[str | None] = [None, *(reason.value for reason in Missing)]
 _ARRAYS = ("values", "missing", "attempt", "sample", "texts", "positions", "probabilities")
-_ANSWERS_IN_A_CHUNK = 200_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Responses:
     """Arrays have the shape (personas, repeats, items).
 
-    `values` are options before reverse keying, and NaN where missing. `attempt` and `sample` say
-    where each came from (0 where nothing did). `positions` are the places of the chosen options in
-    the list as shown, where that was not the usual one. `probabilities` is (personas, items, options),
-    untempered and in the instrument's order, where the method gave any.
+    `values` are the options' codes before reverse keying, and NaN where missing. `attempt` and `sample` say
+    where each came from (0 where nothing did). `texts` holds open answers, and the reasons given for others.
+    `positions` are the places of the chosen options in the list as shown, where that was not the usual one.
+    `probabilities` is (personas, items, options), untempered and in the instrument's order, where the
+    method gave any. An item whose answer has several parts appears in `instrument` as its columns.
     """
 
     condition: Condition
@@ -47,6 +43,16 @@ class Responses:
     probabilities: NDArray[np.float64] | None
     is_expected: bool = False
 
+    @property
+    def simulated(self) -> Simulated | None:
+        """The condition, unless its answers were imported."""
+        return self.condition if isinstance(self.condition, Simulated) else None
+
+    @property
+    def seed(self) -> int:
+        """For an analysis's random draws. A study's own may be negative, which numpy refuses."""
+        return self.condition.seed % 2**64
+
     @cached_property
     def scores(self) -> Scores:
         return score(self.instrument, self.values, [(p.sex, p.age) for p in self.personas])
@@ -58,16 +64,28 @@ class Responses:
         return np.asarray(np.nansum(self.values, axis=1) / np.where(counts, counts, np.nan))
 
     @cached_property
+    def codes(self) -> NDArray[np.float64]:
+        """Each option's code: (items, options), and NaN past an item's last."""
+        codes = np.full((len(self.instrument.items), self.instrument.most_options), np.nan)
+        for row, item in zip(codes, self.instrument.items, strict=True):
+            own = self.instrument.codes_of(item)
+            row[: len(own)] = own
+        return codes
+
+    @cached_property
+    def places(self) -> NDArray[np.int8]:
+        """Where each chosen option stands in its item's list, from 1. A gap or an average is at 0."""
+        places = np.zeros(self.values.shape, np.int8)
+        for place, codes in enumerate(self.codes.T, 1):
+            places[self.values == codes] = place
+        return places
+
+    @cached_property
     def shares(self) -> NDArray[np.float64]:
         """Each persona's share of its repeats on each option: (personas, items, options)."""
         if self.is_expected:
-            return np.where(
-                self.missing[:, 0, :, None] == 0,
-                tempered(self.probabilities, self.condition.draw_temperature),
-                np.nan,
-            )
-        options = np.arange(1, self.instrument.most_options + 1)
-        counts = (self.values[..., None] == options).sum(axis=1)
+            return np.where(self.missing[:, 0, :, None] == 0, self._chances(), np.nan)
+        counts = (self.values[..., None] == self.codes).sum(axis=1)
         # An averaged answer is on no option.
         answered = (~np.isnan(self.values)).sum(axis=1)[..., None]
         is_whole = (counts.sum(axis=-1, keepdims=True) == answered).all(axis=0)
@@ -86,133 +104,43 @@ class Responses:
 
     def ratings(self) -> Self | None:
         """Just the items whose options are ordered, if there are any."""
-        places = [place for place, item in enumerate(self.instrument.items) if item.kind == "rating"]
-        if len(places) in (0, len(self.instrument.items)):
+        items = self.instrument.items
+        places = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
+        if len(places) in (0, len(items)):
             return self if places else None
-        instrument = self.instrument.model_copy(
-            update={"items": tuple(self.instrument.items[p] for p in places)}
-        )
-        arrays = {
-            name: own.take(places, axis=1 if name == "probabilities" else 2)
-            for name in _ARRAYS
-            if (own := getattr(self, name)) is not None
-        }
+        instrument = self.instrument.with_items([items[place] for place in places])
+        arrays = {name: own[..., places] for name in _ARRAYS[:-1] if (own := getattr(self, name)) is not None}
+        if self.probabilities is not None:
+            arrays["probabilities"] = self.probabilities[:, places, : instrument.most_options]
         return replace(self, instrument=instrument, **arrays)
 
     def expected(self) -> Self:
         """One repeat of expected values at the condition's temperature, where there are probabilities."""
         if self.probabilities is None:
             return self
-        chances = tempered(self.probabilities, self.condition.draw_temperature)
         missing = self.missing.min(axis=1, keepdims=True)
-        values = np.where(missing == 0, (chances @ np.arange(1.0, chances.shape[-1] + 1))[:, None], np.nan)
+        means = (self._chances() * np.nan_to_num(self.codes)).sum(axis=-1)
         return replace(
             self,
-            values=values,
+            values=np.where(missing == 0, means[:, None], np.nan),
             missing=missing,
             attempt=self.attempt[:, :1],
             sample=self.sample[:, :1],
             texts=None,
-            positions=self.values if self.positions is None else self.positions,
+            positions=self.shown_places(),
             is_expected=True,
         )
 
+    def shown_places(self) -> NDArray[np.float64]:
+        """Where each chosen option stood in the list as it was shown, from 1."""
+        return np.where(self.places, self.places, np.nan) if self.positions is None else self.positions
 
-def conditions_of(store: Reader) -> list[Condition]:
-    return [Condition(**definition) for definition in store.definitions().values()]
+    def _chances(self) -> NDArray[np.float64]:
+        assert self.simulated
+        method = method_of(self.simulated)
+        assert isinstance(method, Drawn)
+        return np.asarray(tempered(self.probabilities, method.temperature(self.simulated)))
 
-
-def chunk_size(answers_each: int) -> int:
-    return max(1, min(2_000, _ANSWERS_IN_A_CHUNK // answers_each))
-
-
-def in_chunks(store: Reader, condition: Condition, instrument: Instrument) -> Iterator[Responses]:
-    """The responses a few personas at a time, so that memory does not grow with the run."""
-    members = store.members(condition.name)
-    size = chunk_size(condition.repeats * len(instrument.items))
-    while chunk := list(islice(members, size)):
-        yield responses_of(store, condition, instrument, chunk)
-
-
-def responses_of(
-    store: Reader, condition: Condition, instrument: Instrument, members: Sequence[Member]
-) -> Responses:
-    shape = len(members), condition.repeats, len(instrument.items)
-    rowids = np.array([member.position for member in members])
-    where = condition.name, instrument.name, members[0].position, members[-1].position
-    # Until the end, a missing answer is the negative of its code.
-    values = np.full(
-        shape, -float(REASONS.index(Missing.SKIPPED if condition.imported_from else Missing.NOT_ASKED))
-    )
-    values[[member.problem is not None for member in members]] = -REASONS.index(Missing.NO_PROFILE)
-    attempt, sample = np.zeros(shape, np.int16), np.zeros(shape, np.int32)
-    texts = positions = probabilities = None
-
-    if rows := store.reading_rows(*where):
-        rowid, repeat, attempts, samples, items, options, answers, words = zip(*rows, strict=True)
-        sizes = [text.count(",") + 1 for text in items]
-        start = (np.searchsorted(rowids, rowid) * shape[1] + np.array(repeat) - 1) * shape[2]
-        cells = np.repeat(start, sizes) + _sheets(items)
-        given, tries = _numbers(answers), np.repeat(attempts, sizes)
-        chosen = _best(cells, given, tries)
-
-        def put(array: Any, entries: Any) -> Any:
-            array.reshape(-1)[cells[chosen]] = entries[chosen]
-            return array
-
-        put(values, given)
-        put(attempt, tries)
-        put(sample, np.repeat(samples, sizes))
-        if any(words):
-            each = (json.loads(text) if text else [None] * n for text, n in zip(words, sizes, strict=True))
-            texts = put(
-                np.full(shape, None, dtype=object), np.array([t for row in each for t in row], dtype=object)
-            )
-        if any(options):
-            orders = (
-                shown.order(n) for shown in map(shown_of, items, options) for n in range(len(shown.items))
-            )
-            places = [
-                own.index(v) + 1 if own and v > 0 else np.nan
-                for own, v in zip(orders, given.tolist(), strict=True)
-            ]
-            positions = put(np.full(shape, np.nan), np.array(places))
-
-    missing = np.where(values < 0, -values, 0).astype(np.uint8)
-    values[values <= OPEN_ANSWER] = np.nan
-    if condition.asking.method != "choice":
-        probabilities = np.full((shape[0], shape[2], instrument.most_options), np.nan)
-        for own_rowid, shown, chances in store.scored_rows(*where):
-            persona = probabilities[np.searchsorted(rowids, own_rowid)]
-            for number, (item, row) in enumerate(zip(shown.items, chances, strict=True)):
-                if row:
-                    persona[item] = 0
-                    persona[item, np.array(shown.order(number) or range(1, len(row) + 1)) - 1] = row
-    personas = [member.persona for member in members]
-    return Responses(
-        condition, instrument, personas, values, missing, attempt, sample, texts, positions, probabilities
-    )
-
-
-def _sheets(items: Sequence[str]) -> NDArray[np.intp]:
-    """The sheets' items end to end. Most sheets are alike, so each is parsed once."""
-    parsed = {text: np.array(json.loads(text), dtype=np.intp) for text in set(items)}
-    return np.concatenate([parsed[text] for text in items])
-
-
-def _numbers(arrays: Sequence[str]) -> NDArray[np.float64]:
-    """JSON arrays end to end, with each reason for a missing answer as the negative of its code."""
-    text = ",".join(arrays).replace("[", "").replace("]", "")
-    if '"' in text:
-        for code, reason in enumerate(REASONS):
-            text = text.replace(f'"{reason}"', str(-code))
-    return np.fromstring(text, dtype=np.float64 if "." in text else np.int32, sep=",").astype(float)
-
-
-def _best(cells: NDArray[np.intp], given: NDArray[np.float64], tries: NDArray[np.int64]) -> Any:
-    """For each cell, the first attempt that gave an answer, or else the last attempt."""
-    if tries.max() == 1:
-        return slice(None)
-    rank = np.where(given >= 0, tries, 2 * tries.max() + 1 - tries)
-    order = np.lexsort((rank, cells))
-    return order[np.diff(cells[order], prepend=-1) > 0]
+    def __repr__(self) -> str:
+        sizes = "{:,} personas, {:,} repeats, {:,} items".format(*self.values.shape)
+        return f"<Responses of {self.condition.name} to {self.instrument.name}: {sizes}>"

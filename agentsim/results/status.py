@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from agentsim.asking.methods import method_of
 from agentsim.model.answers import Missing
-from agentsim.results.responses import REASONS, Responses, conditions_of, in_chunks
+from agentsim.model.condition import Simulated
+from agentsim.results.loading import in_chunks
+from agentsim.results.responses import REASONS, Responses
 from agentsim.store.reader import Reader, Spending
 from agentsim.util.text import aligned, dollars
 
@@ -16,7 +19,10 @@ _ANSWERS_TO_JUDGE_REPEATS = 10
 
 @dataclass
 class Tally:
-    """The counts of one condition and instrument. `missing` includes what is not yet asked."""
+    """The counts of one condition and instrument.
+
+    `missing` includes what was never asked, and `pending` is the part of that which the study still asks for.
+    """
 
     condition: str
     instrument: str
@@ -25,13 +31,16 @@ class Tally:
     personas: int = 0
     answered: int = 0
     asked_again: int = 0
+    pending: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     repeated_items: int = 0
     varying_items: int = 0
     scored: int = 0
     valid_mass: float = 0
 
-    def add(self, part: Responses) -> None:
+    def add(self, part: Responses, wanted_repeats: int, retired: set[str]) -> None:
+        wanted = part.missing[[persona.id not in retired for persona in part.personas], :wanted_repeats]
+        self.pending += int((wanted == REASONS.index(Missing.NOT_ASKED)).sum())
         counts = np.bincount(part.missing.ravel())
         self.personas += len(part.personas)
         self.answered += int(counts[0])
@@ -64,11 +73,12 @@ class Status:
     models: list[str]
     terms: dict[str, str]
     unwritten: dict[tuple[str, str], int]
+    is_imported: bool
 
     @property
     def complete(self) -> bool:
-        """Whether everything has been asked. Some answers may still be missing."""
-        return not any(tally.unasked for tally in self.tallies)
+        """Whether all that the study asks for has been asked. Some answers may still be missing."""
+        return not any(tally.pending for tally in self.tallies)
 
     def __str__(self) -> str:
         rows = [("condition", "instrument", "personas", "repeats", "answered", "asked again", "missing")]
@@ -104,7 +114,7 @@ class Status:
 
     def _spending(self) -> list[str]:
         if not self.spending.calls:
-            return ["No model has been called."]
+            return ["The answers were imported." if self.is_imported else "No model has been called."]
         return [f"Model: {', '.join(self.models) or 'not reported'}", self.usage]
 
     def _remarks(self) -> list[str]:
@@ -123,26 +133,34 @@ class Status:
                     f"Warning: {where}: all repeats are identical, so they say nothing about "
                     "stability. Check the temperature, and any cache in front of the model."
                 )
+        if dropped := sum(tally.unasked - tally.pending for tally in self.tallies):
+            remarks.append(f"{dropped:,} answers are not_asked because the study no longer asks for them.")
         if not self.complete:
             remarks.append("The run is unfinished. Run the study again to resume it.")
         elif self.spending.calls and (
             self.unwritten
-            or any(t.missing.keys() - {Missing.NOT_SHOWN} and not t.is_final for t in self.tallies)
+            or any(
+                t.missing.keys() - {Missing.NOT_SHOWN, Missing.NOT_ASKED} and not t.is_final
+                for t in self.tallies
+            )
         ):
             remarks.append("To ask again for what is missing, run the study with --retry-missing.")
         return remarks
 
 
 def status_of(store: Reader) -> Status:
-    tallies, terms = [], {}
-    for condition in conditions_of(store):
-        for instrument in condition.instruments if next(store.members(condition.name), None) else ():
-            tallies.append(
-                Tally(condition.name, instrument.name, condition.repeats, condition.scores_in_process)
-            )
+    tallies, terms, conditions = [], {}, store.conditions()
+    for condition in conditions:
+        if not next(store.members(condition.name), None):
+            continue
+        wanted, retired = store.wanted(condition.name), store.retired(condition.name)
+        is_final = not isinstance(condition, Simulated) or not method_of(condition).reads_text
+        for instrument in condition.instruments:
+            tallies.append(Tally(condition.name, instrument.name, condition.repeats, is_final))
             for part in in_chunks(store, condition, instrument):
-                tallies[-1].add(part)
+                tallies[-1].add(part, wanted.get(instrument.name, 0), retired)
             if instrument.terms:
                 terms[instrument.name] = instrument.terms
     models = list(dict.fromkeys(store.resolved_models().values()))
-    return Status(tallies, store.spending(), models, terms, store.profile_problems())
+    is_imported = not any(isinstance(condition, Simulated) for condition in conditions)
+    return Status(tallies, store.spending(), models, terms, store.profile_problems(), is_imported)

@@ -125,15 +125,11 @@ class Solver:
             is_free = self._may_move.copy()
             is_free[self._markers(point.loadings)] = False
             free = is_free.nonzero()[0]
-            for is_exact in (True, False) if fall < _NEAR or steps > 1 else (False,):
-                gradient, curvature = self._derivatives(point, is_exact)
-                gradient = gradient[free]
-                _, move, failed = dposv(
-                    curvature.take(free, 0).take(free, 1).T, -gradient, lower=True, overwrite_a=True
-                )
-                if not failed:
-                    break
-            fall = -float(gradient @ move)
+            is_exact = fall < _NEAR or steps > 1
+            move, fall, failed = self._newton_step(point, free, is_exact)
+            if failed and is_exact:  # far from the minimum the Hessian may be indefinite
+                is_exact = False
+                move, fall, failed = self._newton_step(point, free, is_exact)
             if failed or fall < _TOLERANCE:
                 # Singular information means that the data do not identify the model.
                 return (None if failed else point), steps
@@ -160,13 +156,21 @@ class Solver:
                 return point, steps
         return None, _MOST_STEPS
 
+    def _newton_step(
+        self, point: Solution, free: NDArray[np.intp], is_exact: bool
+    ) -> tuple[Floats, float, bool]:
+        """The move of the free parameters, twice the fall that it foretells, and whether none was found."""
+        gradient, curvature = self._derivatives(point, is_exact)
+        gradient = gradient[free]
+        _, move, failed = dposv(
+            curvature.take(free, 0).take(free, 1).T, -gradient, lower=True, overwrite_a=True
+        )
+        return move, -float(gradient @ move), bool(failed)
+
     def _derivatives(self, point: Solution, is_exact: bool) -> tuple[Floats, Floats]:
         """The gradient, and the upper triangle of the Hessian or of its expectation.
 
-        With P the precision and G = P - PSP, the full Hessian is tr((P - 2G) dS P dS) + tr(G d2S).
-        Phi absorbs all that lies within the span of the loadings. Split P and G along that span,
-        and what is left are products of matrices of items by items. Tau acts as the residual
-        variance of one more item, the common factor's loadings, which `_basis` appends.
+        docs/cfa-solver.md derives them, under these names.
         """
         items, own, basis, precision = self._items, self._factor_of, self._basis, point.precision
         pattern = self._member * point.loadings[:, None]

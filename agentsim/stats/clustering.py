@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import StandardScaler
 
 from agentsim.stats.inference import Floats, ratio
 
@@ -18,7 +20,10 @@ _JACKKNIFE_GROUPS = 20
 
 
 def adjusted_rand(one: Labels, other: Labels) -> float:
-    """Hubert and Arabie (1985): 1 for the same partition, and 0 on average by chance."""
+    """Hubert and Arabie (1985): 1 for the same partition, and 0 on average by chance.
+
+    scikit-learn's takes 15 times as long, and the tests against chance call this thousands of times.
+    """
 
     def pairs(labels: Labels) -> float:
         counts = np.unique(labels, return_counts=True)[1]
@@ -42,9 +47,7 @@ class Clustering:
     def of(cls, scores: Floats, seed: int) -> Self:
         whole = ~np.isnan(scores).any(axis=2)
         points, persona = scores[whole], np.nonzero(whole)[0]
-        points = np.nan_to_num(
-            ratio(points - points.mean(axis=0), points.std(axis=0) * (np.ptp(points, axis=0) > 0))
-        )
+        points = StandardScaler().fit_transform(points)
         starts = 10 if len(points) * len(scores) < 100_000 else 1
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # identical answers leave clusters empty
@@ -73,7 +76,12 @@ class Clustering:
 
     def components(self) -> tuple[Floats, Floats]:
         """The points on the first two principal components, and the share of variance of each."""
-        spreads, axes = np.linalg.eigh(self.points.T @ self.points)
-        padding = max(0, 2 - len(spreads))
-        first_two = np.pad(self.points @ axes[:, ::-1][:, :2], ((0, 0), (0, padding)))
-        return first_two, np.pad(ratio(spreads[::-1][:2], spreads.sum()), (0, padding))
+        points, shares = np.zeros((len(self.points), 2)), np.zeros(2)
+        if np.ptp(self.points, axis=0).any():
+            count = min(2, self.points.shape[1])
+            fitted = PCA(count).fit(self.points)
+            points[:, :count], shares[:count] = (
+                fitted.transform(self.points),
+                fitted.explained_variance_ratio_,
+            )
+        return points, shares

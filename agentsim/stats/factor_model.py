@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from agentsim.errors import InputError, listing, unknown
+from agentsim.errors import InputError, check_known, listing, unknown
 from agentsim.stats.cfa_solver import Solution, Solver
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.inference import Floats, ratio
@@ -19,7 +19,7 @@ from agentsim.stats.inference import Floats, ratio
 Likelihood = Literal["normal", "wishart"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Cfa:
     """A fit. If it did not converge, its indices are NaN and it has no estimates.
 
@@ -40,13 +40,39 @@ class Cfa:
     def converged(self) -> bool:
         return not math.isnan(self.indices.chi2)
 
-    chi2 = property(lambda self: self.indices.chi2)
-    df = property(lambda self: self.indices.df)
-    cfi = property(lambda self: self.indices.cfi)
-    tli = property(lambda self: self.indices.tli)
-    rmsea = property(lambda self: self.indices.rmsea)
-    rmsea_ci = property(lambda self: self.indices.rmsea_ci)
-    srmr = property(lambda self: self.indices.srmr)
+    @property
+    def chi2(self) -> float:
+        return self.indices.chi2
+
+    @property
+    def df(self) -> int:
+        return self.indices.df
+
+    @property
+    def cfi(self) -> float:
+        return self.indices.cfi
+
+    @property
+    def tli(self) -> float:
+        return self.indices.tli
+
+    @property
+    def rmsea(self) -> float:
+        return self.indices.rmsea
+
+    @property
+    def rmsea_ci(self) -> tuple[float, float]:
+        return self.indices.rmsea_ci
+
+    @property
+    def srmr(self) -> float:
+        return self.indices.srmr
+
+    def __repr__(self) -> str:
+        if not self.converged:
+            return f"<Cfa of {self.n:,} respondents, which did not converge>"
+        fit = f"chi2 {self.chi2:.1f} on {self.df} df, CFI {self.cfi:.3f}, RMSEA {self.rmsea:.3f}"
+        return f"<Cfa of {self.n:,} respondents: {fit}>"
 
 
 def cfa(
@@ -72,8 +98,7 @@ def cfa(
 def numeric_columns(table: pd.DataFrame, names: list[str]) -> Floats:
     # By place, since looking names up in pandas would take a quarter as long as a whole fit.
     places = {name: place for place, name in enumerate(table.columns.tolist())}
-    for name in set(names) - places.keys():
-        raise unknown("column", name, map(str, places))
+    check_known("column", names, places)
     wanted = [places[name] for name in names]
     own, order = (table, wanted) if len(names) == len(places) else (table.iloc[:, wanted], slice(None))
     try:
@@ -139,10 +164,15 @@ class FactorModel:
             )
         self._factor_of: NDArray[np.intp] = np.repeat(np.arange(len(sizes)), sizes)
         self._firsts = np.cumsum([0, *sizes[:-1]])
-        self.common_factor, self._lost = common_factor, int(likelihood == "wishart")
-        self._keys = None if reverse is None else np.array([-1 if i in reverse else 1 for i in self.items])
+        self.common_factor = common_factor
+        self._lost = 1 if likelihood == "wishart" else 0
+        self._keys = None
+        if reverse is not None:
+            self._keys = np.array([-1 if item in reverse else 1 for item in self.items])
         items, count = len(self.items), len(sizes)
-        parameters = 2 * items - count - sizes.count(1) + count * (count + 1) // 2 + common_factor
+        parameters = 2 * items - count - sizes.count(1) + count * (count + 1) // 2
+        if common_factor:
+            parameters += 1
         self.df = items * (items + 1) // 2 - parameters
         if self.df < 0:
             raise InputError(f"{items} items cannot identify a model of {parameters} parameters; add items")

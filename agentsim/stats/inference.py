@@ -23,7 +23,10 @@ def p_at_least(observed: ArrayLike, null: ArrayLike) -> Any:
 
 
 def q_values(p: ArrayLike) -> Floats:
-    """Benjamini and Hochberg's adjusted p-values. NaN is no test."""
+    """Benjamini and Hochberg's adjusted p-values. NaN is no test.
+
+    scipy has these too, but importing `scipy.stats` would nearly double the time of a small analysis.
+    """
     p = np.asarray(p, dtype=float)
     order = np.argsort(p)[: (~np.isnan(p)).sum()]
     scaled = p[order] * len(order) / np.arange(1, len(order) + 1)

@@ -71,7 +71,7 @@ class Graph:
         return np.vstack([self._weights(*block) @ values for block in self._similarities()])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Pci:
     """Arrays of (personas, items). `z` is the centred answer, and `lag` the neighbours' mean `z`."""
 
@@ -93,8 +93,12 @@ class Pci:
     @property
     def quadrants(self) -> NDArray[np.str_]:
         """The sides of the mean that the persona and its neighbours are on; blank if on neither."""
-        names = np.array(["low-low", "low-high", "high-low", "high-high"])
-        return np.where(np.abs(self.local) > 0, names[2 * (self.z > 0) + (self.lag > 0)], "")
+        high = np.where(self.lag > 0, "high-high", "high-low")
+        low = np.where(self.lag > 0, "low-high", "low-low")
+        return np.where(np.abs(self.local) > 0, np.where(self.z > 0, high, low), "")
+
+    def __repr__(self) -> str:
+        return "<Pci of {:,} personas and {:,} items>".format(*self.local.shape)
 
 
 class Deviations:

@@ -26,7 +26,7 @@ def rectified_mean(people: Floats, twins: Floats, others: Floats) -> Rectified:
     """From people's answers, their own twins' answers, and those of further personas."""
     n, everyone = len(people), np.concatenate([twins, others])
     covariance = np.mean((people - people.mean()) * (twins - twins.mean()))
-    spread = everyone.var(ddof=1) * (np.ptp(everyone) > 1e-12)
+    spread = everyone.var(ddof=1) if np.ptp(everyone) > 1e-12 else 0
     weight = float(np.clip(np.nan_to_num(ratio(covariance, (1 + n / len(others)) * spread)), 0, 1))
     errors = people - weight * twins
     estimate = weight * others.mean() + errors.mean()

@@ -1,16 +1,21 @@
 """Opening a run file, and telling it from any other file."""
 
+import shutil
 import sqlite3
+import weakref
+from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 from agentsim.errors import InputError
+from agentsim.store.migrations import FORMAT_VERSION, format_of, migrate
 
-FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"agsm")
 
 
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
-    """A connection to a run of a known format. With `create`, a new or empty file becomes one."""
+    """A connection to a run of this or an earlier format. With `create`, a new or empty file becomes one."""
     if not create and not path.is_file():
         raise InputError(f"there is no run file {path}; check the path")
     try:
@@ -28,6 +33,35 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     return db
 
 
+def in_current_format(path: Path) -> Path:
+    """The file itself or, for an earlier format, a migrated copy. Reading a run never rewrites it."""
+    with closing(connect(path)) as db:
+        if format_of(db) == FORMAT_VERSION:
+            return path
+    path = path.resolve()
+    states = [file.stat() for file in (path, Path(f"{path}-wal")) if file.exists()]
+    return _migrated_copy(path, tuple((state.st_mtime_ns, state.st_size) for state in states)).path
+
+
+class _Scratch:
+    """A file in a folder of its own, which goes when this object does."""
+
+    def __init__(self) -> None:
+        self.path = Path(mkdtemp(prefix="agentsim-")) / "run.db"
+        weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
+
+
+@lru_cache(maxsize=16)
+def _migrated_copy(path: Path, state: object) -> _Scratch:
+    """Kept for as long as the file's `state` stays, since each method of a `Run` opens it anew."""
+    scratch = _Scratch()
+    with closing(connect(path)) as old, closing(sqlite3.connect(scratch.path)) as copy:
+        old.backup(copy)
+        copy.executescript("PRAGMA trusted_schema = OFF; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        migrate(copy)
+    return scratch
+
+
 def _check(db: sqlite3.Connection, path: Path, create: bool) -> None:
     foreign = InputError(f"{path} is not an agentsim run, or is damaged; name another file")
     try:
@@ -42,8 +76,7 @@ def _check(db: sqlite3.Connection, path: Path, create: bool) -> None:
         db.executescript(f"BEGIN; {schema} {marks} COMMIT;")
     if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
         raise foreign
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
+    if (version := format_of(db)) > FORMAT_VERSION:
         raise InputError(
             f"{path} has run format {version}, and this agentsim reads up to {FORMAT_VERSION}; "
             "upgrade agentsim"

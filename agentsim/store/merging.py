@@ -5,21 +5,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentsim.errors import InputError
+from agentsim.store.format import in_current_format
 from agentsim.store.writer import Writer
 
 # The ids of each source are moved past those that are there already.
 _COPIES = (
     "INSERT INTO collections SELECT * FROM source.collections",
-    "INSERT INTO profiles SELECT id + :profiles, persona, recipe, writer, text FROM source.profiles",
+    "INSERT INTO profiles SELECT id + :profiles, persona, recipe, writer, text, sample + :samples"
+    " FROM source.profiles",
     "INSERT INTO arrivals SELECT condition, persona, attributes, given + :profiles, profile "
     "+ :profiles, problem,"
-    " place FROM source.members ORDER BY rowid",
+    " place, is_retired FROM source.members ORDER BY rowid",
     "INSERT INTO calls SELECT id + :calls, condition, time, model, resolved_model, parameters, samples,"
-    " input_tokens, output_tokens, reasoning_tokens, cached_tokens, estimated, usd FROM source.calls",
+    " input_tokens, output_tokens, reasoning_tokens, cached_tokens, estimated, usd, source FROM source.calls",
     "INSERT INTO samples SELECT id + :samples, persona, key, call + :calls, purpose, repeat, attempt, text,"
     " finish, probabilities, tokens FROM source.samples",
     "INSERT INTO readings SELECT condition, persona, instrument, sheet, repeat, attempt, sample + :samples,"
-    " reader, items, options, answers, texts FROM source.readings",
+    " reader, items, options, answers, reasons FROM source.readings",
+    "INSERT INTO wanted SELECT * FROM source.wanted WHERE true"
+    " ON CONFLICT DO UPDATE SET repeats = max(repeats, excluded.repeats)",
     *(
         f"INSERT OR IGNORE INTO {table} SELECT * FROM source.{table}"
         for table in ("batched", "fetched", "embeddings")
@@ -32,7 +36,7 @@ def copy_runs(store: Writer, sources: Sequence[Path]) -> None:
     db.execute("CREATE TEMP TABLE arrivals AS SELECT * FROM members")
     db.execute("CREATE UNIQUE INDEX temp.arrivals_once ON arrivals (condition, persona)")
     for source in sources:
-        db.execute("ATTACH ? AS source", (f"{source.resolve().as_uri()}?mode=rw",))
+        db.execute("ATTACH ? AS source", (f"{in_current_format(source).resolve().as_uri()}?mode=rw",))
         db.execute("BEGIN")
         ends = {
             name: db.execute(f"SELECT coalesce(max(id), 0) FROM main.{name}").fetchone()[0]

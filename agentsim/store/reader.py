@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentsim.errors import InputError
-from agentsim.model.answers import Missing
+from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import DigitToken, Sample
+from agentsim.model.condition import Condition
 from agentsim.model.persona import Persona
 from agentsim.model.records import Reading, Shown
-from agentsim.store.format import connect
+from agentsim.store.definitions import condition_of
+from agentsim.store.format import connect, in_current_format
 
 
 class Member(NamedTuple):
@@ -51,22 +53,36 @@ class CallGroup(NamedTuple):
 @contextmanager
 def open_reader(path: Path) -> Iterator["Reader"]:
     """A snapshot: what a writer adds meanwhile stays out of sight."""
-    with closing(connect(path)) as db:
-        db.execute("PRAGMA query_only = ON")
-        db.execute("BEGIN")
-        try:
+    try:
+        with closing(connect(in_current_format(path))) as db:
+            db.execute("PRAGMA query_only = ON")
+            db.execute("BEGIN")
             yield Reader(db)
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{path} cannot be read ({error}); restore it from a copy") from error
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path} cannot be read ({error}); restore it from a copy") from error
 
 
 class Reader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
 
-    def definitions(self) -> dict[str, dict[str, Any]]:
+    def names(self) -> list[str]:
+        return [name for (name,) in self.db.execute("SELECT name FROM conditions ORDER BY rowid")]
+
+    def conditions(self) -> list[Condition]:
         rows = self.db.execute("SELECT name, definition FROM conditions ORDER BY rowid")
-        return {name: json.loads(definition) for name, definition in rows}
+        return [condition_of(name, json.loads(definition)) for name, definition in rows]
+
+    def wanted(self, condition: str) -> dict[str, int]:
+        """The repeats that the study last asked for, by instrument."""
+        return dict(
+            self.db.execute("SELECT instrument, repeats FROM wanted WHERE condition = ?", (condition,))
+        )
+
+    def retired(self, condition: str) -> set[str]:
+        """The personas that have replied, and that the study has since dropped."""
+        query = "SELECT persona FROM members WHERE condition = ? AND is_retired"
+        return {persona for (persona,) in self.db.execute(query, (condition,))}
 
     def members(self, condition: str, persona: str | None = None) -> Iterator[Member]:
         """The condition's personas in order, or just the one named."""
@@ -95,9 +111,12 @@ class Reader:
             " FROM members, json_each(attributes) GROUP BY key ORDER BY min(members.rowid * "
             "100000 + json_each.id)"
         )
-        return {
-            name: "text" if is_text else "integer" if is_whole else "real" for name, is_text, is_whole in rows
-        }
+        kinds = {}
+        for name, is_text, is_whole in rows:
+            kinds[name] = "integer" if is_whole else "real"
+            if is_text:
+                kinds[name] = "text"
+        return kinds
 
     def batch_of(self, key: bytes) -> str | None:
         row = self.db.execute("SELECT batch FROM batched WHERE key = ?", (key,)).fetchone()
@@ -116,10 +135,9 @@ class Reader:
         query = "SELECT json_extract(study, '$.shard') FROM collections ORDER BY rowid DESC LIMIT 1"
         return next((shard for (shard,) in self.db.execute(query)), None)
 
-    def reader_version(self) -> str:
-        return str(
-            self.db.execute("SELECT group_concat(DISTINCT reader) FROM readings").fetchone()[0] or "none yet"
-        )
+    def reader_versions(self) -> list[int]:
+        query = "SELECT DISTINCT reader FROM readings WHERE reader > 0 ORDER BY 1"
+        return [version for (version,) in self.db.execute(query)]
 
     def versions(self) -> list[dict[str, str]]:
         return [
@@ -131,9 +149,8 @@ class Reader:
         used = "SELECT s.call FROM readings r JOIN samples s ON s.id = r.sample WHERE r.condition = ?"
         if of_profiles:
             used = (
-                "SELECT s.call FROM members m JOIN profiles p ON p.id = m.profile JOIN samples s"
-                " ON s.persona = m.persona AND s.purpose = 'profile' AND instr(s.text, "
-                "substr(p.text, 1, 100)) WHERE m.condition = ?"
+                "SELECT s.call FROM members m JOIN profiles p ON p.id = m.profile"
+                " JOIN samples s ON s.id = p.sample WHERE m.condition = ?"
             )
         rows = self.db.execute(
             "SELECT resolved_model, json_replace(parameters, '$.seed', 'one for each call'), count(*),"
@@ -146,7 +163,7 @@ class Reader:
 
     def readings(self, condition: str, persona: str, instrument: str) -> list[Reading]:
         rows = self.db.execute(
-            "SELECT sheet, repeat, attempt, sample, items, options, answers, texts FROM readings"
+            "SELECT sheet, repeat, attempt, sample, items, options, answers, reasons FROM readings"
             " WHERE condition = ? AND persona = ? AND instrument = ?",
             (condition, persona, instrument),
         )
@@ -160,17 +177,17 @@ class Reader:
                 attempt,
                 sample,
                 shown_of(items, options),
-                _answers(answers),
-                texts and json.loads(texts),
+                answers_in(answers),
+                reasons and json.loads(reasons),
             )
-            for sheet, repeat, attempt, sample, items, options, answers, texts in rows
+            for sheet, repeat, attempt, sample, items, options, answers, reasons in rows
         ]
 
     def reading_rows(self, condition: str, instrument: str, first: int, last: int) -> list[Any]:
         """Readings of the members between two positions, still as JSON text, for bulk parsing."""
         return self.db.execute(
             "SELECT m.rowid, r.repeat, r.attempt, coalesce(r.sample, 0), r.items, r.options, "
-            "r.answers, r.texts"
+            "r.answers, r.reasons"
             " FROM members m CROSS JOIN readings r ON (r.condition, r.persona) = (m.condition, m.persona)"
             " WHERE m.condition = ? AND r.instrument = ? AND m.rowid BETWEEN ? AND ?",
             (condition, instrument, first, last),
@@ -192,6 +209,14 @@ class Reader:
         """The highest repeat with a reading, by instrument."""
         query = "SELECT instrument, max(repeat) FROM readings WHERE condition = ? GROUP BY 1"
         return dict(self.db.execute(query, (condition,)))
+
+    def has_readings(self, condition: str) -> bool:
+        query = "SELECT 1 FROM readings WHERE condition = ? LIMIT 1"
+        return self.db.execute(query, (condition,)).fetchone() is not None
+
+    def share_samples(self, condition: str, other: str) -> bool:
+        used = "SELECT sample FROM readings WHERE condition = ? AND sample NOT NULL"
+        return self.db.execute(f"{used} INTERSECT {used}", (condition, other)).fetchone() is not None
 
     def has_replied(self, condition: str, persona: str) -> bool:
         """Whether the persona has a reading that is more than a failed request."""
@@ -220,8 +245,8 @@ class Reader:
         row = self.db.execute(
             "SELECT count(*), total(input_tokens), total(output_tokens), total(reasoning_tokens),"
             " total(cached_tokens), total(estimated), total(usd IS NULL), total(usd) FROM calls"
-            " WHERE ?1 IS NULL OR condition = ?1",
-            (condition,),
+            " WHERE :condition IS NULL OR condition = :condition",
+            {"condition": condition},
         ).fetchone()
         return Spending._make([*map(int, row[:-1]), row[-1]])
 
@@ -235,12 +260,31 @@ class Reader:
         return int(tokens) if tokens else None
 
     def resolved_models(self) -> dict[tuple[str, str], str]:
-        """What the provider first reported, by condition and by the model asked for."""
+        """What the provider first reported, by condition and by the source that was asked."""
         rows = self.db.execute(
-            "SELECT condition, model, resolved_model, min(id) FROM calls"
-            " WHERE resolved_model IS NOT NULL GROUP BY condition, model"
+            "SELECT condition, source, resolved_model, min(id) FROM calls"
+            " WHERE resolved_model NOT NULL AND source NOT NULL GROUP BY condition, source ORDER BY 4"
         )
-        return {(condition, model): resolved for condition, model, resolved, _ in rows}
+        return {(condition, source): resolved for condition, source, resolved, _ in rows}
+
+    def reply_rows(self) -> sqlite3.Cursor:
+        """Every sample, with what is known of its call."""
+        return self.db.execute(
+            "SELECT s.id AS sample, persona, purpose, repeat, attempt, text, finish,"
+            " resolved_model AS model, parameters, datetime(time, 'unixepoch') AS time"
+            " FROM samples s JOIN calls ON calls.id = s.call ORDER BY s.id"
+        )
+
+    def sheet_rows(self) -> sqlite3.Cursor:
+        """What each request showed."""
+        return self.db.execute(
+            "SELECT condition, persona, instrument, repeat, sheet + 1 AS sheet, attempt,"
+            " sample, items, options FROM readings WHERE sample NOT NULL"
+        )
+
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self.db.backup(copy)
 
 
 @lru_cache(maxsize=1024)
@@ -248,9 +292,17 @@ def shown_of(items: str, options: str | None) -> Shown:
     return Shown(tuple(json.loads(items)), tuple(map(tuple, json.loads(options or "[]"))))
 
 
-def _answers(text: str) -> list[float | str]:
-    answers: list[float | str] = json.loads(text)
-    return [Missing(a) if isinstance(a, str) else a for a in answers] if '"' in text else answers
+def answers_in(text: str) -> list[Answer]:
+    stored = json.loads(text)
+    return [_answer(one) for one in stored] if '"' in text or "[" in text[1:] else list(stored)
+
+
+def _answer(stored: Any) -> Answer:
+    if isinstance(stored, str):
+        return Missing(stored)
+    if isinstance(stored, dict):
+        return str(stored["text"])
+    return tuple(stored) if isinstance(stored, list) else stored
 
 
 def _sample(text: str, finish: str, probabilities: str | None, tokens: str | None) -> Sample:

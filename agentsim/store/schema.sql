@@ -1,4 +1,4 @@
--- Format 1 of the run file. Columns marked JSON hold JSON text.
+-- Format 2 of the run file. Columns marked JSON hold JSON text.
 
 -- Each time that the study was run or resumed.
 CREATE TABLE collections (
@@ -9,7 +9,15 @@ CREATE TABLE collections (
 
 CREATE TABLE conditions (
     name TEXT NOT NULL UNIQUE,
-    definition TEXT NOT NULL  -- JSON: settings, instruments with their wording, and templates
+    definition TEXT NOT NULL  -- JSON, as in definitions.py: instruments, and how they were asked or imported
+);
+
+-- What the study asked for when it was last run. Answers that it no longer asks for stay in the file.
+CREATE TABLE wanted (
+    condition TEXT NOT NULL,
+    instrument TEXT NOT NULL,
+    repeats INTEGER NOT NULL,
+    PRIMARY KEY (condition, instrument)
 );
 
 CREATE TABLE profiles (
@@ -17,7 +25,8 @@ CREATE TABLE profiles (
     persona TEXT NOT NULL,
     recipe TEXT NOT NULL,
     writer TEXT,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    sample INTEGER REFERENCES samples  -- the reply that it came from, if a model wrote it
 );
 CREATE INDEX profiles_by_persona ON profiles (persona);
 
@@ -30,6 +39,7 @@ CREATE TABLE members (
     profile INTEGER REFERENCES profiles,  -- the one that the respondent sees
     problem TEXT,                         -- why no profile could be written
     place INTEGER,                        -- in a shard, its place in the whole population
+    is_retired INTEGER NOT NULL DEFAULT 0,  -- 1 if it has replied, and the study has since dropped it
     UNIQUE (condition, persona)
 );
 CREATE INDEX members_in_order ON members (condition);
@@ -47,7 +57,8 @@ CREATE TABLE calls (
     reasoning_tokens INTEGER NOT NULL,
     cached_tokens INTEGER NOT NULL,
     estimated INTEGER NOT NULL,  -- 1 where the server reported no usage
-    usd REAL                     -- NULL where the price is unknown
+    usd REAL,                    -- NULL where the price is unknown
+    source TEXT                  -- JSON: the model and its server, without the sampling; NULL for an unused reply
 );
 
 -- Append-only. A reply from another model than the run's is kept, without a key.
@@ -59,7 +70,7 @@ CREATE TABLE samples (
     purpose TEXT NOT NULL,
     repeat INTEGER NOT NULL,
     attempt INTEGER NOT NULL,
-    text TEXT NOT NULL,
+    text TEXT NOT NULL,  -- for a model in this process that was scored, a digest of the prompts
     finish TEXT NOT NULL,
     probabilities TEXT,  -- JSON: a row for each item, in the order shown; derived, unless the model was local
     tokens TEXT          -- JSON: for each digit in the text, its place and the log probabilities of digits there
@@ -75,11 +86,11 @@ CREATE TABLE readings (
     repeat INTEGER NOT NULL,
     attempt INTEGER NOT NULL,
     sample INTEGER REFERENCES samples,
-    reader INTEGER NOT NULL,
+    reader INTEGER NOT NULL,  -- its version, or 0 for imported answers
     items TEXT NOT NULL,    -- JSON: places in the instrument, from 0, in the order shown
     options TEXT,           -- JSON: orders of options, for the sheet or for each item
-    answers TEXT NOT NULL,  -- JSON: for each item an option, 0 for an open answer, or why it is missing
-    texts TEXT,             -- JSON: for each item the words that came with its answer
+    answers TEXT NOT NULL,  -- JSON: for each item a number, a list, {"text": ...}, or why it is missing
+    reasons TEXT,           -- JSON: for each item the reason that was given for its answer
     PRIMARY KEY (condition, persona, instrument, sheet, repeat, attempt)
 ) WITHOUT ROWID;
 

@@ -1,6 +1,5 @@
 """The one writer of a run file."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,16 +10,28 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic_core import to_json
 
 from agentsim.errors import InputError, RunStopped
-from agentsim.model.answers import READER_VERSION
+from agentsim.model.answers import READER_VERSION, Answer
 from agentsim.model.calls import Call, Reply
+from agentsim.model.condition import Condition, Model
 from agentsim.model.persona import Persona
-from agentsim.model.records import Reading, Shown, Written
+from agentsim.model.records import Reading, Shown, WrittenProfile
+from agentsim.store.definitions import definition_of
 from agentsim.store.format import connect
+from agentsim.store.migrations import migrate
 from agentsim.store.reader import Reader
 
-_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str).encode
+_PROFILE = (
+    "SELECT min(id) AS id FROM profiles"
+    " WHERE (persona, recipe, text) = (:persona, :recipe, :text) AND sample IS :sample"
+)
+_ADD_PROFILE = (
+    "INSERT INTO profiles SELECT NULL, :persona, :recipe, :writer, :text, :sample"
+    f" FROM ({_PROFILE}) WHERE id IS NULL"
+)
+_ADD_READING = "REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 @contextmanager
@@ -35,6 +46,7 @@ def open_writer(path: Path) -> Iterator["Writer"]:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA wal_autocheckpoint = 8000")  # each checkpoint waits for the disk
+            migrate(db)
             yield Writer(db)
         except sqlite3.Error as error:
             raise RunStopped(
@@ -75,7 +87,7 @@ class Writer(Reader):
 
     _failure: sqlite3.Error | None = None
 
-    def _write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+    def _write(self, statement: str, rows: Iterable[Any]) -> None:
         # A failure may have rolled back samples, so nothing that refers to them may follow.
         if self._failure:
             raise self._failure
@@ -106,16 +118,29 @@ class Writer(Reader):
     def add_fetched(self, responses: Mapping[str, str]) -> None:
         self._write("INSERT OR IGNORE INTO fetched VALUES (?, ?)", responses.items())
 
-    def define(self, condition: str, definition: Mapping[str, Any]) -> None:
+    def define(self, condition: Condition) -> None:
         self._write(
-            "INSERT INTO conditions VALUES (?1, ?2) ON CONFLICT DO UPDATE SET definition = ?2",
-            [(condition, _json(definition))],
+            "INSERT INTO conditions VALUES (?, ?) ON CONFLICT DO UPDATE SET definition = excluded.definition",
+            [(condition.name, _json(definition_of(condition)))],
+        )
+
+    def want(self, condition: str, repeats: Mapping[str, int]) -> None:
+        """Record what the study now asks for: the repeats of each instrument."""
+        self._write("DELETE FROM wanted WHERE condition = ?", [(condition,)])
+        self._write("INSERT INTO wanted VALUES (?, ?, ?)", [(condition, *own) for own in repeats.items()])
+
+    def retire(self, condition: str, personas: Sequence[str]) -> None:
+        """Record that the study has dropped these personas, and no others."""
+        self._write("UPDATE members SET is_retired = 0 WHERE condition = ? AND is_retired", [(condition,)])
+        self._write(
+            "UPDATE members SET is_retired = 1 WHERE condition = ? AND persona = ?",
+            [(condition, persona) for persona in personas],
         )
 
     def drop_condition(self, condition: str) -> None:
         """Forget what was planned and read. Samples and their cost always stay."""
         self._write("DELETE FROM conditions WHERE name = ?", [(condition,)])
-        for table in ("members", "readings"):
+        for table in ("members", "readings", "wanted"):
             self._write(f"DELETE FROM {table} WHERE condition = ?", [(condition,)])
 
     def drop_members(self, condition: str, personas: Sequence[str]) -> None:
@@ -132,15 +157,25 @@ class Writer(Reader):
         places: Mapping[str, int] | None = None,
     ) -> None:
         """Enrol personas. Unless their profiles are final, they are what a writer starts from."""
-        self._add_profiles((p.id, recipe, None, p.profile) for p in personas if p.profile)
-        place = (places or {}).get
+        rows = [
+            {
+                "condition": condition,
+                "persona": persona.id,
+                "attributes": _json(persona.attributes),
+                "recipe": recipe,
+                "writer": None,
+                "text": persona.profile,
+                "sample": None,
+                "is_final": is_final,
+                "place": (places or {}).get(persona.id),
+            }
+            for persona in personas
+        ]
+        self._write(_ADD_PROFILE, (row for row in rows if row["text"]))
         self._write(
-            "INSERT INTO members SELECT ?1, ?2, ?3, id, CASE WHEN ?6 THEN id END, NULL, ?7 FROM"
-            " (SELECT min(id) AS id FROM profiles WHERE (persona, recipe, text) = (?2, ?4, ?5))",
-            (
-                (condition, p.id, _json(p.attributes), recipe, p.profile, is_final, place(p.id))
-                for p in personas
-            ),
+            "INSERT INTO members SELECT :condition, :persona, :attributes, id,"
+            f" CASE WHEN :is_final THEN id END, NULL, :place, 0 FROM ({_PROFILE})",
+            rows,
         )
 
     def open_batch(self, batch: str, calls: Sequence[Call]) -> None:
@@ -155,27 +190,20 @@ class Writer(Reader):
         self._write("DELETE FROM batched WHERE batch = ?", [(batch,)])
         self.commit()
 
-    def _add_profiles(self, rows: Iterable[Sequence[Any]]) -> None:
-        self._write(
-            "INSERT INTO profiles (persona, recipe, writer, text) SELECT ?1, ?2, ?3, ?4 WHERE NOT"
-            " EXISTS (SELECT 1 FROM profiles WHERE (persona, recipe, text) = (?1, ?2, ?4))",
-            rows,
-        )
-
     def add_reply(
         self,
         condition: str,
         persona: str,
         purpose: str,
-        model: str,
+        model: Model,
         reply: Reply,
         places: Sequence[tuple[bytes | None, int, int]],
     ) -> range:
         """Store a call and its samples, each under its key, repeat and attempt. Gives their ids."""
-        call = (condition, time.time(), model, reply.model, _json(reply.parameters), len(reply.samples))
+        call = (condition, time.time(), model.name, reply.model, _json(reply.parameters), len(reply.samples))
         self._write(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(*call, *reply.usage, reply.usd)],
+            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(*call, *reply.usage, reply.usd, model.source if places[0][0] else None)],
         )
         call_id = self._last_id()
         rows = [
@@ -199,27 +227,46 @@ class Writer(Reader):
         last = self._last_id()
         return range(last - len(rows) + 1, last + 1)
 
-    def add_records(self, records: Sequence[Reading | Written]) -> None:
-        readings = [
-            (*r[:7], READER_VERSION, *_shown_json(r.shown), _json(r.answers), r.texts and _json(r.texts))
-            for r in records
-            if isinstance(r, Reading)
-        ]
-        if readings:
-            self._write("REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", readings)
+    def add_records(self, records: Sequence[Reading | WrittenProfile]) -> None:
+        readings = []
         for record in records:
-            if isinstance(record, Reading):
-                if record.probabilities:
-                    chances = _json(record.probabilities), record.sample
-                    self._write("UPDATE samples SET probabilities = ? WHERE id = ?", [chances])
-            else:
-                condition, persona, recipe, writer, text, problem = record
-                self._add_profiles([(persona, recipe, writer, text)] if text else [])
-                self._write(
-                    "UPDATE members SET problem = ?5, profile = (SELECT min(id) FROM profiles WHERE"
-                    " (persona, recipe, text) = (?2, ?3, ?4)) WHERE (condition, persona) = (?1, ?2)",
-                    [(condition, persona, recipe, text, problem)],
-                )
+            if isinstance(record, WrittenProfile):
+                self._add_written(record)
+                continue
+            readings.append(_reading_row(record, READER_VERSION))
+            if record.probabilities:
+                chances = _json(record.probabilities), record.sample
+                self._write("UPDATE samples SET probabilities = ? WHERE id = ?", [chances])
+        if readings:
+            self._write(_ADD_READING, readings)
+
+    def add_imported(self, readings: Iterable[Reading]) -> None:
+        self._write(_ADD_READING, (_reading_row(reading, 0) for reading in readings))
+
+    def _add_written(self, profile: WrittenProfile) -> None:
+        if profile.text:
+            self._write(_ADD_PROFILE, [profile._asdict()])
+        self._write(
+            f"UPDATE members SET problem = :problem, profile = ({_PROFILE})"
+            " WHERE (condition, persona) = (:condition, :persona)",
+            [profile._asdict()],
+        )
+
+
+def _json(value: object) -> str:
+    return to_json(value, fallback=str).decode()
+
+
+def _reading_row(reading: Reading, reader: int) -> tuple[Any, ...]:
+    reasons = _json(reading.reasons) if reading.reasons else None
+    return *reading[:7], reader, *_shown_json(reading.shown), _answers_json(reading.answers), reasons
+
+
+def _answers_json(answers: Sequence[Answer]) -> str:
+    """A bare string is the reason for a missing answer, so words are wrapped."""
+    if str in map(type, answers):
+        return _json([{"text": answer} if type(answer) is str else answer for answer in answers])
+    return _json(answers)
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from agentsim.backends.presets import as_table
 from agentsim.errors import InputError
 from agentsim.util import limits
 from agentsim.util.settings import Keys
@@ -51,7 +52,7 @@ def _with(table: Keys, path: tuple[str, ...], value: Any) -> Keys:
         return {**table, key: value}
     inner = table.get(key) or {}
     if not isinstance(inner, Mapping):
-        inner = {"profile": inner} if key == "backend" else {"source": "file", "path": inner}
+        inner = as_table(inner) if key == "backend" else {"source": "file", "path": inner}
     return {**table, key: _with(dict(inner), tuple(rest), value)}
 
 
@@ -60,5 +61,5 @@ def _name(value: Any) -> str:
         return str(value.get("model") or value.get("profile") or "+".join(map(str, value.values())) or "none")
     if isinstance(value, bool):
         return str(value).lower()
-    text = str(getattr(value, "name", value))
+    text = str(getattr(value, "name", getattr(value, "__name__", value)))
     return Path(text).stem if text.endswith((".toml", ".j2", ".csv")) else text

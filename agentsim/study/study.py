@@ -1,83 +1,84 @@
 """A study: who answers what, through which model, under which conditions."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from pydantic import Field, PrivateAttr, StrictInt
+from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation, StrictInt
 
+from agentsim.backends.presets import BackendLike
 from agentsim.engine.background import Interrupt, without_blocking
+from agentsim.engine.budget import Budget
 from agentsim.engine.collect import collect
-from agentsim.engine.design import Design, prepare
+from agentsim.engine.continuing import continued
+from agentsim.engine.design import Design, Setup, prepare
 from agentsim.engine.enrolment import kept_responses
 from agentsim.engine.estimate import Plan, estimate
 from agentsim.engine.execution import Execution
 from agentsim.engine.progress import progress_display
-from agentsim.model.condition import Budget, Condition
-from agentsim.personas.wikimedia import Fetched
-from agentsim.run import PathLike, Run
+from agentsim.errors import listing
+from agentsim.personas.fetched import Fetched
+from agentsim.run import Run
 from agentsim.study.grid import expanded
+from agentsim.study.keys import InstrumentsLike, PersonasLike, StudyKeys
 from agentsim.study.resolve import resolve
 from agentsim.util import limits
-from agentsim.util.settings import Settings, read_toml, within
+from agentsim.util.files import PathLike
+from agentsim.util.settings import Keys, Settings, read_toml, within
+from agentsim.util.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ENTRIES_RECORDED = 100
 
 
 class _Layer(Settings):
     """The keys that a study sets, and that each of its conditions may override."""
 
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     seed: StrictInt = 1
-    instrument: Any = None
+    # These three are checked once a condition's own keys have been laid over the study's.
+    instrument: SkipValidation[InstrumentsLike | None] = None
     repeats: StrictInt = Field(1, ge=1, le=limits.REPEATS)
-    personas: Any = None
-    backend: Any = None
-    asking: dict[str, Any] | None = None
+    personas: SkipValidation[PersonasLike | None] = None
+    backend: SkipValidation[BackendLike | None] = None
+    asking: Keys | None = None
     budget: Budget | None = None
 
 
 class Study(_Layer):
     """Takes the keys of a study file.
 
-    `instrument` may also be an `Instrument`, and `personas` a list of `Persona`, a DataFrame or a
-    path. Relative paths count from `folder`.
+    `instrument` may also be an `Instrument`, `personas` a list of `Persona`, a DataFrame or a path, and
+    `backend` a function from a list of messages to the reply's text. Relative paths count from `folder`.
     """
 
     conditions: dict[str, _Layer] = Field(default_factory=dict)
-    grid: dict[str, Any] = Field(default_factory=dict)
+    grid: Keys = Field(default_factory=dict)
     folder: Path = Path()
 
-    _resolved: list[Condition] = PrivateAttr()
+    _resolved: tuple[Keys, list[Setup]] | None = PrivateAttr(None)
 
-    def __init__(self, /, **data: Any) -> None:
-        super().__init__(**data)
-        common = {key: getattr(self, key) for key in _Layer.model_fields}
-        conditions = {name: _given(layer) for name, layer in self.conditions.items()}
-        if self.grid:
-            with within("grid"):
-                conditions = {
-                    name: _given(_Layer(**own)) for name, own in expanded(self.grid, conditions).items()
-                }
-        self._resolved = []
-        for name, own in conditions.items():
-            with within(f"condition {name!r}"):
-                self._resolved.append(resolve(name, common, own, self.folder))
-        if not conditions:
-            self._resolved.append(resolve("default", common, {}, self.folder))
+    def __init__(self, /, **keys: Unpack[StudyKeys]) -> None:
+        Settings.__init__(self, **keys)
+        self._setups()
 
     @classmethod
-    def load(cls, path: PathLike, **defaults: Any) -> Self:
+    def load(cls, path: PathLike, **defaults: Unpack[StudyKeys]) -> Self:
         """Read a study file. `defaults` stand for keys that it leaves out."""
         path = Path(path)
-        data = read_toml(path)
+        keys: Any = {**defaults, **read_toml(path), "folder": path.parent}
         with within(path):
-            return cls(**defaults | data | {"folder": path.parent})
+            return cls(**keys)
 
     def plan(self, run: PathLike | None = None) -> Plan:
         """Requests, tokens, cost and a sample prompt, without a call. With `run`, of what is left."""
-        return estimate(self._design(), None if run is None else Path(run))
+        path = None if run is None else Path(run).expanduser()
+        return estimate(self._design(path, None, to_ask=True), path)
 
     def run(
         self,
@@ -102,13 +103,21 @@ class Study(_Layer):
         Raises:
             RunStopped: Some requests are unanswered. The same call resumes.
         """
-        return self._collect(path, Execution(retry_missing, True, ray, batch, shard), progress, Interrupt())
+        return self._collect(path, Execution(retry_missing, ray, batch, shard), progress, Interrupt())
 
     async def arun(
-        self, path: PathLike | None = None, *, progress: bool | None = None, **options: Any
+        self,
+        path: PathLike | None = None,
+        *,
+        retry_missing: bool = False,
+        progress: bool | None = None,
+        ray: str | bool | None = None,
+        batch: bool = False,
+        shard: str | None = None,
     ) -> Run:
         """`run` for async code. It leaves the caller's event loop free."""
-        return await without_blocking(lambda stop: self._collect(path, Execution(**options), progress, stop))
+        execution = Execution(retry_missing, ray, batch, shard)
+        return await without_blocking(lambda interrupt: self._collect(path, execution, progress, interrupt))
 
     def population(
         self, run: PathLike | None = None, *, retry_missing: bool = False, progress: bool | None = None
@@ -119,43 +128,79 @@ class Study(_Layer):
         """
         if run is not None or self.population_is_costly:
             return self._collect(
-                run, Execution(retry_missing, to_ask=False), progress, Interrupt()
+                run, Execution(retry_missing), progress, Interrupt(), to_ask=False
             ).personas()
         with TemporaryDirectory() as folder:
             return self.population(Path(folder) / "run.db")
 
     @property
     def population_is_costly(self) -> bool:
-        return any(c.writer or c.personas.source == "wikidata" for c in self._resolved)
+        return any(setup.writer or setup.source.fetches for setup in self._setups())
+
+    def _setups(self) -> list[Setup]:
+        """Worked out again if a table was changed in place, so that what runs is what is recorded."""
+        record = _for_the_record(self.given())
+        if self._resolved is None or self._resolved[0] != record:
+            self._resolved = record, self._resolve()
+        return self._resolved[1]
+
+    def _resolve(self) -> list[Setup]:
+        common = {key: getattr(self, key) for key in _Layer.model_fields}
+        conditions = {name: _layer(own).given() for name, own in self.conditions.items()}
+        if self.grid:
+            with within("grid"):
+                conditions = {
+                    name: _layer(own).given() for name, own in expanded(self.grid, conditions).items()
+                }
+        if not conditions:
+            return [resolve("default", common, {}, self.folder)]
+        setups = []
+        for name, own in conditions.items():
+            with within(f"condition {name!r}"):
+                setups.append(resolve(name, common, own, self.folder))
+        return setups
 
     def _collect(
-        self, path: PathLike | None, execution: Execution, progress: bool | None, interrupt: Interrupt
+        self,
+        path: PathLike | None,
+        execution: Execution,
+        progress: bool | None,
+        interrupt: Interrupt,
+        to_ask: bool = True,
     ) -> Run:
         file = Path(mkdtemp(prefix="agentsim-")) / "run.db" if path is None else Path(path).expanduser()
-        with kept_responses(self._resolved, self.folder, file) as fetched:
-            design = self._design(fetched, execution.to_ask)
+        with kept_responses(self._setups(), self.folder, file) as fetched:
+            design = self._design(file, fetched, to_ask)
         with progress_display(progress) as display:
             collect(design, file, execution, display, interrupt)
         return Run(file)
 
-    def _design(self, fetched: Fetched | None = None, to_ask: bool = True) -> Design:
-        given = {key: _plain(getattr(self, key)) for key in self.model_fields_set - {"folder"}}
-        return Design(prepare(self._resolved, self.folder, fetched, to_ask), self.budget, given, self.folder)
+    def _design(self, run: Path | None, fetched: Fetched | None, to_ask: bool) -> Design:
+        arms = prepare(continued(self._setups(), run), self.folder, fetched, to_ask)
+        backends = [backend for arm in arms for backend in (arm.backend, arm.writer) if backend]
+        private = {"folder", "contact", *(key for backend in backends for key in backend.secret_keys())}
+        record = _for_the_record(self.given(), private)
+        return Design(arms, self.budget, record, self.folder, to_ask)
 
     def __repr__(self) -> str:
-        return f"<Study with conditions {', '.join(condition.name for condition in self._resolved)}>"
+        names = [setup.condition.name for setup in self._setups()]
+        return f"<Study with {counted(len(names), 'condition')}: {listing(names)}>"
+
+    __str__ = __repr__
 
 
-def _given(layer: Settings) -> dict[str, Any]:
-    return {key: getattr(layer, key) for key in layer.model_fields_set}
+def _layer(own: _Layer | Keys) -> _Layer:
+    return own if isinstance(own, _Layer) else _Layer(**own)
 
 
-def _plain(value: Any) -> Any:
-    """The study for the record. Personas and instruments are stored whole elsewhere."""
+def _for_the_record(value: Any, private: Collection[str] = ()) -> Any:
+    """The study as JSON, without the `private` keys. Personas and instruments are stored whole elsewhere."""
     if isinstance(value, _Layer | Budget):
-        value = _given(value)
+        value = value.given()
     if isinstance(value, Mapping):
-        return {name: _plain(part) for name, part in value.items() if name != "contact"}
+        return {name: _for_the_record(part, private) for name, part in value.items() if name not in private}
     if isinstance(value, list | tuple):
-        return [_plain(part) for part in value[:100]]
-    return value if isinstance(value, str | int | float | Path | None) else f"<{type(value).__name__}>"
+        return [_for_the_record(part, private) for part in value[:_ENTRIES_RECORDED]]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"

@@ -1,5 +1,6 @@
 """Finding and reading the user's files and the built-in ones."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -7,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agentsim.errors import InputError, unknown
+
+PathLike = str | os.PathLike[str]
 
 
 def data_folder(kind: str) -> Path:

@@ -1,10 +1,11 @@
 """The base of everything that users write, in Python or in TOML."""
 
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -29,11 +30,13 @@ Names = Annotated[list[str], BeforeValidator(_split)]
 class Settings(BaseModel):
     """A frozen model whose faults surface as one `InputError` line."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     def __init__(self, /, **data: Any) -> None:
         try:
-            super().__init__(**data)
+            super().__init__(**{key: _plain_path(value) for key, value in data.items()})
         except ValidationError as error:
             # Pydantic's own text repeats the input, which may hold a pasted credential.
             raise InputError(_first_fault(error)) from None
@@ -51,9 +54,27 @@ class Settings(BaseModel):
     def _unknown_key(cls, key: str) -> InputError:
         return unknown("key", key, cls.model_fields)
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy, in which changes are checked and take effect as if it had been made with them."""
+        copy = super().model_copy(deep=deep)
+        return type(self)(**copy.given() | dict(update)) if update else copy
+
+    def unchecked(self, **changes: Any) -> Self:
+        """A copy with changes that the caller knows to be valid."""
+        return super().model_copy(update=changes)
+
+    def given(self) -> Keys:
+        """The keys that were set, with their values."""
+        return {key: getattr(self, key) for key in type(self).model_fields if key in self.model_fields_set}
+
     def stored(self) -> dict[str, Any]:
         """The settings as JSON values, without those that are unset."""
         return self.model_dump(mode="json", exclude_none=True)
+
+
+def _plain_path(value: Any) -> Any:
+    """Whatever stands for a path, such as a `Run`, as a `Path`."""
+    return Path(value) if isinstance(value, os.PathLike) else value
 
 
 def _first_fault(error: ValidationError) -> str:
@@ -62,7 +83,7 @@ def _first_fault(error: ValidationError) -> str:
     for step in fault["loc"]:
         if isinstance(step, int):
             place += f" {step + 1}"
-        elif "[" not in step and step not in ("str", "int", "float", "bool"):  # a union's branch
+        elif "[" not in step and step not in ("str", "int", "float", "bool"):  # not a union's branch
             place += f".{step}" if place else step
     if fault["type"] == "missing":
         return f"the key {place!r} is missing; add it"

@@ -28,11 +28,19 @@ def cell(value: object, longest: int = 200) -> str:
     if isinstance(value, bool) or type(value).__name__ == "bool":
         return "yes" if value else "no"
     if isinstance(value, float):
-        if value.is_integer() or abs(value) >= 1000:
-            return f"{value:.0f}" if value.is_integer() else f"{value:.1f}"
-        return f"{value:.3f}" if abs(value) >= 0.0005 else f"{value:.1g}" if abs(value) > 1e-9 else "0"
+        return _number(value)
     text = " ".join(str(value).split())
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _number(value: float) -> str:
+    if value.is_integer():
+        return f"{value:.0f}"
+    if abs(value) >= 1000:
+        return f"{value:.1f}"
+    if abs(value) >= 0.0005:
+        return f"{value:.3f}"
+    return f"{value:.1g}" if abs(value) > 1e-9 else "0"
 
 
 def counted(number: int, noun: str) -> str:

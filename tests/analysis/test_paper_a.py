@@ -147,7 +147,7 @@ def test_recovery_credits_profiles_only_where_they_matter(tmp_path):
             .findings[0]
         )
 
-    assert verdict(0, True).startswith("The PCI cohort of 50 fits better because of its profiles")
+    assert verdict(0, True).startswith("The PCI cohort fits better because of its profiles")
     assert not any(verdict(seed, False).startswith("The PCI") for seed in range(1, 5))
 
 

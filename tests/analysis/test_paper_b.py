@@ -431,7 +431,7 @@ def test_robustness_judges_only_conditions_that_keep_their_profiles(db):
         repeated(centres, 2, "reworded", 2, 5, profile=rich),
     )
     result = run.analyze("robustness")
-    assert "against rich" in result.lead[0] and "of 3 scale means" in result.lead[0]
+    assert "Against rich" in result.lead[0] and "of 3 scale means" in result.lead[0]
     assert "to minimal, which has other profiles, the mean shifts on every scale" in result.findings[1]
     assert run.analyze("robustness", reference="minimal").lead[0].startswith("Not tested")
 

@@ -73,6 +73,23 @@ def test_a_built_in_name_cannot_be_taken():
         analysis(name="pci")(average)
 
 
+@pytest.mark.parametrize("decorator", ["", "@analysis"])
+def test_a_package_cannot_replace_a_built_in_analysis(run, tmp_path, decorator):
+    info = tmp_path / "site/agentsim_own-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: agentsim-own\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(
+        "[agentsim.analyses]\nprofile = agentsim_own:profile\nown = agentsim_own\n"
+    )
+    program = f"from agentsim.analysis import *\n{decorator}\ndef profile(run): return Result(['Taken.'])"
+    (tmp_path / "site/agentsim_own.py").write_text(program)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    result = cli("report", run.path, "-o", tmp_path / "page.html", env=environment)
+    assert "'profile' is a built-in analysis" in result.stderr
+    page = (tmp_path / "page.html").read_text()
+    assert "Taken." not in page and "highest mean score" in page
+
+
 @pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
 def test_a_result_is_saved(run, tmp_path, kind, start):
     table, findings, figure = run.analyze("average").save(tmp_path / "out", figures=kind)

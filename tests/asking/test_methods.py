@@ -12,6 +12,7 @@ from simulate import answers_from, factor_instrument, run_of, table_of
 
 from agentsim import InputError, Instrument, Study
 from agentsim.asking.reading.distributions import read_stated
+from agentsim.model.options import Offer
 from agentsim.stats.ppi import rectified_mean
 
 
@@ -64,7 +65,7 @@ def test_a_shift_is_set_against_repeat_noise_and_a_rerun(server, db):
     assert honest.repeat_sd == pytest.approx(math.sqrt(2 / 9 / 12), rel=0.15)
     assert honest.spearman == pytest.approx(honest.spearman_of_a_rerun, abs=0.02) and result.lead[
         0
-    ].startswith("Not wholly: against plain, 1 of 2")
+    ].startswith("Not wholly. Against plain, 1 of 2")
 
 
 def test_a_grid_in_a_study_file_crosses_conditions_and_the_order_is_recorded(server, tmp_path):
@@ -187,7 +188,7 @@ def test_stated_probabilities_are_asked_once_mended_and_mapped_back(server, db):
     ],
 )
 def test_a_stated_distribution_must_be_one(reply, expected):
-    assert read_stated(reply, 1, ("No", "Yes"), False) == [expected]
+    assert read_stated(reply, 1, Offer((1, 2), ("No", "Yes"), (1, 2)), False) == [expected]
 
 
 SURVEY = Instrument(

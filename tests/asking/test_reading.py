@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from server import LABELS
 
-from agentsim.asking.reading import Missing, read_reply
+from agentsim.asking.reading import read_reply
+from agentsim.model.answers import Missing
 
 AGREE = ("Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree")
 ITEMS = ["I have 2 close friends.", "Like me, most people worry.", "I never give up."]

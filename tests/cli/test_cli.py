@@ -82,7 +82,7 @@ def test_list_names_everything_built_in():
         (
             '"openai-compatible"',
             '"openai"',
-            "kind: should be 'litellm', 'openai-compatible', 'local' or 'replay', not 'openai'",
+            "unknown kind of backend 'openai'; choose from litellm, openai-compatible",
         ),
         ("people.csv", "peple.csv", "peple.csv does not exist; check the path"),
         ("test.toml", "tset.toml", "tset.toml does not exist"),

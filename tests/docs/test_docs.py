@@ -15,7 +15,7 @@ from helpers import ROOT
 from server import Server
 
 from agentsim import Instrument, Study
-from agentsim.backends import settings
+from agentsim.backends import presets
 from agentsim.cli import app
 from agentsim.cli.options import with_ray_address
 
@@ -49,13 +49,13 @@ def prepared(tmp_path_factory):
     """The files that the examples speak of, with each backend profile pointed at a loopback server."""
     folder, server = tmp_path_factory.mktemp("docs"), Server()
     server.behave = by_profile
-    profiles = {name: folder / f"{name}.toml" for name in settings.built_in_backends()}
+    profiles = {name: folder / f"{name}.toml" for name in presets.built_in_presets()}
     for path in profiles.values():
         path.write_text(
             f'model = "hosted_vllm/mock"\napi_base = "{server.url}"\nprice = {{input = 1, output = 1}}'
         )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(settings, "built_in_backends", lambda: profiles)
+        patch.setattr(presets, "built_in_presets", lambda: profiles)
         (folder / "study.toml").write_text(
             blocks(ROOT / "docs/studies.md", "toml")[0].replace("n = 100", "n = 60")
         )

@@ -55,7 +55,7 @@ def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monk
         tables = run.analyze("pci", basis=basis, sweep=False).tables
         assert f"| {tables['grounding'].moran_i[0]:.4f} |" in page
         assert f"| {tables['items'].grounded.sum()} of 57 |" in page
-    assert run.analyze("cfa").lead[0].startswith("Hardly: the median item loads")
+    assert run.analyze("cfa").lead[0].startswith("Hardly. The median item loads")
     assert "That did not converge" in " ".join(run.analyze("cfa", basis="expected").findings)
 
 

@@ -88,7 +88,10 @@ def test_in_a_browser(page):
         pytest.skip("there is no Chromium on PATH")
     # In a process of its own, since Playwright keeps an event loop running in this thread.
     result = subprocess.run(
-        [sys.executable, ROOT / "tests/browse.py", browser, page], capture_output=True, text=True, check=True
+        [sys.executable, ROOT / "tests/support/browse.py", browser, page],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     seen = json.loads(result.stdout)
     assert seen["errors"] == [] and seen["requests"] == [page.as_uri()] and seen["title"].startswith("run.db")

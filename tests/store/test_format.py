@@ -62,9 +62,9 @@ def test_format_1_resumes_without_buying_anything_again(old, server):
 
 def test_a_newer_format_is_refused_and_left_alone(old, server):
     with closing(sqlite3.connect(old)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before, refused = old.read_bytes(), cli("status", old)
-    assert refused.returncode == 2 and "has run format 2" in refused.stderr and "upgrade" in refused.stderr
+    assert refused.returncode == 2 and "has run format 3" in refused.stderr and "upgrade" in refused.stderr
     with pytest.raises(agentsim.InputError, match="upgrade agentsim"):
         recorded_study(server, 2).run(old)
     assert old.read_bytes() == before

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
-from agentsim.analysis import Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.evidence import ALPHA, Draws, p_text
+from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.traits import targets
+from agentsim.analysis.options import Permutations
 from agentsim.errors import listing
 from agentsim.stats.inference import Floats, mean, p_at_least, ratio, variance
 
@@ -25,7 +26,7 @@ _SCALES_DRAWN = 10
 @analysis(
     needs=Needs(personas=_FEWEST, scales=True), question="Do the personas follow the traits they were given?"
 )
-def adherence(run: Snapshot, *, permutations: Draws = 999) -> Result:
+def adherence(run: Snapshot, *, permutations: Permutations = 999) -> Result:
     """The correlation of each scale's scores with the personas' attribute target_SCALE."""
 
     def one(part: Responses) -> Result:
@@ -40,7 +41,7 @@ def adherence(run: Snapshot, *, permutations: Draws = 999) -> Result:
         if not (table.personas >= _FEWEST).any():
             raise NotApplicable(f"{_FEWEST} or more personas with both a target and a score")
 
-        rng, observed = np.random.default_rng(part.condition.seed), _mean_r(levels, scores)
+        rng, observed = np.random.default_rng(part.seed), _mean_r(levels, scores)
         shuffled = [_mean_r(rng.permutation(levels), scores) for _ in range(permutations)]
         overall = {
             "personas": len(levels),
@@ -49,7 +50,7 @@ def adherence(run: Snapshot, *, permutations: Draws = 999) -> Result:
             "p": p_at_least(observed, shuffled),
         }
         tables = {"scales": table, "overall": pd.DataFrame([overall])}
-        return Result(_findings(table, overall), tables, {"targets": partial(_draw, table, levels, scores)})
+        return Result(_judge(table, overall), tables, {"targets": partial(_draw, table, levels, scores)})
 
     return run.each(one)
 
@@ -99,21 +100,22 @@ def _of_scale(levels: Floats, sittings: Floats) -> dict[str, Any]:
     }
 
 
-def _findings(table: pd.DataFrame, overall: dict[str, Any]) -> list[str]:
+def _judge(table: pd.DataFrame, overall: dict[str, Any]) -> list[Finding | str]:
     r = overall["mean_r"]
-    if overall["p"] > ALPHA:
-        verdict = "There is no sign that they do"
-    elif r >= _CLOSELY:
-        verdict = "Yes, closely"
-    elif r >= _PARTLY:
-        verdict = "Partly"
-    else:
-        verdict = "Only weakly"
-    findings = [
-        f"{verdict}. The scores of {overall['personas']:,} personas correlate {r:z.2f} with their given "
-        f"levels on average, where 1 is perfect and chance seldom passes {overall['chance_95']:z.2f} "
+    evidence = (
+        f"The scores of {overall['personas']:,} personas correlate {r:z.2f} with their given levels on "
+        f"average, where 1 is perfect and chance seldom passes {overall['chance_95']:z.2f} "
         f"({p_text(overall['p'])})."
-    ]
+    )
+    if overall["p"] > ALPHA:
+        verdict = Finding("fail", "There is no sign that they do", evidence)
+    elif r >= _CLOSELY:
+        verdict = Finding("pass", "Yes, closely", evidence)
+    elif r >= _PARTLY:
+        verdict = Finding("unclear", "Partly", evidence)
+    else:
+        verdict = Finding("fail", "Only weakly", evidence)
+    findings: list[Finding | str] = [verdict]
     weak = table[table.r < _PARTLY].sort_values("r")
     if len(weak) and overall["p"] <= ALPHA:
         names = (f"{name} ({own:z.2f})" for name, own in zip(weak.scale, weak.r, strict=True))

@@ -1,20 +1,19 @@
 """Fidelity: how closely the answers match those of real people."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.baselines import human_part
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.options import Groups, Human
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, mean, ratio
 from agentsim.stats.reliability import pairwise_covariance
-from agentsim.util.settings import Names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,9 +32,9 @@ _MOST_SPLIT = 4_000
 def fidelity(
     run: Snapshot,
     *,
-    human: Path | None = None,
-    by: Names | None = None,
-    splits: Annotated[int, Field(ge=10)] = 40,
+    human: Human = None,
+    by: Groups = None,
+    splits: Annotated[int, Field(ge=10, description="Random halves of the people, for the floor.")] = 40,
 ) -> Result:
     """Distances from a human run by item and subgroup, beside a uniform guess and people's own floor."""
     if human is None:
@@ -45,7 +44,7 @@ def fidelity(
         part, people = part.answering(), human_part(human, part)
         if len(people.personas) < _FEWEST:
             raise NotApplicable(f"{_FEWEST} or more people")
-        if any(np.nanmax(side.values % 1) > 0 for side in (part, people)):
+        if any(((side.places == 0) & ~np.isnan(side.values)).any() for side in (part, people)):
             raise NotApplicable("single answers on both sides, not averaged ones")
         items, overall = _compare(part, people, splits)
         shared = [
@@ -65,7 +64,7 @@ def fidelity(
             if (name, group) in theirs
         ]
         tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": pd.DataFrame(subgroups)}
-        return Result(_findings(tables), tables, {"items": partial(_draw, items)})
+        return Result(_judge(tables), tables, {"items": partial(_draw, items)})
 
     return run.each(one)
 
@@ -79,8 +78,8 @@ class _Sample:
         self.sd = np.sqrt(np.maximum(shares @ options**2 - (shares @ options) ** 2, 0))
 
     @classmethod
-    def of(cls, values: Floats, widest: int) -> "_Sample":
-        sittings = values.reshape(-1, values.shape[2])
+    def of(cls, places: Any, widest: int) -> "_Sample":
+        sittings = np.where(places, places, np.nan).reshape(-1, places.shape[2])
         counts = np.stack([(sittings == option).sum(axis=0) for option in range(1, widest + 1)], axis=1)
         # An item that never varies is related to nothing.
         return cls(
@@ -100,17 +99,17 @@ class _Sample:
 def _compare(part: Responses, people: Responses, splits: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     options = np.array([len(part.instrument.labels_of(item)) for item in part.instrument.items], dtype=float)
     widest, sizes = int(options.max()), (len(part.personas), len(people.personas))
-    human = _Sample.of(people.values, widest)
-    observed = _Sample.of(part.values, widest).against(human, options)
+    human = _Sample.of(people.places, widest)
+    observed = _Sample.of(part.places, widest).against(human, options)
     guess = _Sample((np.arange(widest) < options[:, None]) / options[:, None], np.eye(len(options))).against(
         human, options
     )
 
-    rng, half = np.random.default_rng(part.condition.seed), min(sizes[1], _MOST_SPLIT) // 2
+    rng, half = np.random.default_rng(part.seed), min(sizes[1], _MOST_SPLIT) // 2
     halves = []
     for _ in range(splits):
         rows = rng.permutation(sizes[1])
-        one, other = (_Sample.of(people.values[own], widest) for own in (rows[:half], rows[half : 2 * half]))
+        one, other = (_Sample.of(people.places[own], widest) for own in (rows[:half], rows[half : 2 * half]))
         halves.append(one.against(other, options))
     # Sampling noise goes with the root of 1/n + 1/m, so the halves' is scaled to the sizes at hand.
     scale = np.sqrt((1 / sizes[0] + 1 / sizes[1]) / (2 / half))
@@ -137,19 +136,22 @@ def _compare(part: Responses, people: Responses, splits: int) -> tuple[pd.DataFr
     return pd.DataFrame(items), overall
 
 
-def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
+def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
     row, items, subgroups = tables["overall"].iloc[0], tables["items"], tables["subgroups"]
+    evidence = (
+        f"The mean total variation distance is {row.tvd:.3f}, against {row.tvd_floor:.3f} between samples of "
+        f"people and {row.tvd_uniform:.3f} for a uniform guess. "
+        f"Their SD is {row.sd_ratio:.2f} times people's."
+    )
     if row.tvd <= row.tvd_floor_95:
-        verdict = "are as close to people's as sampling allows"
+        verdict = Finding("pass", "The answers are as close to people's as sampling allows", evidence)
+    elif row.tvd < row.tvd_uniform:
+        verdict = Finding("fail", "The answers differ from people's", evidence)
     else:
-        verdict = "differ from people's" + (
-            ", and are no closer than a uniform guess" if row.tvd >= row.tvd_uniform else ""
-        )
-    findings = [
-        f"The answers {verdict}: the mean total variation distance is {row.tvd:.3f}, against "
-        f"{row.tvd_floor:.3f} between "
-        f"samples of people and {row.tvd_uniform:.3f} for a uniform guess. Their SD is "
-        f"{row.sd_ratio:.2f} times people's.",
+        answer = "The answers differ from people's, and are no closer than a uniform guess"
+        verdict = Finding("fail", answer, evidence)
+    findings: list[Finding | str] = [
+        verdict,
         f"Correlations between items are off by {row.correlation_gap:.3f} (root mean square), "
         f"against {row.correlation_gap_floor:.3f} "
         f"between samples of people and {row.correlation_gap_uniform:.3f} for unrelated items.",

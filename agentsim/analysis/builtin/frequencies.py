@@ -23,7 +23,7 @@ def frequencies(run: Snapshot) -> Result:
             [
                 (
                     item.id,
-                    option + 1,
+                    part.instrument.codes_of(item)[option],
                     label,
                     answering[place],
                     share[place, option],

@@ -9,31 +9,31 @@ import pandas as pd
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.evidence import ALPHA, named, p_text
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id, shape_of
+from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.pairing import RICHER, profile_words
-from agentsim.analysis.measures.traits import traits
+from agentsim.analysis.options import Level
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
-from agentsim.stats.inference import Floats, jackknife_interval, mean, p_at_least
-from agentsim.util.seeds import digest
+from agentsim.stats.inference import Floats, mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SHUFFLES = 199
 _PARTLY, _WHOLLY = 0.2, 0.8
 _PERSONAS_COLOURED = 7
-MOST_CLUSTERED = 1_000
 
 
 @analysis(needs=Needs(personas=2, repeats=2, scales=True), question="Can the personas be told apart?")
 def identifiability(
     run: Snapshot,
     *,
-    level: str | None = None,
-    pairs: Annotated[int, Field(ge=1)] = 45,
-    personas: Annotated[int, Field(ge=2)] = MOST_CLUSTERED,
+    level: Level = None,
+    pairs: Annotated[int, Field(ge=1, description="The most pairs that are clustered alone.")] = 45,
+    personas: Annotated[
+        int, Field(ge=2, description="The most personas that are clustered together.")
+    ] = MOST_CLUSTERED,
 ) -> Result:
     """How well k-means recovers each persona from its repeats, in pairs and all together."""
 
@@ -47,14 +47,16 @@ def identifiability(
             raise NotApplicable("2 or more personas with all scales scored in 2 or more repeats")
         with threadpool_limits(1):  # many small fits
             clusterings = {
-                name: Clustering.of(np.array(list(own.values())), part.condition.seed)
+                name: Clustering.of(np.array(list(own.values())), part.seed)
                 for name, (part, own) in scored.items()
             }
             by_pair = pd.concat(_pairs(part, own, pairs) for part, own in scored.values())
-        group = pd.DataFrame([summarise(scored[name][0], own) for name, own in clusterings.items()])
+        group = pd.DataFrame([distinctness(scored[name][0], own) for name, own in clusterings.items()])
         group["mean_pair_ari"] = by_pair.groupby("condition", sort=False).ari.mean().to_numpy()
-        lead = [named(row.condition, _finding(row), len(group) > 1) for row in group.itertuples()]
-        findings = lead + [
+        findings: list[Finding | str] = [
+            _judge(row).of(row.condition, len(group) > 1) for row in group.itertuples()
+        ]
+        findings += [
             f"{name}: a seeded sample of {personas:,} of the {len(part.personas):,} personas is clustered."
             for name, (part, own) in scored.items()
             if len(own) == personas < len(part.personas)
@@ -68,57 +70,30 @@ def identifiability(
             findings += _gain_findings(
                 gains[gains.condition.isin(distinct) | gains.condition_before.isin(distinct)]
             )
-        return Result(findings, tables, figures, lead)
+        return Result(findings, tables, figures)
 
     return run.each_instrument(together)
-
-
-def scores_by_id(part: Responses, level: str | None, most: int) -> dict[str, Floats]:
-    """Personas with two whole sittings, in an order that is the same in every condition."""
-    scores = traits(part, level)[1]
-    rows = np.flatnonzero((~np.isnan(scores).any(axis=2)).sum(axis=1) > 1).tolist()
-    return {
-        part.personas[row].id: scores[row]
-        for row in sorted(rows, key=lambda row: digest(part.personas[row].id))[:most]
-    }
-
-
-def _shape(clustering: Clustering) -> dict[str, float]:
-    first, second = clustering.components()[1]
-    return {"centre_distance": clustering.centre_distance, "pc1": first, "pc2": second}
-
-
-def summarise(part: Responses, clustering: Clustering) -> dict[str, Any]:
-    ari, chance = clustering.ari, clustering.by_chance(_SHUFFLES, part.condition.seed)
-    low, high = np.clip(jackknife_interval(ari, clustering.left_out()), -0.5, 1)
-    own = {
-        "ari": ari,
-        "low": low,
-        "high": high,
-        "chance_95": np.quantile(chance, 0.95),
-        "p": p_at_least(ari, chance),
-    }
-    return {"condition": part.condition.name, "personas": len(clustering.centres)} | own | _shape(clustering)
 
 
 def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFrame:
     """Every pair if there are few enough, and otherwise a stretch of the paper's ring."""
     ids = list(scores)
-    is_few = len(ids) * (len(ids) - 1) // 2 <= most
+    if len(ids) * (len(ids) - 1) // 2 <= most:
+        chosen = list(combinations(ids, 2))
+    else:
+        chosen = list(zip(ids, ids[1:] + ids[:1], strict=True))[:most]
     rows = []
-    for one, other in (
-        combinations(ids, 2) if is_few else list(zip(ids, ids[1:] + ids[:1], strict=True))[:most]
-    ):
-        clustering = Clustering.of(np.array([scores[one], scores[other]]), part.condition.seed)
+    for one, other in chosen:
+        clustering = Clustering.of(np.array([scores[one], scores[other]]), part.seed)
         rows.append(
             {"condition": part.condition.name, "persona": one, "other": other, "ari": clustering.ari}
-            | {"chance_95": np.quantile(clustering.by_chance(39, part.condition.seed), 0.95)}
+            | {"chance_95": np.quantile(clustering.by_chance(39, part.seed), 0.95)}
             | {
                 "score_distance": float(
                     np.linalg.norm(mean(scores[one], axis=0) - mean(scores[other], axis=0))
                 )
             }
-            | _shape(clustering)
+            | shape_of(clustering)
         )
     return pd.DataFrame(rows)
 
@@ -143,21 +118,24 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
     ]
 
 
-def _finding(row: Any) -> str:
+def _judge(row: Any) -> Finding:
     if row.p > ALPHA and row.chance_95 >= _PARTLY:
-        verdict = "There are too few repeats to say"
+        verdict = Finding("unclear", "There are too few repeats to say")
     elif row.p > ALPHA:
-        verdict = "They cannot be told apart from one sitting"
+        verdict = Finding("fail", "They cannot be told apart from one sitting")
+    elif row.ari >= _WHOLLY:
+        verdict = Finding("pass", "They can be told apart from one sitting")
+    elif row.ari >= _PARTLY:
+        verdict = Finding("unclear", "They can partly be told apart from one sitting")
     else:
-        how = "" if row.ari >= _WHOLLY else "partly " if row.ari >= _PARTLY else "hardly "
-        verdict = f"They can {how}be told apart from one sitting"
+        verdict = Finding("fail", "They can hardly be told apart from one sitting")
     others = (
         ""
         if np.isnan(row.low)
         else f" Others like them would give {row.low:z.3f} to {row.high:z.3f} (95% interval)."
     )
-    return (
-        f"{verdict}. The {row.personas:,} personas' clusters have "
+    return verdict.adding(
+        f"The {row.personas:,} personas' clusters have "
         f"an adjusted Rand index of {row.ari:z.3f}, where 1 is perfect and chance seldom passes "
         f"{row.chance_95:z.3f} ({p_text(row.p)}).{others} Taken in pairs, they average "
         f"{row.mean_pair_ari:z.3f}."

@@ -2,10 +2,11 @@
 
 import textwrap
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.evidence import with_interval
@@ -22,7 +23,12 @@ _SERIES_DRAWN = 7
 
 
 @analysis(needs=Needs(scales=True))
-def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None) -> Result:
+def profile(
+    run: Snapshot,
+    *,
+    persona: Annotated[str | None, Field(description="The id of one persona.")] = None,
+    by: Annotated[str | None, Field(description="An attribute that makes groups.")] = None,
+) -> Result:
     """Mean scores on every scale: of each condition, of one persona, or by an attribute."""
     if persona and by:
         raise InputError("profile: give persona or by, not both")
@@ -46,7 +52,7 @@ def profile(run: Snapshot, *, persona: str | None = None, by: str | None = None)
             figures[str(level)] = partial(_draw_circle if is_circle else _draw_scores, own, measure)
         first = table[table.level == table.level.iloc[0]].dropna(subset=measure)
         findings = [
-            _finding(f"In {name}, the" if len(tables) > 1 else "The", own, measure)
+            _described(f"In {name}, the" if len(tables) > 1 else "The", own, measure)
             for name, own in first.groupby("series", sort=False)
         ]
         return Result(findings, {"scores": table.drop(columns="series")}, figures)
@@ -89,7 +95,7 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _finding(opening: str, table: pd.DataFrame, measure: str) -> str:
+def _described(opening: str, table: pd.DataFrame, measure: str) -> str:
     ordered = table.sort_values(measure)
     ends = ordered.iloc[0], ordered.iloc[-1]
     lowest, highest = (f"{row.scale}, at {with_interval(row[measure], row.low, row.high)}" for row in ends)
@@ -148,9 +154,10 @@ def _draw_circle(table: pd.DataFrame, measure: str) -> "Figure":
         fontsize=8,
     )
     for angle, label in zip(angles, axes.get_xticklabels(), strict=False):
-        label.set_horizontalalignment(
-            "center" if abs(np.sin(angle)) < 0.1 else "left" if np.sin(angle) > 0 else "right"
-        )
+        if abs(np.sin(angle)) < 0.1:
+            label.set_horizontalalignment("center")
+        else:
+            label.set_horizontalalignment("left" if np.sin(angle) > 0 else "right")
     axes.set_yticks(np.round([-0.75 * reach, 0, 0.75 * reach], 2))
     axes.tick_params(axis="y", labelsize=7)
     axes.grid(color="#DDDDDD")

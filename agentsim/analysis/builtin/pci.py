@@ -8,11 +8,12 @@ import pandas as pd
 from pydantic import Field
 from scipy.special import stdtr
 
-from agentsim.analysis import Needs, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.embedding import Embedder, embedder_name
-from agentsim.analysis.measures.evidence import ALPHA, Draws, p_text
+from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.grounding import Grounding, densities, embedded, top
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.options import Groups, Neighbours, Permutations, ProfileEmbedder
 from agentsim.errors import listing, unknown
 from agentsim.results.frames import persona_table
 from agentsim.results.responses import Responses
@@ -33,19 +34,19 @@ _SLIGHT = 0.05
 def pci(
     run: Snapshot,
     *,
-    k: Annotated[int, Field(ge=1)] | None = None,
-    keep: Annotated[float, Field(gt=0, le=1)] = 0.1,
-    embedder: Embedder = "minilm",
-    fields: Names | None = None,
-    by: Names | None = None,
-    permutations: Draws = 999,
-    sweep: bool = True,
+    k: Neighbours = None,
+    keep: Annotated[float, Field(gt=0, le=1, description="The share of personas in the cohort.")] = 0.1,
+    embedder: ProfileEmbedder = "minilm",
+    fields: Annotated[Names | None, Field(description="Attributes to test, each on its own graph.")] = None,
+    by: Groups = None,
+    permutations: Permutations = 999,
+    sweep: Annotated[bool, Field(description="Also rank the personas at other values of k.")] = True,
 ) -> Result:
     """Whether similar personas answer alike, and which personas, items and groups carry that."""
 
     def one(part: Responses) -> Result:
         part, vectors = embedded(run, part, embedder)
-        n, seed = len(part.personas), part.condition.seed
+        n, seed = len(part.personas), part.seed
         neighbours, deviations = k or n // 2, Deviations(part.means)
         result = deviations.on(Graph(vectors, neighbours))
         test = Grounding.test(part.means, vectors, neighbours, permutations, seed)
@@ -71,7 +72,7 @@ def pci(
                 _field(run, part, name, embedder, neighbours, permutations) for name in fields
             )
             figures["fields"] = partial(_draw_fields, tables["fields"])
-        return Result(_findings(tables), tables, figures)
+        return Result(_judge(tables), tables, figures)
 
     return run.each(one)
 
@@ -193,7 +194,7 @@ def _field(
     else:
         vectors = run.embed(own.personas, embedder, name)
     test = Grounding.test(
-        own.means, vectors, round(k * len(rows) / len(part.personas)), permutations, part.condition.seed
+        own.means, vectors, round(k * len(rows) / len(part.personas)), permutations, part.seed
     )
     deviation = (test.observed.global_i - test.null.global_i.mean(axis=0)) / np.where(
         test.varies, test.null.global_i.std(axis=0) + 1e-12, np.nan
@@ -201,23 +202,23 @@ def _field(
     return pd.DataFrame({"field": name, **_item_tests(own, test), "z": deviation, "field_p": test.p})
 
 
-def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
-    row, items, subgroups = tables["grounding"].iloc[0], tables["items"], tables["subgroups"]
+def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
+    row, items = tables["grounding"].iloc[0], tables["items"]
     is_grounded = row.p <= ALPHA
     if not is_grounded:
-        verdict = "There is no sign that similar personas answer alike"
+        verdict = Finding("fail", "There is no sign that similar personas answer alike")
     elif not items.grounded.any():
-        verdict = "There is only a faint sign that similar personas answer alike"
+        verdict = Finding("unclear", "There is only a faint sign that similar personas answer alike")
+    elif row.moran_i - row.null_mean < _SLIGHT:
+        verdict = Finding("unclear", "Similar personas answer alike, though only slightly")
     else:
-        verdict = "Similar personas answer alike" + ", though only slightly" * bool(
-            row.moran_i - row.null_mean < _SLIGHT
-        )
-    findings = [
-        f"{verdict}. Their agreement (mean Moran's I, where 1 is complete) is "
-        f"{row.moran_i:.4f}, against {row.null_mean:.4f} "
-        f"with the profiles shuffled ({p_text(row.p)}). Tested one by one, "
+        verdict = Finding("pass", "Similar personas answer alike")
+    evidence = (
+        f"Their agreement (mean Moran's I, where 1 is complete) is {row.moran_i:.4f}, against "
+        f"{row.null_mean:.4f} with the profiles shuffled ({p_text(row.p)}). Tested one by one, "
         f"{items.grounded.sum()} of {len(items)} items show it."
-    ]
+    )
+    findings: list[Finding | str] = [verdict.adding(evidence)]
     if row.tested < row.personas:
         findings.append(f"The tests use a random {row.tested:,} of the {row.personas:,} personas.")
     if row.isolated:
@@ -227,31 +228,45 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         findings.append(
             f"Of the items that do not show it, check the weakest with people first: {', '.join(weak[:10])}."
         )
-    meanings = {
-        "discordant": "answer against their neighbours",
-        "weak": "show no clear agreement, which may be only for lack of personas",
-    }
-    for kind, meaning in meanings.items() if is_grounded and items.grounded.any() else ():
-        own = subgroups[subgroups.verdict == kind].sort_values("local_i")
-        if len(own):
-            names = [f'{a} "{cell(g, 60)}"' for a, g in zip(own.attribute, own.group, strict=True)]
-            findings.append(
-                f"{len(own)} of {len(subgroups)} subgroups {meaning}. The lowest: {'; '.join(names[:3])}."
-            )
+    if is_grounded and items.grounded.any():
+        findings += _subgroup_remarks(tables["subgroups"])
     caveat = (
         "PCI also favours extreme responders"
         if is_grounded
         else "With no agreement, PCI merely finds extreme responders"
     )
     findings.append(f"The cohort of highest PCI holds {counted(len(tables['cohort']), 'persona')}. {caveat}.")
-    for name, own in tables["fields"].groupby("field", sort=False) if "fields" in tables else ():
+    if "fields" in tables:
+        findings += _field_remarks(tables["fields"])
+    return findings
+
+
+def _subgroup_remarks(subgroups: pd.DataFrame) -> list[str]:
+    remarks = []
+    meanings = {
+        "discordant": "answer against their neighbours",
+        "weak": "show no clear agreement, which may be only for lack of personas",
+    }
+    for kind, meaning in meanings.items():
+        own = subgroups[subgroups.verdict == kind].sort_values("local_i")
+        if len(own):
+            names = [f'{a} "{cell(g, 60)}"' for a, g in zip(own.attribute, own.group, strict=True)]
+            remarks.append(
+                f"{len(own)} of {len(subgroups)} subgroups {meaning}. The lowest: {'; '.join(names[:3])}."
+            )
+    return remarks
+
+
+def _field_remarks(fields: pd.DataFrame) -> list[str]:
+    remarks = []
+    for name, own in fields.groupby("field", sort=False):
         driven = own[own.grounded].sort_values("z", ascending=False)["item"]
         most = f", most clearly {listing(driven, 5)}" if len(driven) else ""
-        findings.append(
+        remarks.append(
             f"The field {name} goes with {len(driven)} of {len(own)} single items{most}. "
             f"Over all items together, {p_text(own.field_p.iloc[0])}."
         )
-    return findings
+    return remarks
 
 
 def _draw_grounding(test: Grounding, scores: Floats, threshold: float) -> "Figure":

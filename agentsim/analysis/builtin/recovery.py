@@ -8,11 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.builtin.cfa import instrument_model
-from agentsim.analysis.embedding import Embedder
-from agentsim.analysis.measures.evidence import ALPHA, Draws, p_text
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.evidence import ALPHA, p_text
+from agentsim.analysis.measures.factors import instrument_model
 from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, embedded, top
+from agentsim.analysis.options import (
+    CommonFactor,
+    FactorLevel,
+    Neighbours,
+    Permutations,
+    ProfileEmbedder,
+    Subsets,
+)
 from agentsim.errors import InputError
 from agentsim.results.responses import Responses
 from agentsim.stats.factor_model import FactorModel, one_thread
@@ -39,15 +46,19 @@ _FEWEST_FITS, _TRIAL_FITS = 19, 15
 def recovery(
     run: Snapshot,
     *,
-    keep: Annotated[float, Field(gt=0, lt=1)] | None = None,
-    k: Annotated[int, Field(ge=1)] | None = None,
-    embedder: Embedder = "minilm",
-    level: str | None = None,
-    common_factor: bool | None = None,
-    subsets: Draws = 500,
-    sweep_subsets: Annotated[int, Field(ge=0, le=10_000)] = 50,
-    permutations: Draws = 199,
-    personas: Annotated[int, Field(ge=20)] = MOST_TESTED,
+    keep: Annotated[float | None, Field(gt=0, lt=1, description="The share of personas in a cohort.")] = None,
+    k: Neighbours = None,
+    embedder: ProfileEmbedder = "minilm",
+    level: FactorLevel = None,
+    common_factor: CommonFactor = None,
+    subsets: Subsets = 500,
+    sweep_subsets: Annotated[
+        int, Field(ge=0, le=10_000, description="Random cohorts at each other share.")
+    ] = 50,
+    permutations: Permutations = 199,
+    personas: Annotated[
+        int, Field(ge=20, description="The most personas that cohorts are taken from.")
+    ] = MOST_TESTED,
 ) -> Result:
     """The PCI paper's comparison of cohorts by factor fit, with the nulls that it lacks."""
 
@@ -55,13 +66,13 @@ def recovery(
         part, vectors = embedded(run, part, embedder)
         model, values, remarks = instrument_model(part, level, common_factor, "wishart")
         everyone = np.flatnonzero(~np.isnan(values).any(axis=1))
-        complete = np.sort(np.random.default_rng(part.condition.seed).permutation(everyone)[:personas])
-        part, vectors, judge = (
+        complete = np.sort(np.random.default_rng(part.seed).permutation(everyone)[:personas])
+        part, vectors, fitter = (
             part.take(complete),
             vectors[complete],
-            _Judge(model, values[complete], part.condition.seed),
+            _Fitter(model, values[complete], part.seed),
         )
-        n, seed = len(complete), part.condition.seed
+        n, seed = len(complete), part.seed
         share = _share(keep, n, len(model.items))
         kept, neighbours = round(share * n), max(1, k * n // len(everyone)) if k else n // 2
 
@@ -81,20 +92,21 @@ def recovery(
             rankings[_STABLE] = -mean(variance(part.values, axis=1), axis=1)
 
         with one_thread():
-            fits = {_RANDOM: judge.random(kept, subsets), _SHUFFLED: judge.best(list(null.scores), kept)}
-            fits |= {name: judge.best([scores], kept) for name, scores in rankings.items()}
-            by_density = {own: judge.best([scores], kept) for own, scores in by_k.items()}
-            shares = _shares(judge, rankings, share, fits[_RANDOM], sweep_subsets)
+            fits = {_RANDOM: fitter.random(kept, subsets), _SHUFFLED: fitter.best(list(null.scores), kept)}
+            fits |= {name: fitter.best([scores], kept) for name, scores in rankings.items()}
+            by_density = {own: fitter.best([scores], kept) for own, scores in by_k.items()}
+            shares = _shares(fitter, rankings, share, fits[_RANDOM], sweep_subsets)
         tables = {
             "cohorts": _cohorts(fits, by_density, neighbours, kept, model.df),
             "ioq": pd.DataFrame(
                 {"factor": model.factors}
-                | {name: own[judge.ioq_columns].mean().to_numpy() for name, own in fits.items()}
+                | {name: own[fitter.ioq_columns].mean().to_numpy() for name, own in fits.items()}
             ),
             "shares": shares,
             "tests": pd.DataFrame([_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]),
         }
-        findings = _findings(tables["cohorts"], tables["tests"].iloc[0]) + remarks
+        findings = _judge(tables["cohorts"], tables["tests"].iloc[0])
+        findings += remarks
         if n < len(everyone):
             findings.append(f"The cohorts come from a random {n:,} of the {len(everyone):,} personas.")
         if keep is None and share > 0.1:
@@ -119,7 +131,7 @@ def _share(keep: float | None, n: int, items: int) -> float:
     return share
 
 
-class _Judge:
+class _Fitter:
     """Fits the model to cohorts. Each gives a row, which is blank if the fit failed."""
 
     def __init__(self, model: FactorModel, values: Floats, seed: int) -> None:
@@ -219,16 +231,16 @@ def _tests(fits: dict[str, pd.DataFrame], densities: int) -> dict[str, float]:
 
 
 def _shares(
-    judge: _Judge, rankings: dict[str, Floats], share: float, at_share: pd.DataFrame, count: int
+    fitter: _Fitter, rankings: dict[str, Floats], share: float, at_share: pd.DataFrame, count: int
 ) -> pd.DataFrame:
     """The paper's Figure 2. Shares that leave too few personas for the model are passed over."""
     rows = []
     for own in sorted({share, *(tenths / 10 for tenths in range(1, 11) if count)}):
-        kept = round(own * judge.n)
-        if kept <= len(judge.model.items):
+        kept = round(own * fitter.n)
+        if kept <= len(fitter.model.items):
             continue
-        fits = {name: judge.best([scores], kept) for name, scores in rankings.items()}
-        fits[_RANDOM] = at_share if own == share else judge.random(kept, count)
+        fits = {name: fitter.best([scores], kept) for name, scores in rankings.items()}
+        fits[_RANDOM] = at_share if own == share else fitter.random(kept, count)
         for name, table in fits.items():
             row = {
                 "keep": own,
@@ -244,7 +256,7 @@ def _shares(
     return pd.DataFrame(rows)
 
 
-def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[str]:
+def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str]:
     own, random, shuffled, extreme = (
         cohorts[cohorts.cohort == name].iloc[0] for name in (_PCI, _RANDOM, _SHUFFLED, _EXTREME)
     )
@@ -254,18 +266,19 @@ def _findings(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[str]:
     )
     if np.isnan(tests.p_shuffled):
         cause = "the PCI cohort gave no fit" if own.failed else "too few shuffled cohorts gave a fit"
-        cause += ", and most random ones gave none" * bool(random.failed > random.fits / 2)
-        return [
-            f"It cannot be told, because {cause}. The answers may hold too little factor "
-            f"structure for cohorts of {own.n}."
-        ]
-    helps = tests.p_shuffled <= ALPHA and tests.p_grounding <= ALPHA
-    findings = [
-        f"{'The' if helps else 'There is no sign that the'} PCI cohort of {own.n} fits better "
-        "because of its profiles: its CFI is "
-        f"{own.cfi:.3f}, against {shuffled.cfi:.3f} with the profiles shuffled "
-        f"({p_text(tests.p_shuffled)}; grounding {p_text(tests.p_grounding)})."
-    ]
+        if random.failed > random.fits / 2:
+            cause += ", and most random ones gave none"
+        evidence = f"The answers may hold too little factor structure for cohorts of {own.n}."
+        return [Finding("unclear", f"It cannot be told, because {cause}", evidence)]
+    if tests.p_shuffled <= ALPHA and tests.p_grounding <= ALPHA:
+        verdict = Finding("pass", "The PCI cohort fits better because of its profiles")
+    else:
+        verdict = Finding("fail", "There is no sign that the PCI cohort fits better because of its profiles")
+    evidence = (
+        f"The CFI of its {own.n} personas is {own.cfi:.3f}, against {shuffled.cfi:.3f} with the profiles "
+        f"shuffled ({p_text(tests.p_shuffled)}; grounding {p_text(tests.p_grounding)})."
+    )
+    findings: list[Finding | str] = [verdict.adding(evidence)]
     if not np.isnan(tests.p_random):
         findings.append(
             f"Random cohorts have CFI {random.cfi:.3f} ({p_text(tests.p_random)}, corrected "

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis import Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.baselines import human_part
+from agentsim.analysis.options import Human
 from agentsim.stats.inference import Floats, mean, ratio
 from agentsim.stats.ppi import rectified_mean
 
@@ -20,10 +20,11 @@ _FEWEST = 20
 # Normal intervals fall short of their rate on fewer people, or on rarer options.
 _ENOUGH_PEOPLE, _ENOUGH_CHOICES = 50, 10
 _ROWS_DRAWN = 20
+_NARROWER = 0.95  # our judgement
 
 
 @analysis(needs=Needs(personas=2 * _FEWEST, ratings=False), question="What can be said about real people?")
-def rectify(run: Snapshot, *, human: Path | None = None) -> Result:
+def rectify(run: Snapshot, *, human: Human = None) -> Result:
     """Prediction-powered means and shares, from people who each have a persona with their id."""
     if human is None:
         raise NotApplicable(
@@ -56,7 +57,7 @@ def rectify(run: Snapshot, *, human: Path | None = None) -> Result:
             raise NotApplicable(f"an item that {_FEWEST} or more pairs have both answered")
         figures = {"means": partial(_draw, tables["means"])} if "means" in tables else {}
         return Result(
-            _findings(pd.concat(tables.values()), int(paired.sum()), int((~paired).sum())), tables, figures
+            _judge(pd.concat(tables.values()), int(paired.sum()), int((~paired).sum())), tables, figures
         )
 
     return run.each(one)
@@ -67,24 +68,27 @@ def _measures(part: Responses) -> Iterator[tuple[str, dict[str, Any], Floats]]:
     for name, column in zip(part.scores.scales, mean(part.scores.mean, axis=1).T, strict=True):
         yield "means", {"kind": "scale", "name": name}, column
     for place, item in enumerate(part.instrument.items):
-        if item.kind == "rating":
+        if item.is_scored:
             yield "means", {"kind": "item", "name": item.id}, part.means[:, place]
-        for option, label in enumerate(part.instrument.labels_of(item), 1):
-            yield (
-                "shares",
-                {"item": item.id, "option": option, "label": label},
-                part.shares[:, place, option - 1],
-            )
+        options = zip(part.instrument.codes_of(item), part.instrument.labels_of(item), strict=True)
+        for option, (code, label) in enumerate(options):
+            yield ("shares", {"item": item.id, "option": code, "label": label}, part.shares[:, place, option])
 
 
-def _findings(table: pd.DataFrame, people: int, others: int) -> list[str]:
+def _judge(table: pd.DataFrame, people: int, others: int) -> list[Finding | str]:
     widths = ratio(table.high - table.low, table.human_high - table.human_low)
     outside = ((table.synthetic_only < table.low) | (table.synthetic_only > table.high)).mean()
-    findings = [
-        f"With {people:,} people and {others:,} further personas, the rectified intervals are "
-        f"typically {np.nanmedian(widths):.0%} as "
-        "wide as those from the people alone. The uncorrected synthetic figure lies outside "
-        f"{outside:.0%} of them; unbiased ones would in about 5%.",
+    if np.nanmedian(widths) < _NARROWER:
+        verdict = Finding("pass", "The personas sharpen what the people alone show")
+    else:
+        verdict = Finding("fail", "The personas add little to what the people alone show")
+    evidence = (
+        f"With {people:,} people and {others:,} further personas, the rectified intervals are typically "
+        f"{np.nanmedian(widths):.0%} as wide as those from the people alone. The uncorrected synthetic "
+        f"figure lies outside {outside:.0%} of them; unbiased ones would in about 5%."
+    )
+    findings: list[Finding | str] = [
+        verdict.adding(evidence),
         "The intervals hold only if the people and the further personas are random draws "
         "from one population, and no persona's "
         "profile contains the answers of its person.",

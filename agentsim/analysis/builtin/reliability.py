@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis import Needs, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.measures.traits import acquiescence
+from agentsim.analysis.options import Groups
 from agentsim.errors import listing
 from agentsim.model.answers import Missing
 from agentsim.model.scoring import keyed
@@ -17,7 +18,6 @@ from agentsim.results.responses import REASONS, Responses
 from agentsim.stats import reliability as kernel
 from agentsim.stats.factor_model import one_thread
 from agentsim.stats.inference import Floats, mean, mean_interval, ratio
-from agentsim.util.settings import Names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ _ONE_TENDENCY = 0.75
 
 
 @analysis(needs=Needs(), question="Do the items of a scale agree with each other?")
-def reliability(run: Snapshot, *, by: Names | None = None) -> Result:
+def reliability(run: Snapshot, *, by: Groups = None) -> Result:
     """Alpha, omega, agreement between repeats, sources of variance, response styles and missing answers."""
 
     def one(whole: Responses) -> Result:
@@ -47,7 +47,7 @@ def reliability(run: Snapshot, *, by: Names | None = None) -> Result:
             split = [row | {"persona_by_item": row["noise"], "noise": 0.0} for row in split]
         tables = {"scales": scales, "items": items, "variance": pd.DataFrame(split)} | tables
         figures = {"scales": partial(_draw, scales, tables["variance"])} if split else {}
-        return Result(_scale_findings(tables, part) + _style_findings(tables), tables, figures)
+        return Result([*_judge(tables, part), *_style_findings(tables)], tables, figures)
 
     return run.each(one)
 
@@ -98,9 +98,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     is_flat = np.fmax.reduce(values, axis=2) == np.fmin.reduce(values, axis=2)
     agreeing, low, high = mean_interval(acquiescence(part))
 
-    counts = np.stack(
-        [(values == option).sum(axis=1) for option in range(1, options.max() + 1)], axis=-1
-    ).astype(float)
+    counts = (values[..., None] == part.codes).sum(axis=1).astype(float)
     each, pooled = counts.sum(axis=-1), counts.sum(axis=0)
     across = (
         (pooled**2).sum(axis=-1) - (counts**2).sum(axis=(0, 2)),
@@ -140,33 +138,36 @@ def _missing(part: Responses, by: list[str] | None) -> dict[str, pd.DataFrame]:
         {"attribute": [name for name, _, _ in members], "group": [group for _, group, _ in members]},
         *([own[inside].sum() for _, _, inside in members] for own in of_persona),
     )
-    return {name: own[own.missing > 0] for name, own in tables.items()} | {
-        "missing_by_group": by_group[: len(by_group) * int(gaps.any())]
-    }
+    tables = {name: own[own.missing > 0] for name, own in tables.items()}
+    return tables | {"missing_by_group": by_group if gaps.any() else by_group.head(0)}
 
 
-def _scale_findings(tables: dict[str, pd.DataFrame], part: Responses) -> list[str]:
+def _judge(tables: dict[str, pd.DataFrame], part: Responses) -> list[Finding | str]:
     scales, items = tables["scales"], tables["items"]
     main = scales[scales.level == scales.level.iloc[0]].dropna(subset="alpha")
     if main.empty:
-        return ["Alpha cannot be computed: no scale has two items whose answers vary."]
+        return [Finding("unclear", "Alpha cannot be computed", "No scale has two items whose answers vary.")]
     good, above_chance = int((main.alpha >= 0.7).sum()), int((main.alpha > main.chance_95).sum())
     within, across = main.r_within.mean(), main.r_with_others.mean()
-    is_one_tendency = bool(good and across > _ONE_TENDENCY * within)
-    if good:
-        verdict = "They do" if good == len(main) else "Partly"
+    evidence = (
+        f"Cronbach's alpha reaches the usual 0.70 on {good} of {len(main)} scales, with a median of "
+        f"{main.alpha.median():z.2f}. With {len(part.personas):,} personas, unrelated items can reach "
+        f"{main.chance_95.median():.2f} by chance."
+    )
+    if good == len(main):
+        verdict = Finding("pass", "They do", evidence)
+    elif good:
+        verdict = Finding("unclear", "Partly", evidence)
     else:
-        verdict = "Weakly" if above_chance else "No more than by chance"
-    findings = [
-        f"{verdict}{', though perhaps as one general tendency' * is_one_tendency}: Cronbach's alpha reaches "
-        f"the usual 0.70 on {good} of {len(main)} scales, with a median of {main.alpha.median():z.2f}. With "
-        f"{len(part.personas):,} personas, unrelated items can reach {main.chance_95.median():.2f} by chance."
-    ]
-    if is_one_tendency:
-        findings[0] += (
-            f" Items of one scale correlate {within:.2f} as keyed, and those of different "
+        verdict = Finding("fail", "Weakly" if above_chance else "No more than by chance", evidence)
+    if good and across > _ONE_TENDENCY * within:
+        verdict = Finding(
+            "unclear", f"{verdict.answer}, though perhaps as one general tendency", evidence
+        ).adding(
+            f"Items of one scale correlate {within:.2f} as keyed, and those of different "
             f"scales {across:.2f}, whatever the sign."
         )
+    findings: list[Finding | str] = [verdict]
     chance = 1.645 / np.sqrt(len(part.personas))
     if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):
         findings.append(

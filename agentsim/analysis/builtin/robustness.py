@@ -2,16 +2,18 @@
 
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.special import stdtr
 
-from agentsim.analysis import Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.evidence import ALPHA, p_text, with_interval
-from agentsim.analysis.measures.pairing import differences, shared_rows
+from agentsim.analysis.measures.pairing import differences, option_order, shared_rows
 from agentsim.analysis.measures.traits import from_acquiescence, traits
+from agentsim.analysis.options import Level
 from agentsim.errors import listing, unknown
 from agentsim.stats.inference import Floats, mean, mean_interval, q_values, ratio, variance
 
@@ -25,7 +27,14 @@ _CONDITIONS_NAMED = 7
 @analysis(
     needs=Needs(personas=_FEWEST), question="Do the results survive a change of prompt, order or model?"
 )
-def robustness(run: Snapshot, *, reference: str | None = None, level: str | None = None) -> Result:
+def robustness(
+    run: Snapshot,
+    *,
+    reference: Annotated[
+        str | None, Field(description="The condition that the others are set against.")
+    ] = None,
+    level: Level = None,
+) -> Result:
     """Shifts of each scale against repeat noise, agreement of rankings, and position bias."""
     names = list(dict.fromkeys(part.condition.name for part in run.parts))
     if reference and reference not in names:
@@ -36,30 +45,30 @@ def robustness(run: Snapshot, *, reference: str | None = None, level: str | None
         base = next((part for part in parts if part.condition.name == reference), None)
         base = base or max(parts, key=lambda one: _comparisons(one, parts))
         others = [part for part in parts if part is not base and len(shared_rows(base, part)[0]) >= _FEWEST]
-        tables, findings, figures = {}, [], {}
+        tables, figures = {}, {}
+        verdicts: list[Finding] = []
+        remarks: list[str] = []
         if others and base.instrument.key():
             shifts = tables["shifts"] = pd.concat(_shifts(base, other, level) for other in others)
             shifts["q"] = q_values(shifts.p)
-            findings = [_overall_finding(shifts)]
-            findings += [_condition_finding(own) for _, own in shifts.groupby("condition", sort=False)]
+            verdicts.append(_judge_shifts(shifts))
+            remarks += [_condition_remark(own) for _, own in shifts.groupby("condition", sort=False)]
             figures["shifts"] = partial(_draw_shifts, shifts)
-        lead = findings[:1]
         if positions := _positions(parts):
             table = tables["positions"] = pd.concat(positions)
             table["q"] = q_values(table.p)
-            lead.append(_position_finding(table))
+            verdicts.append(_judge_positions(table))
             figures["positions"] = partial(_draw_positions, table)
+        else:
+            remarks.append(
+                "Position bias is not tested: that takes shuffled options, "
+                "or the same condition fixed and reversed."
+            )
         if not tables:
             raise NotApplicable(f"two conditions on the same {_FEWEST} or more personas, or shuffled options")
-        untested = (
-            []
-            if positions
-            else [
-                "Position bias is not tested: that takes shuffled options, or the same "
-                "condition fixed and reversed."
-            ]
+        return Result(
+            [*(one.within(None, base.condition.name) for one in verdicts), *remarks], tables, figures
         )
-        return Result(lead + findings[1:] + untested, tables, figures, lead)
 
     return run.each_instrument(together)
 
@@ -86,14 +95,9 @@ def _against_zero(values: Floats) -> dict[str, Any]:
 
 
 def _spearman(one: Floats, other: Floats) -> Floats:
-    ranks = [
-        pd.DataFrame(np.where(np.isnan(one + other), np.nan, own.round(9))).rank().to_numpy()
-        for own in (one, other)
-    ]
-    first, second = (own - mean(own, axis=0) for own in ranks)
-    return np.asarray(
-        ratio(mean(first * second, axis=0), np.sqrt(mean(first**2, axis=0) * mean(second**2, axis=0)))
-    )
+    """Of each column. Rounding keeps equal means tied."""
+    pairs = (pd.DataFrame({"one": a, "other": b}).round(9) for a, b in zip(one.T, other.T, strict=True))
+    return np.array([pair.corr("spearman").to_numpy()[0, 1] for pair in pairs])
 
 
 def _self_agreement(scores: Floats) -> Floats:
@@ -130,7 +134,7 @@ def _shifts(base: Responses, other: Responses, level: str | None) -> pd.DataFram
 def _position_shares(part: Responses) -> Floats:
     """Each persona's share of answers at each place in the list, on the instrument's own options."""
     usual = [place for place, item in enumerate(part.instrument.items) if not item.labels]
-    chosen = (part.values if part.positions is None else part.positions)[..., usual]
+    chosen = part.shown_places()[..., usual]
     counts = np.stack(
         [(chosen == place).sum(axis=(1, 2)) for place in range(1, len(part.instrument.labels) + 1)], axis=1
     )
@@ -141,11 +145,11 @@ def _positions(parts: list[Responses]) -> list[pd.DataFrame]:
     """Answering by meaning spreads shuffled places evenly, and two mirrored orders symmetrically."""
     designs = []
     for part in parts:
-        if part.condition.asking.option_order == "shuffled" and part.instrument.labels:
+        if option_order(part) == "shuffled" and part.instrument.labels:
             shares = _position_shares(part)
             designs.append((part.condition.name, shares, np.full_like(shares, 1 / shares.shape[1])))
     for one, other in combinations(parts, 2):
-        is_mirror = {own.condition.asking.option_order for own in (one, other)} == {"fixed", "reversed"}
+        is_mirror = {option_order(own) for own in (one, other)} == {"fixed", "reversed"}
         if (
             is_mirror
             and one.instrument.labels
@@ -177,10 +181,14 @@ def _positions(parts: list[Responses]) -> list[pd.DataFrame]:
     return tables
 
 
-def _overall_finding(shifts: pd.DataFrame) -> str:
+def _judge_shifts(shifts: pd.DataFrame) -> Finding:
     """Another profile is meant to change the answers, so it is no test of them."""
     if not shifts.same_profiles.any():
-        return f"Not tested: no condition asks the profiles of {shifts.reference.iloc[0]} in another way."
+        return Finding(
+            "unclear",
+            "Not tested",
+            f"No condition asks the profiles of {shifts.reference.iloc[0]} in another way.",
+        )
     shifts = shifts[shifts.same_profiles]
     moved = shifts[shifts.q <= ALPHA]
     worst = (moved if len(moved) else shifts).sort_values("shift", key=abs, na_position="first").iloc[-1]
@@ -189,22 +197,19 @@ def _overall_finding(shifts: pd.DataFrame) -> str:
         if np.isnan(worst.repeat_sd)
         else f", where a persona's repeats have an SD of {worst.repeat_sd:.2f}"
     )
-    return (
-        f"{'Not wholly' if len(moved) else 'No change shows'}: against {worst.reference}, "
-        f"{len(moved)} of {len(shifts)} scale means "
+    verdict = Finding("fail", "Not wholly") if len(moved) else Finding("pass", "No change shows")
+    return verdict.adding(
+        f"Against {worst.reference}, {len(moved)} of {len(shifts)} scale means "
         f"move beyond chance. The largest shift is that of {worst.scale} in {worst.condition}, "
         f"{with_interval(worst['shift'], worst.low, worst.high)}{noise}."
     )
 
 
-def _condition_finding(shifts: pd.DataFrame) -> str:
+def _condition_remark(shifts: pd.DataFrame) -> str:
     first, moved = shifts.iloc[0], shifts[shifts.q <= ALPHA]
     which = "every scale" if len(moved) == len(shifts) > 1 else listing(moved.scale) or "no scale"
-    text = (
-        f"From {first.reference} to "
-        f"{first.condition}{', which has other profiles' * (not first.same_profiles)}"
-        f", the mean shifts on {which}."
-    )
+    aside = "" if first.same_profiles else ", which has other profiles"
+    text = f"From {first.reference} to {first.condition}{aside}, the mean shifts on {which}."
     if (moved["shift"] - moved.from_acquiescence).abs().sum(skipna=False) < moved["shift"].abs().sum() / 2:
         text += " A change in the pull toward agreeing would alone give most of that."
     ranks, rerun = mean(shifts.spearman), mean(shifts.spearman_of_a_rerun)
@@ -214,20 +219,23 @@ def _condition_finding(shifts: pd.DataFrame) -> str:
     return text
 
 
-def _position_finding(table: pd.DataFrame) -> str:
+def _judge_positions(table: pd.DataFrame) -> Finding:
     biased = table[(table.q <= ALPHA)]
     if biased.empty:
         row = table.sort_values("pull", key=abs).iloc[-1]
-        return (
-            "There is no sign of position bias. The mean pull toward later places is "
-            f"{with_interval(row.pull, row.pull_low, row.pull_high)} options; 0 is none."
+        return Finding(
+            "pass",
+            "There is no sign of position bias",
+            "The mean pull toward later places is "
+            f"{with_interval(row.pull, row.pull_low, row.pull_high)} options; 0 is none.",
         )
     own = table[table.condition == biased.sort_values("excess", key=abs).condition.iloc[-1]]
     row = own.sort_values("excess").iloc[-1]
-    return (
-        f"There is position bias ({p_text(own.q.min())} after correction). In "
-        f"{row.condition}, place {row.position} of {len(own)} draws "
-        f"{row.share:.0%} of the answers, where answering by meaning would give {row.by_meaning:.0%}."
+    return Finding(
+        "fail",
+        "There is position bias",
+        f"In {row.condition}, place {row.position} of {len(own)} draws {row.share:.0%} of the answers, where "
+        f"answering by meaning would give {row.by_meaning:.0%} ({p_text(own.q.min())} after correction).",
     )
 
 
@@ -248,10 +256,11 @@ def _draw_shifts(shifts: pd.DataFrame) -> "Figure":
     )
     for number, (name, own) in enumerate(series):
         rows = np.arange(len(own)) + 0.75 * ((number + 0.5) / len(series) - 0.5)
-        label = drawing.name(name, 76) if len(series) <= _CONDITIONS_NAMED else "another condition"
-        number *= len(series) <= _CONDITIONS_NAMED
-        drawing.intervals(left, rows, own["shift"], own.low, own.high, number, label=label)
-        right.plot(own.spearman, rows, **drawing.series(number, linestyle=""))
+        look, label = number, drawing.name(name, 76)
+        if len(series) > _CONDITIONS_NAMED:
+            look, label = 0, "another condition"
+        drawing.intervals(left, rows, own["shift"], own.low, own.high, look, label=label)
+        right.plot(own.spearman, rows, **drawing.series(look, linestyle=""))
         right.plot(own.spearman_of_a_rerun, rows, "|", color="black", label="agreement of a mere rerun")
     left.axvline(0, color="black", linewidth=0.8)
     left.set(xlabel="Shift from the reference, in scale points (95% interval)", ylabel="Scale")

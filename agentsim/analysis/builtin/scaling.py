@@ -2,19 +2,21 @@
 
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.builtin import identifiability, stability
-from agentsim.analysis.builtin.curves import UNITS, Curves, draw_curves, fit_all
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.finding import Outcome
+from agentsim.analysis.measures.age_curves import UNITS, Curves, draw_curves, fit_all
 from agentsim.analysis.measures.baselines import Baseline, baseline_for
-from agentsim.analysis.measures.evidence import Draws, with_interval
-from agentsim.analysis.measures.pairing import RICHER, differences, profile_words, shared_rows
+from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
+from agentsim.analysis.measures.evidence import with_interval
+from agentsim.analysis.measures.pairing import RICHER, differences, has_no_persona, profile_words, shared_rows
+from agentsim.analysis.measures.steadiness import steadiness
 from agentsim.analysis.measures.traits import traits
+from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.errors import listing
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
@@ -56,7 +58,7 @@ _MEASURES = {
 
 @analysis(needs=Needs(scales=True), question="Does more detail in the profile help?")
 def scaling(
-    run: Snapshot, *, baseline: str | Path | None = None, level: str | None = None, draws: Draws = 200
+    run: Snapshot, *, baseline: HumanBaseline = None, level: Level = None, draws: Resamples = 200
 ) -> Result:
     """Stability, identifiability and distance from people along the ladder of profile detail."""
 
@@ -80,13 +82,15 @@ def scaling(
                 if profile_words(rich) >= RICHER * profile_words(poor)
             ]
         )
-        lead = [_finding(step) for _, step in steps.iterrows() if not step.also_differs]
-        lead = lead or ["It cannot be told: no two conditions differ in their profiles alone."]
-        findings = lead + _remarks(table, steps, fitted[0].baseline if fitted else None)
+        verdicts = [_judge(step) for _, step in steps.iterrows() if not step.also_differs]
+        if not verdicts:
+            evidence = "No two conditions differ in their profiles alone."
+            verdicts = [Finding("unclear", "It cannot be told", evidence, rungs[-1].condition.name)]
+        remarks = _remarks(table, steps, fitted[0].baseline if fitted else None)
         figures: dict[str, Any] = {"progressive curves": partial(draw_curves, fitted)} if fitted else {}
         if table[list(_MEASURES)].notna().any(axis=None):
             figures["ladder"] = partial(_draw_ladder, table)
-        return Result(findings, {"rungs": table, "steps": steps}, figures, lead)
+        return Result([*verdicts, *remarks], {"rungs": table, "steps": steps}, figures)
 
     return run.each_instrument(together)
 
@@ -130,7 +134,7 @@ def _remarks(table: pd.DataFrame, steps: pd.DataFrame, baseline: Baseline | None
 
 
 def _clustering(part: Responses, level: str | None) -> Clustering | None:
-    scores = identifiability.scores_by_id(part, level, identifiability.MOST_CLUSTERED)
+    scores = scores_by_id(part, level, MOST_CLUSTERED)
     return Clustering.of(np.array(list(scores.values())), 1) if len(scores) > 1 else None
 
 
@@ -141,7 +145,7 @@ def _bounded(name: str, value: float = np.nan, low: float = np.nan, high: float 
 def _rung(
     part: Responses, parts: list[Responses], curves: Curves | None, level: str | None
 ) -> dict[str, Any]:
-    condition, steady = part.condition, stability.summarise(part, level)
+    condition, steady = part.condition, steadiness(part, level)
     row = {"condition": condition.name, "personas": len(part.personas), "words": round(profile_words(part))}
     row |= (
         _bounded("trait_sd", steady["trait_sd"], steady["low"], steady["high"])
@@ -149,7 +153,7 @@ def _rung(
         | _bounded("distance")
     )
     if clustering := _clustering(part, level):
-        distinct = identifiability.summarise(part, clustering)
+        distinct = distinctness(part, clustering)
         row |= _bounded("ari", distinct["ari"], distinct["low"], distinct["high"])
     row |= {name: steady[name] for name in ("between_personas_sd", "random_sd")}
     row |= {"distance_floor": np.nan, "distance_random": np.nan}
@@ -158,16 +162,18 @@ def _rung(
             "distance_floor": curves.floor[:, -1].mean(),
             "distance_random": curves.random[-1],
         }
+    row |= _bounded("from_no_persona")
+    simulated = part.simulated
+    if simulated is None:
+        return row | {"wrote_and_answered": False}
+    model = simulated.model.name
     bare = [
-        o
-        for o in parts
-        if o.condition.personas.source == "none" and o.condition.backend.model == condition.backend.model
+        one for one in parts if has_no_persona(one) and one.simulated and one.simulated.model.name == model
     ]
-    bare.sort(key=lambda other: len(differences(part, other)))
-    row |= _bounded("from_no_persona", *_from_baseline(part, bare[0], level) if bare and row["words"] else ())
-    return row | {
-        "wrote_and_answered": bool(condition.writer and condition.writer.model == condition.backend.model)
-    }
+    if bare and row["words"]:
+        nearest = min(bare, key=lambda other: len(differences(part, other)))
+        row |= _bounded("from_no_persona", *_from_baseline(part, nearest, level))
+    return row | {"wrote_and_answered": simulated.writer is not None and simulated.writer.name == model}
 
 
 def _from_baseline(part: Responses, bare: Responses, level: str | None) -> list[float]:
@@ -203,7 +209,8 @@ def _step(
     if one and other and len(one.left_out()) == len(other.left_out()):
         gain = other.ari - one.ari
         row |= _bounded("ari", gain, *jackknife_interval(gain, other.left_out() - one.left_out()))
-    if known := curves.get(poor.condition.name) if rich.condition.name in curves else None:
+    if poor.condition.name in curves and rich.condition.name in curves:
+        known = curves[poor.condition.name]
         try:
             first, second = fit_all([before, after], known.baseline, draws, at_shared_ages=True)[0]
         except (NotApplicable, ValueError):  # too few of the personas are shared
@@ -218,7 +225,9 @@ def _step(
 
 def _sign(step: Any, name: str) -> int:
     """1 for a clear improvement, -1 for the opposite, and otherwise 0."""
-    return _MEASURES[name].better * (int(step[f"{name}_low"] > 0) - int(step[f"{name}_high"] < 0))
+    if step[f"{name}_low"] > 0:
+        return _MEASURES[name].better
+    return -_MEASURES[name].better if step[f"{name}_high"] < 0 else 0
 
 
 def _verdict(step: dict[str, Any]) -> str:
@@ -232,13 +241,16 @@ def _verdict(step: dict[str, Any]) -> str:
     return "hurt" if min(signs["trait_sd"], signs["ari"]) < 0 else "not shown"
 
 
-def _finding(step: "pd.Series[Any]") -> str:
-    verdicts = {
-        "helped": "more detail helped",
-        "hurt": "more detail did not help",
-        "mixed": "the evidence is mixed",
-        "curve only": "the curves are the only gain, and alone they are no evidence that detail helped",
-        "not shown": "there is no clear sign that detail helped",
+def _judge(step: "pd.Series[Any]") -> Finding:
+    verdicts: dict[str, tuple[Outcome, str]] = {
+        "helped": ("pass", "more detail helped"),
+        "hurt": ("fail", "more detail did not help"),
+        "mixed": ("unclear", "the evidence is mixed"),
+        "curve only": (
+            "unclear",
+            "the curves are the only gain, and alone they are no evidence that detail helped",
+        ),
+        "not shown": ("unclear", "there is no clear sign that detail helped"),
     }
     changes = [
         f"{measure.changes[_sign(step, name)]}: the {measure.title} changed by "
@@ -246,10 +258,10 @@ def _finding(step: "pd.Series[Any]") -> str:
         for name, measure in _MEASURES.items()
         if not np.isnan(step[name])
     ]
-    evidence = " ".join(
-        changes + ["Steadiness and distinctness need repeats."] * bool(np.isnan(step.trait_sd))
-    )
-    return f"From {step.poorer} to {step.richer}, {verdicts[step.verdict]}. {evidence}"
+    if np.isnan(step.trait_sd):
+        changes.append("Steadiness and distinctness need repeats.")
+    outcome, answer = verdicts[step.verdict]
+    return Finding(outcome, f"From {step.poorer} to {step.richer}, {answer}", " ".join(changes), step.richer)
 
 
 def _draw_ladder(table: pd.DataFrame) -> "Figure":

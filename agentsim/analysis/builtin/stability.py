@@ -1,6 +1,5 @@
 """Stability: how far a persona's scores move when it is asked again."""
 
-import math
 import textwrap
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,36 +8,38 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.evidence import ALPHA, named, with_interval
-from agentsim.analysis.measures.pairing import repeats_are, shared_rows
-from agentsim.analysis.measures.traits import random_sd, traits
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.finding import labelled
+from agentsim.analysis.measures.evidence import ALPHA, with_interval
+from agentsim.analysis.measures.pairing import has_no_persona, repeats_are, shared_rows
+from agentsim.analysis.measures.steadiness import steadiness
+from agentsim.analysis.measures.traits import traits
+from agentsim.analysis.options import Level
 from agentsim.model.scoring import normed
 from agentsim.results.responses import Responses
 from agentsim.stats.dispersion import (
     degrees_of_freedom,
-    differences_p,
     mahalanobis,
     sd_interval,
     trait_variances,
     trimmed_shape,
 )
-from agentsim.stats.inference import Floats, mean, mean_interval, ratio, variance
+from agentsim.stats.inference import Floats, mean
 from agentsim.util.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
-_MANY_PERSONAS = 30
 _UNEVEN = 0.5
-# The share of the variance of personas' mean scores that must be their own, to rank them.
-_RELIABLE = 0.8
 
 
 @analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
 def stability(
-    run: Snapshot, *, level: str | None = None, precision: Annotated[float, Field(gt=0)] = 0.1
+    run: Snapshot,
+    *,
+    level: Level = None,
+    precision: Annotated[float, Field(gt=0, description="How closely a mean score is to be known.")] = 0.1,
 ) -> Result:
     """The SD of each persona's scores over repeats, and its Mahalanobis distances."""
 
@@ -49,15 +50,17 @@ def stability(
             raise NotApplicable("scales that are scored in 2 or more repeats")
         pooled = [_pooled(part, parts, level) for part in parts]
         personas = pd.concat(_personas(part, level, *own) for part, own in zip(parts, pooled, strict=True))
-        summary = pd.DataFrame([summarise(part, level, precision) for part in parts])
+        summary = pd.DataFrame([steadiness(part, level, precision) for part in parts])
         summary["cv"] = personas.groupby("condition", sort=False).cv.mean().to_numpy()
-        findings = [named(row.condition, _finding(row), len(parts) > 1) for row in summary.itertuples()]
-        lead = [
-            f for f, part in zip(findings, parts, strict=True) if part.condition.personas.source != "none"
-        ]
-        lead = lead or list(findings)
+        is_one_of_several = len(parts) > 1
+        findings: list[Finding | str] = []
+        for part, row in zip(parts, summary.itertuples(), strict=True):
+            verdict = _judge(row).of(row.condition, is_one_of_several)
+            # Beside personas, the model's own baseline is a remark and no verdict.
+            is_aside = has_no_persona(part) and not all(map(has_no_persona, parts))
+            findings.append(str(verdict) if is_aside else verdict)
         findings += [
-            named(row.condition, _repeats_finding(row, precision), len(parts) > 1)
+            labelled(row.condition if is_one_of_several else None, _repeats_remark(row, precision))
             for row in summary[summary.trait_sd > 1e-12].itertuples()
         ]
         if (summary.repeats_are == "drawn").any():
@@ -75,40 +78,9 @@ def stability(
             figures["densities"] = partial(
                 _draw_densities, parts, [distances for distances, _ in pooled], level
             )
-        return Result(findings, {"conditions": summary, "personas": personas}, figures, lead)
+        return Result(findings, {"conditions": summary, "personas": personas}, figures)
 
     return run.each_instrument(together)
-
-
-def summarise(part: Responses, level: str | None, precision: float = 0.1) -> dict[str, Any]:
-    """The root-mean-square trait SD, between its floor of 0 and that of random answers."""
-    names, scores = traits(part, level)
-    variances = trait_variances(scores)
-    pooled = float(mean(variances))
-    freedom = degrees_of_freedom(scores).sum()
-    low, high = sd_interval(np.array(pooled), freedom)
-    if len(variances) >= _MANY_PERSONAS:  # then the differences between personas count too
-        _, least, most = mean_interval(variances)
-        low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
-    repeats = (~np.isnan(scores)).sum(axis=1)
-    observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
-    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores, freedom)
-    to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
-    return {
-        "condition": part.condition.name,
-        "repeats_are": repeats_are(part),
-        "personas": len(scores),
-        "repeats": scores.shape[1],
-        "trait_sd": math.sqrt(pooled),
-        "low": float(low),
-        "high": float(high),
-        "median_sd": float(pd.Series(np.sqrt(variances)).median()),
-        "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
-        "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
-        "between_personas_p": between_p,
-        "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
-        "repeats_to_rank": float(np.ceil(to_rank)),
-    }
 
 
 def _pooled(part: Responses, parts: list[Responses], level: str | None) -> tuple[Floats, Floats]:
@@ -141,39 +113,38 @@ def _personas(part: Responses, level: str | None, distances: Floats, shift: Floa
     )
 
 
-def _finding(row: Any) -> str:
+def _judge(row: Any) -> Finding:
     if row.trait_sd < 1e-12:
-        return (
-            "Every repeat gave identical scores. That shows a temperature of 0 or a "
-            "cache, not a stable persona."
-        )
+        evidence = "That shows a temperature of 0 or a cache, not a stable persona."
+        return Finding("unclear", "Every repeat gave identical scores", evidence)
     if row.median_sd < _UNEVEN * row.trait_sd:
-        verdict = (
-            f"Unevenly, since the median persona's SD is only {row.median_sd:.2f} and a few move far more"
-        )
+        evidence = f"The median persona's SD is only {row.median_sd:.2f}, and a few move far more."
+        verdict = Finding("unclear", "Unevenly", evidence)
     elif row.high >= row.random_sd:
-        verdict = "No better than at random"
+        verdict = Finding("fail", "No better than at random")
     elif np.isnan(row.between_personas_sd):
-        verdict = "Better than at random"
+        verdict = Finding("unclear", "Better than at random")
     elif row.trait_sd < row.between_personas_sd:
-        verdict = "Yes, closer than personas are to each other"
+        verdict = Finding("pass", "Yes, closer than personas are to each other")
     elif row.trait_sd > 2 * row.between_personas_sd:
-        verdict = "Hardly, since the noise is far larger than the differences between personas"
+        verdict = Finding(
+            "fail", "Hardly, since the noise is far larger than the differences between personas"
+        )
     else:
-        verdict = "Only loosely, since the noise exceeds the differences between personas"
+        verdict = Finding("unclear", "Only loosely, since the noise exceeds the differences between personas")
     between = f", and personas differ by an SD of {row.between_personas_sd:.3f}"
     if row.between_personas_p > ALPHA:
         between = ". The personas differ no more than chance allows"
     elif np.isnan(row.between_personas_sd):
         between = ""
-    return (
-        f"{verdict}. Over {row.repeats_are} repeats, a persona's scores have an SD of "
+    return verdict.adding(
+        f"Over {row.repeats_are} repeats, a persona's scores have an SD of "
         f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
         f"{row.random_sd:.3f}{between}."
     )
 
 
-def _repeats_finding(row: Any, precision: float) -> str:
+def _repeats_remark(row: Any, precision: float) -> str:
     text = (
         f"It takes {counted(row.repeats_needed, 'repeat')} to know "
         f"a persona's mean score to within {precision:g}, 95 times in 100."
@@ -212,7 +183,9 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
     ]
     names = traits(parts[0], level)[0][:_TRAITS_DRAWN]
     has_distances = any(not np.isnan(own).all() for own in distances)
-    titles = ["Mahalanobis distance"] * has_distances + [drawing.name(name, 22) for name in names]
+    titles = [drawing.name(name, 22) for name in names]
+    if has_distances:
+        titles.insert(0, "Mahalanobis distance")
     figure, panels = drawing.panels(len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col")
     for number, (part, own) in enumerate(zip(parts, distances, strict=True)):
         scores, rows = (
@@ -220,11 +193,11 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
             {persona.id: row for row, persona in enumerate(part.personas)},
         )
         for line, persona in enumerate(ids):
-            columns = (
-                [own[rows[persona]]] * has_distances + list(scores[rows[persona]].T)
-                if persona in rows
-                else []
-            )
+            if persona not in rows:
+                continue
+            columns = list(scores[rows[persona]].T)
+            if has_distances:
+                columns.insert(0, own[rows[persona]])
             for axes, values in zip(panels[line * len(titles) :][: len(titles)], columns, strict=False):
                 drawing.density(
                     axes, values, label=drawing.name(part.condition.name), **drawing.series(number, marker="")

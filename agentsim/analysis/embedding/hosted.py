@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from agentsim.backends import BackendSettings, Fault, FaultKind
+from agentsim.backends import Fault, FaultKind
 from agentsim.backends.credentials import Redactor
-from agentsim.backends.via_litellm import Route, fault_of_error
+from agentsim.backends.via_litellm import LiteLLMSettings, Route, fault_of_error
 from agentsim.errors import RunStopped
 
 # Within the 512 tokens at which the smallest hosted models cut.
@@ -19,7 +19,7 @@ _CHUNKS_IN_A_REQUEST = 96
 _PASSING = (FaultKind.SERVER, FaultKind.RATE_LIMIT, FaultKind.TIMEOUT)
 
 
-def hosted(settings: BackendSettings, texts: Sequence[str]) -> NDArray[np.float32]:
+def hosted(settings: LiteLLMSettings, texts: Sequence[str]) -> NDArray[np.float32]:
     """Each text's chunks, pooled by their length."""
     import openai
 

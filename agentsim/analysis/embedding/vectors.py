@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pydantic import SkipValidation
 
 from agentsim.analysis.embedding import minilm
-from agentsim.backends import BackendSettings
+from agentsim.backends.via_litellm import LiteLLMSettings
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona
 from agentsim.stats.inference import Floats
@@ -24,7 +25,9 @@ from agentsim.util.tables import read_table, typed_column
 log = logging.getLogger(__name__)
 
 # "minilm", a LiteLLM model or backend table, a function of a list of texts, or a matrix or its path.
-Embedder: TypeAlias = Any
+Embedder: TypeAlias = SkipValidation[
+    str | Path | Mapping[str, Any] | Callable[[list[str]], Any] | np.ndarray | pd.DataFrame
+]
 
 _TEXTS_AT_ONCE = 256
 _MATRIX_FILES = (".npy", ".csv", ".tsv", ".parquet", ".xlsx")
@@ -84,9 +87,8 @@ def _model(embedder: Embedder) -> Callable[[Sequence[str]], Any]:
     from agentsim.analysis.embedding.hosted import hosted
 
     with within("embedder"):
-        return partial(
-            hosted, BackendSettings(**embedder if isinstance(embedder, Mapping) else {"model": embedder})
-        )
+        keys = dict(embedder) if isinstance(embedder, Mapping) else {"model": embedder}
+        return partial(hosted, LiteLLMSettings(**keys))
 
 
 def _rows_of(matrix: Any, personas: Sequence[Persona]) -> Floats:

@@ -48,9 +48,8 @@ class Baseline:
             return normed(part.instrument, self.traits, raw, [(p.sex, p.age) for p in part.personas])[1]
         if self.unit == "shape":
             spread = np.sqrt(mean(variance(raw, axis=0), axis=0))
-            return np.asarray(
-                50 + 10 * (raw - mean(raw, axis=(0, 1))) * np.nan_to_num(ratio(1, spread * (spread > 1e-9)))
-            )
+            per_sd = np.where(spread > 1e-9, ratio(1, spread), 0)
+            return np.asarray(50 + 10 * (raw - mean(raw, axis=(0, 1))) * per_sd)
         return raw
 
     def points(self, ages: Floats) -> list[float]:
@@ -82,7 +81,9 @@ class Baseline:
 
     def point_name(self, point: float) -> str:
         low, high = next((band for band in self.bands or [] if _middle(band) == point), (point, point))
-        return f"{low:g}" if low == high else f"{low:g}+" if high > 100 else f"{low:g}-{high:g}"
+        if low == high:
+            return f"{low:g}"
+        return f"{low:g}+" if high > 100 else f"{low:g}-{high:g}"
 
 
 def _middle(band: tuple[float, float]) -> float:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.errors import unknown
+from agentsim.errors import check_known
 from agentsim.model.persona import Persona
-from agentsim.personas.traits import TARGET
+from agentsim.model.traits import TARGET
 
 _MOST_GROUPS = 20
 
@@ -22,11 +22,11 @@ def groups(
 ) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
     """Each attribute, group and its members. By default, every attribute that has few values."""
     known = list(dict.fromkeys(name for persona in personas for name in persona.described()))
-    for name in set(names or ()) - set(known):
-        raise unknown("attribute", name, known)
-    if names is None:  # planted levels are the researcher's doing, and mark no group of people
-        known = [name for name in known if not name.startswith(TARGET)]
-    for name in known if names is None else names:
+    check_known("attribute", names or (), known)
+    chosen = names
+    if chosen is None:  # planted levels are the researcher's doing, and mark no group of people
+        chosen = [name for name in known if not name.startswith(TARGET)]
+    for name in chosen:
         values: list[Any] = [persona.attributes.get(name) for persona in personas]
         numbers = [value for value in values if isinstance(value, int | float)]
         if name == "age" and numbers:

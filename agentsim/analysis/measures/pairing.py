@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from agentsim.model.sameness import setting_differences, wording_differences
 from agentsim.results.responses import Responses
 
 # Profiles count as richer if they are this many times as long.
@@ -21,7 +22,7 @@ def shared_rows(one: Responses, other: Responses) -> tuple[NDArray[np.intp], NDA
 
 def repeats_are(part: Responses) -> str:
     """Repeats of different kinds are never pooled."""
-    if part.condition.imported_from:
+    if not part.simulated:
         return "imported"
     return "generated" if part.probabilities is None else "drawn"
 
@@ -32,16 +33,22 @@ def profile_words(part: Responses) -> float:
 
 def differences(one: Responses, other: Responses, with_profiles: bool = False) -> list[str]:
     """The settings in which two conditions differ. Those of the profiles count only if asked for."""
-    first, second = one.condition.identity(), other.condition.identity()
-    keys = [key for key in first | second if first.get(key) != second.get(key) and key != "seed"]
-    found = [
-        key.removesuffix("'s text")
-        for key in keys
-        if with_profiles or not key.startswith(("personas.", "the writing prompt"))
-    ]
-    if (
-        one.instrument.texts("male") != other.instrument.texts("male")
-        or one.instrument.labels != other.instrument.labels
-    ):
+    found = []
+    if one.simulated and other.simulated:
+        for difference in setting_differences(one.condition, other.condition):
+            if difference.name != "seed" and (with_profiles or not difference.is_of_profiles):
+                found.append(difference.name)
+    if wording_differences(one.instrument, other.instrument):
         found.append("the wording")
-    return found + ["the kind of repeats"] * (repeats_are(one) != repeats_are(other))
+    if repeats_are(one) != repeats_are(other):
+        found.append("the kind of repeats")
+    return found
+
+
+def has_no_persona(part: Responses) -> bool:
+    """Whether it is the model's own baseline."""
+    return part.simulated is not None and part.simulated.population.source == "none"
+
+
+def option_order(part: Responses) -> str:
+    return part.simulated.asking.option_order if part.simulated else "fixed"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from agentsim.errors import listing, unknown
-from agentsim.personas.traits import TARGET
+from agentsim.model.scoring import midpoints
+from agentsim.model.traits import TARGET
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, mean
 from agentsim.util.tables import column_name
@@ -34,7 +35,7 @@ def targets(part: Responses) -> dict[str, Floats]:
 
 
 def has_planted_traits(part: Responses) -> bool:
-    return bool(part.condition.personas.traits or targets(part))
+    return bool((part.simulated and part.simulated.population.traits) or targets(part))
 
 
 def planted_caveat(parts: Sequence[Responses]) -> str | None:
@@ -50,8 +51,10 @@ def planted_caveat(parts: Sequence[Responses]) -> str | None:
 def random_sd(part: Responses, scales: Sequence[str]) -> Floats:
     """The SD of each scale's mean score for a respondent who picks options at random."""
     instrument, key = part.instrument, part.instrument.key()
-    options = np.array([len(instrument.labels_of(instrument.items[key[name][0]])) for name in scales])
-    return np.asarray(np.sqrt((options**2 - 1) / 12 / [len(key[name]) for name in scales]))
+    variances = [
+        np.var(instrument.codes_of(instrument.items[key[name][0]])) / len(key[name]) for name in scales
+    ]
+    return np.asarray(np.sqrt(variances))
 
 
 def acquiescence(part: Responses) -> Floats:
@@ -60,10 +63,9 @@ def acquiescence(part: Responses) -> Floats:
     In such a scale, agreeing with both kinds of item is a style and not a trait.
     """
     instrument = part.instrument
-    options = np.array([len(instrument.labels_of(item)) for item in instrument.items])
     reverse, off_centre = (
         np.array([item.reverse for item in instrument.items]),
-        part.means - (options + 1) / 2,
+        part.means - midpoints(instrument),
     )
     balanced = [
         (

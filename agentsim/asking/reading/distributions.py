@@ -11,6 +11,7 @@ from agentsim.asking.reading.reply import read_reply
 from agentsim.asking.reading.text import is_refusal, normalised, plain, without_reasoning
 from agentsim.model.answers import Missing
 from agentsim.model.calls import DigitToken
+from agentsim.model.options import Offer
 
 Distribution: TypeAlias = list[float] | Missing
 
@@ -19,15 +20,17 @@ _CHANCE = re.compile(r"(\d{0,3}\.?\d{1,20}(?:e-\d\d?)?) ?(%?)")
 _SLACK = 0.1
 
 
-def read_stated(reply: str, size: int, labels: tuple[str, ...], cut_off: bool) -> list[Distribution]:
+def read_stated(reply: str, size: int, offer: Offer, cut_off: bool) -> list[Distribution]:
     """For each item, a list of probabilities or an object from options to them."""
-    visible, options = normalised(without_reasoning(reply)), options_of(labels)
+    visible, options = normalised(without_reasoning(reply)), options_of(offer.labels, offer.numbers)
     stated: dict[int, Distribution] = {}
     for node in find_json(visible)[0]:
         is_sheet = isinstance(node, Object) and not any(isinstance(value, str) for _, value in node.pairs)
-        pairs = (
-            node.pairs if isinstance(node, Object) and (is_sheet or size > 1) else [("1", node)] * (size == 1)
-        )
+        pairs: list[tuple[str, Node]] = []
+        if isinstance(node, Object) and (is_sheet or size > 1):
+            pairs = node.pairs
+        elif size == 1:
+            pairs = [("1", node)]
         for key, value in pairs:
             if not re.fullmatch(r"\d{1,9}", key.strip()) or not 1 <= int(key) <= size:
                 return [Missing.WRONG_KEYS] * size
@@ -46,20 +49,18 @@ def _distribution(node: Node, options: Options) -> Distribution:
     if isinstance(node, Object):
         texts = [plain(key) for key, _ in node.pairs]
         numbers = [
-            int(text) if re.fullmatch(r"\d{1,9}", text) else options.number_of(text) or 0 for text in texts
+            int(text) if re.fullmatch(r"-?\d{1,9}", text) else options.number_of(text) for text in texts
         ]
-        if sorted(numbers) != list(range(1, options.count + 1)):
+        if len(numbers) != len(options.numbers) or set(numbers) != set(options.numbers):
             return Missing.NO_DISTRIBUTION
-        node = [node.pairs[numbers.index(number)][1] for number in sorted(numbers)]
+        node = [node.pairs[numbers.index(number)][1] for number in options.numbers]
     if isinstance(node, Cut) or (isinstance(node, list) and any(isinstance(value, Cut) for value in node)):
         return Missing.CUT_OFF
-    matches = (
-        [_CHANCE.fullmatch(value) if isinstance(value, str) else None for value in node]
-        if isinstance(node, list)
-        else []
-    )
+    if not isinstance(node, list):
+        return Missing.NO_DISTRIBUTION
+    matches = [_CHANCE.fullmatch(value) if isinstance(value, str) else None for value in node]
     chances = [float(match[1]) / (100 if match[2] else 1) for match in matches if match]
-    if len(chances) == len(matches) == options.count:
+    if len(chances) == len(matches) == len(options.numbers):
         for whole in (1, 100):
             if abs(sum(chances) / whole - 1) <= _SLACK + 1e-9:
                 return [chance / whole for chance in chances]
@@ -67,17 +68,17 @@ def _distribution(node: Node, options: Options) -> Distribution:
 
 
 def read_tokens(
-    reply: str, tokens: Sequence[DigitToken], text: str, labels: tuple[str, ...], cut_off: bool
+    reply: str, tokens: Sequence[DigitToken], text: str, offer: Offer, cut_off: bool
 ) -> Distribution:
     """The alternatives at the token of the answer, which need not be the reply's first number."""
 
     def answer_of(written: str) -> int | Missing:
-        return read_reply(written, [text], labels, cut_off).answers[0]
+        return read_reply(written, [text], offer.labels, cut_off, offer.numbers).answers[0]
 
     answer = answer_of(reply)
     if isinstance(answer, Missing):
         return answer
-    other = answer % len(labels) + 1
+    other = offer.numbers[(offer.numbers.index(answer) + 1) % len(offer.numbers)]
     candidates = [token for token in tokens if reply[token.place : token.place + 1] == str(answer)]
     outcomes = [answer_of(f"{reply[: token.place]}{other}{reply[token.place + 1 :]}") for token in candidates]
     # It is the one whose change would change the answer, or else the only one that would spoil it.
@@ -87,8 +88,8 @@ def read_tokens(
     ]
     if len(decisive) != 1:
         return Missing.NO_DISTRIBUTION
-    chances = [0.0] * len(labels)
+    chances = [0.0] * len(offer.numbers)
     for digit, log_chance in decisive[0].alternatives:  # "4" and " 4" are one option
-        if 1 <= digit <= len(labels):
-            chances[digit - 1] += math.exp(min(log_chance, 0))
+        if digit in offer.numbers:
+            chances[offer.numbers.index(digit)] += math.exp(min(log_chance, 0))
     return chances

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from agentsim.asking.reading.loose_json import Cut, Node, Object
 from agentsim.asking.reading.options import ANSWER_WORDS, Options
+from agentsim.asking.reading.stated import Stated, agreed
 from agentsim.asking.reading.text import is_refusal, normalised, plain
-from agentsim.model.answers import Answer, Missing, agreed
+from agentsim.model.answers import Missing
 
 _ITEM_WORDS = "item|statement|question|q"
 _KEY = re.compile(rf"(?:(?:{_ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
@@ -28,7 +29,7 @@ class Entry(NamedTuple):
     """What a reply says of one item. `number` counts from 1 on the sheet."""
 
     number: int
-    answer: Answer | None
+    answer: Stated | None
     reason: str | None = None
 
 
@@ -61,7 +62,7 @@ class Sheet:
                 yield from self.json_entries(element)
         elif self.size > 1 and len(elements) == self.size and not isinstance(elements[-1], Cut):
             yield from self._in_order([self._json_answer(element)[0] for element in elements])
-        elif self.size == 1 and all(isinstance(e, str) and e.isdigit() for e in elements):
+        elif self.size == 1 and all(isinstance(e, str) and e.lstrip("-").isdigit() for e in elements):
             yield Entry(1, Missing.AMBIGUOUS)
 
     def _record_entries(self, fields: list[tuple[str, Node]]) -> Iterator[Entry]:
@@ -81,14 +82,14 @@ class Sheet:
             if re.search(rf"{ANSWER_WORDS}|result|items|data|statements", key):
                 yield from self.json_entries(value)
 
-    def _json_answer(self, node: Node) -> tuple[Answer | None, str | None]:
+    def _json_answer(self, node: Node) -> tuple[Stated | None, str | None]:
         if isinstance(node, Cut):
             return Missing.CUT_OFF, None
         if isinstance(node, str):
             text = plain(normalised(node))
             if text in ("", "null", "none") and self.options.number_of(text) is None:
                 return Missing.SKIPPED, None
-            return self._or_refusal(self.options.stated(text), text) or Missing.UNREADABLE, None
+            return agreed([self._or_refusal(self.options.stated(text), text)], Missing.UNREADABLE), None
         if isinstance(node, list):
             return agreed(self._json_answer(element)[0] for element in node), None
         answers, reason = [], None
@@ -110,7 +111,7 @@ class Sheet:
         text = key.rstrip(".?!")
         return self._texts.index(text) + 1 if self._texts.count(text) == 1 else None
 
-    def _in_order(self, answers: list[Answer | None]) -> Iterator[Entry]:
+    def _in_order(self, answers: list[Stated | None]) -> Iterator[Entry]:
         """Answers without keys, one for each item. 1, 2, 3... may be just the items' numbers."""
         if answers != list(range(1, self.size + 1)):
             yield from (Entry(number, answer) for number, answer in enumerate(answers, 1))
@@ -125,7 +126,7 @@ class Sheet:
         if entries or cut_off:
             return entries
         values = [value for value in re.split(r"[\n,; ]+", text.strip("[]. \n")) if value]
-        if len(values) == self.size and all(re.fullmatch(r"\d{1,9}", value) for value in values):
+        if len(values) == self.size and all(re.fullmatch(r"-?\d{1,9}", value) for value in values):
             return list(self._in_order([self.options.in_range(int(value)) for value in values]))
         return []
 
@@ -163,10 +164,10 @@ class Sheet:
         ]
 
     def _names_option(self, number: int, line: str) -> bool:
-        label = self.options.labels[number - 1] if 1 <= number <= self.options.count else ""
+        label = self.options.labels.get(number, "")
         return bool(label) and line.startswith(label)
 
-    def _body_answer(self, number: int, body: list[str]) -> Answer | None:
+    def _body_answer(self, number: int, body: list[str]) -> Stated | None:
         first, *rest = body
         own = self._texts[number - 1] if 1 <= number <= self.size else ""
         if echoed := self.echoed(first):
@@ -210,7 +211,7 @@ class Sheet:
                 yield Entry(number, agreed(answers))
 
     @staticmethod
-    def _or_refusal(answer: Answer | None, text: str) -> Answer | None:
+    def _or_refusal(answer: Stated | None, text: str) -> Stated | None:
         return Missing.REFUSAL if answer is None and is_refusal(text) else answer
 
 

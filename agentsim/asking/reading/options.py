@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from agentsim.asking.reading.stated import Stated, agreed
 from agentsim.asking.reading.text import is_refusal, normalised, plain
-from agentsim.model.answers import Answer, Missing, agreed
+from agentsim.model.answers import Missing
 
 ANSWER_WORDS = "answer|rating|response|choice|option|score|selection|verdict|respuesta|resposta|opción|opção"
 _CUE = (
-    rf"\b(?:{ANSWER_WORDS})(?: number)?\"?(?: ?[:=]| -| (?:is|would be|will be)\b:?)"
+    rf"\b(?:{ANSWER_WORDS})(?: number)?\"?(?: ?[:=]| -(?!\d)| (?:is|would be|will be)\b:?)"
     r"|\bmy (?:view|perspective|opinion|position|stance|vote|pick) (?:is|would be)\b:?"
     r"|\bi(?:'d|'ll| would| will)? (?:have to )?(?:say|choose|chose|pick|select|go with"
     r"|(?:answer|respond|reply)(?: with(?: the (?:label|option|number))?)?"
@@ -43,12 +44,15 @@ _TAKEN_BACK = re.compile(r"[ \"').:,-]{0,5}(?:no[,.!]|not really|not at all|just
 
 
 class Options:
-    """The labels of a sheet, in the order shown."""
+    """The options of a sheet, in the order shown."""
 
-    def __init__(self, labels: tuple[str, ...]) -> None:
-        self.count = len(labels)
-        self.labels = [plain(normalised(label)).rstrip(".") for label in labels]
-        self._numbers = {label: number for number, label in enumerate(self.labels, 1) if label}
+    def __init__(self, labels: tuple[str, ...], numbers: tuple[int, ...]) -> None:
+        self.numbers = numbers
+        self.labels = {
+            number: plain(normalised(label)).rstrip(".")
+            for number, label in zip(numbers, labels, strict=True)
+        }
+        self._numbers = {label: number for number, label in self.labels.items() if label}
         longest_first = sorted(self._numbers, key=len, reverse=True)
         any_label = "(" + ("|".join(map(re.escape, longest_first)) or "(?!)") + r")(?!'?\w)"
         self._label = re.compile(rf"(?<!\w){any_label}")
@@ -61,7 +65,7 @@ class Options:
         # A copy of the whole list of options states nothing.
         entries = [
             rf"(?:\(?{number}[ .):=-]+)?{re.escape(label)}(?: \(\w+\))?"
-            for number, label in enumerate(self.labels, 1)
+            for number, label in self.labels.items()
             if label
         ]
         self._legend = re.compile(r"[\s,;.]{1,4}".join(entries) if entries[1:] else "(?!)")
@@ -72,10 +76,10 @@ class Options:
     def number_of(self, label: str) -> int | None:
         return self._numbers.get(label)
 
-    def in_range(self, number: int) -> Answer:
-        return number if 1 <= number <= self.count else Missing.OUT_OF_RANGE
+    def in_range(self, number: int) -> Stated:
+        return number if number in self.labels else Missing.OUT_OF_RANGE
 
-    def stated(self, text: str, cut_off: bool = False) -> Answer | None:
+    def stated(self, text: str, cut_off: bool = False) -> Stated | None:
         """The option that plain `text` states, if it states any."""
         answer = agreed(self._statements(text))
         if answer is None and not cut_off and not text.endswith("?"):
@@ -89,14 +93,14 @@ class Options:
                 return Missing.CUT_OFF
         return answer
 
-    def after_statement(self, line: str) -> Answer | None:
+    def after_statement(self, line: str) -> Stated | None:
         """The option on a line that first repeats the item, as in "Worry a lot. - 4"."""
         for separator in _SEPARATOR.finditer(line):
             if self.at(line, separator.end()) is not None:
                 return self.stated(line[separator.end() :])
         return None
 
-    def _statements(self, text: str) -> Iterator[Answer | None]:
+    def _statements(self, text: str) -> Iterator[Stated | None]:
         any_stated = False
         for start in _STARTS.finditer(text):
             answer = self.at(text, start.end())
@@ -109,7 +113,7 @@ class Options:
                 any_stated = True
                 yield answer
 
-    def at(self, text: str, start: int) -> Answer | None:
+    def at(self, text: str, start: int) -> Stated | None:
         """The option that stands at `start`, if that is a whole statement and not just words."""
         lead = _LEAD.match(text, start)
         assert lead
@@ -134,23 +138,23 @@ class Options:
             return Missing.REFUSAL
         return answer
 
-    def _label_first(self, text: str, label: re.Match[str]) -> tuple[Answer | None, int]:
+    def _label_first(self, text: str, label: re.Match[str]) -> tuple[Stated | None, int]:
         answer = self._numbers[label[1]]
-        echo = re.compile(r"\"? ?[(\[:=-] ?(?:option )?(\d{1,9})(?:[)\]]|\.?$)", re.M)
+        echo = re.compile(r"\"? ?[(\[:=-] ?(?:option )?([-+]?\d{1,9})(?:[)\]]|\.?$)", re.M)
         if number := echo.match(text, label.end()):
             return (answer if int(number[1]) == answer else Missing.CONTRADICTORY), number.end()
         return answer, label.end()
 
-    def _number_first(self, text: str, number: re.Match[str]) -> tuple[Answer | None, int]:
+    def _number_first(self, text: str, number: re.Match[str]) -> tuple[Stated | None, int]:
         value, end = int(number[1]), number.end()
         if out_of := _OUT_OF.match(text, end):
-            if int(out_of[1]) != self.count:
+            if int(out_of[1]) != max(self.numbers):
                 return Missing.AMBIGUOUS, end
             end = out_of.end()
         stands_alone = bool(_END.match(text, end))
         if number[2] and not re.fullmatch(r"\.0+", number[2]):
             return (Missing.FRACTIONAL if stands_alone else None), end
-        if not 1 <= value <= self.count:
+        if value not in self.labels:
             return (Missing.OUT_OF_RANGE if stands_alone else None), end
 
         after = _joined(text, end)

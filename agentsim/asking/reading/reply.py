@@ -1,39 +1,45 @@
 """Reading a whole reply, to a sheet or to a single item."""
 
-import json
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+
+from pydantic_core import from_json
 
 from agentsim.asking.reading.entries import Entry, Sheet
 from agentsim.asking.reading.loose_json import find_json
-from agentsim.asking.reading.options import options_of
+from agentsim.asking.reading.options import Options, options_of
+from agentsim.asking.reading.stated import Stated, Statements, agreed
 from agentsim.asking.reading.text import is_refusal, normalised, plain, without_reasoning
-from agentsim.model.answers import Answer, Missing, agreed
+from agentsim.model.answers import Missing
 
-_decode_pairs = json.JSONDecoder(object_pairs_hook=tuple).decode
+_DASH_OR_MINUS = re.compile(r"- +\d")
 _OWN_NUMBER = re.compile(r"(?:(?:item|statement|question|q) ?1\b[.):]?|\"?1\"?[.):](?!\d))\s*")
 
 
-class Read(NamedTuple):
-    """An answer for each item, as numbered on the sheet, and any reasons given for them."""
+def read_reply(
+    reply: str,
+    texts: Sequence[str],
+    labels: tuple[str, ...],
+    cut_off: bool = False,
+    numbers: tuple[int, ...] | None = None,
+) -> Statements:
+    """Read `reply` to the items `texts`, whose options were shown with `numbers`, or counted from 1.
 
-    answers: list[Answer]
-    reasons: list[str | None] | None = None
-
-
-def read_reply(reply: str, texts: Sequence[str], labels: tuple[str, ...], cut_off: bool = False) -> Read:
-    """Read `reply` to the items `texts`. `cut_off` says that it met the token limit."""
-    size = len(texts)
-    if (exact := _as_asked(reply, size, len(labels), cut_off)) is not None:
-        return Read(exact)
+    `cut_off` says that it met the token limit.
+    """
+    size, options = len(texts), options_of(labels, numbers or tuple(range(1, len(labels) + 1)))
+    if (exact := _as_asked(reply, size, options, cut_off)) is not None:
+        return Statements(exact)
 
     visible = normalised(without_reasoning(reply))
     if not visible.strip():
-        return Read([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
+        return Statements([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
 
-    sheet = Sheet(texts, options_of(labels))
+    if min(options.numbers) < 0 and _DASH_OR_MINUS.search(visible):
+        return Statements([Missing.AMBIGUOUS] * size)
+
+    sheet = Sheet(texts, options)
     nodes, prose = find_json(visible)
     prose = plain(prose)
     entries = [entry for node in nodes for entry in sheet.json_entries(node)]
@@ -46,35 +52,35 @@ def read_reply(reply: str, texts: Sequence[str], labels: tuple[str, ...], cut_of
     entries = [entry for entry in entries if entry.answer is not None]
 
     if any(not 1 <= entry.number <= size for entry in entries):
-        return Read([Missing.WRONG_KEYS] * size)
+        return Statements([Missing.WRONG_KEYS] * size)
     if cut_off:
         absent = Missing.CUT_OFF
     elif entries:
         absent = Missing.SKIPPED
     else:
         absent = Missing.REFUSAL if is_refusal(visible) else Missing.UNREADABLE
-    stated: list[list[Answer | None]] = [[] for _ in texts]
+    stated: list[list[Stated | None]] = [[] for _ in texts]
     reasons: list[str | None] = [None] * size
     for entry in entries:
         stated[entry.number - 1].append(entry.answer)
         reasons[entry.number - 1] = entry.reason or reasons[entry.number - 1]
-    return Read([agreed(answers) or absent for answers in stated], reasons if any(reasons) else None)
+    answers = [absent if (answer := agreed(own)) is None else answer for own in stated]
+    return Statements(answers, reasons if any(reasons) else None)
 
 
-def _as_asked(reply: str, size: int, options: int, cut_off: bool) -> list[Answer] | None:
+def _as_asked(reply: str, size: int, options: Options, cut_off: bool) -> list[Stated] | None:
     """The answers of a reply in exactly the format asked for, which nearly all are."""
     try:
-        parsed = _decode_pairs(reply)
-    except (ValueError, RecursionError):
+        parsed = from_json(reply)
+    except (ValueError, TypeError):
         return None
-    if type(parsed) is int and size == 1 and not cut_off:
-        keys, values = _keys(1), (parsed,)
-    elif type(parsed) is tuple and parsed:
-        keys, values = zip(*parsed, strict=True)
-    else:
+    if size == 1 and type(parsed) is int and not cut_off:
+        parsed = {"1": parsed}
+    # A key that stands twice would be lost in parsing, so the colons are counted.
+    elif type(parsed) is not dict or reply.count(":") != size or tuple(parsed) != _keys(size):
         return None
-    whole = keys == _keys(size) and set(map(type, values)) == {int}
-    return list(values) if whole and min(values) >= 1 and max(values) <= options else None
+    values = list(parsed.values())
+    return values if set(map(type, values)) == {int} and options.labels.keys() >= set(values) else None
 
 
 @lru_cache(maxsize=256)
@@ -82,7 +88,7 @@ def _keys(size: int) -> tuple[str, ...]:
     return tuple(str(number) for number in range(1, size + 1))
 
 
-def _single(text: str, sheet: Sheet, cut_off: bool) -> Answer | None:
+def _single(text: str, sheet: Sheet, cut_off: bool) -> Stated | None:
     """A lone item is shown as number 1, so a leading "1." may be the item's or an option's."""
     options = sheet.options
     text = options.without_legend(text).strip()

@@ -7,24 +7,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from agentsim.backends.local import abilities
-from agentsim.backends.local.generation import Prompt, write
+from agentsim.backends.local import LocalSettings, abilities
+from agentsim.backends.local.generation import Start, write
 from agentsim.backends.local.model import ChatModel, Stopped
 from agentsim.backends.local.scoring import Stem, TooLong, option_probabilities, stems_of, tokens_in
-from agentsim.backends.settings import BackendSettings
 from agentsim.errors import InputError
 from agentsim.model.calls import Call, Chat, Reply, Sample, Scoring, Usage
 from agentsim.util.seeds import digest
 
 # The most keys and values held while writing. The first keeps the embedded model under 8 GB in all.
-_CACHE_BYTES, _CUDA_CACHE_BYTES = 1.3e9, 6e9
+_CACHE_BYTES, _CUDA_CACHE_BYTES = 1.1e9, 6e9
 # Runs in one process share the loaded weights and the cores.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 class Local:
-    def __init__(self, settings: BackendSettings) -> None:
-        assert settings.model
+    def __init__(self, settings: LocalSettings) -> None:
         self._settings = settings
         self._model = ChatModel(settings.model, settings.revision, settings.device, settings.dtype)
         self.abilities = abilities(has_gpu=self._model.device.type != "cpu")
@@ -74,7 +72,7 @@ class Local:
         model, settings = self._model, self._settings
         temperature = 1.0 if settings.temperature is None else settings.temperature
         replies: dict[int, Reply] = {}
-        prompts: dict[int, Prompt] = {}
+        prompts: dict[int, Start] = {}
         prefills = []
         for place, call in enumerate(calls):
             assert isinstance(call.request, Chat)
@@ -84,7 +82,7 @@ class Local:
             wanted = settings.max_tokens or 2 * call.request.reply_tokens + 32
             wanted = min(wanted, call.max_tokens or wanted)
             if room := max(0, min(wanted, model.context - len(tokens))):
-                prompts[place] = Prompt(tokens, call.seed or 0, room)
+                prompts[place] = Start(tokens, call.seed or 0, room)
             else:
                 problem = f"{len(tokens):,} tokens do not fit the model's {model.context:,}"
                 replies[place] = self._reply(Sample(problem, "too_long"), Usage())
@@ -110,14 +108,12 @@ class Local:
         return Reply([sample], self._model.resolved, usage, parameters=parameters | hardware)
 
 
-def _batches(prompts: dict[int, Prompt], most_tokens: float) -> Iterator[list[int]]:
+def _batches(prompts: dict[int, Start], most_tokens: float) -> Iterator[list[int]]:
     """Prompts of like length together, so that little is padding."""
     batch: list[int] = []
     for place in sorted(prompts, key=lambda place: len(prompts[place].tokens)):
         rows = [*batch, place]
-        read = len(rows) * len(prompts[place].tokens)
-        # While the prompts are read, their activations take about as much again as their cache.
-        held = read + max(read, sum(prompts[row].most_new for row in rows))
+        held = len(rows) * (len(prompts[place].tokens) + max(prompts[row].most_new for row in rows))
         if batch and held > most_tokens:
             yield batch
             batch = []

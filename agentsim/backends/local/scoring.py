@@ -19,8 +19,6 @@ from agentsim.backends.local.model import ChatModel
 from agentsim.errors import InputError
 from agentsim.model.calls import Scoring
 
-# Tokens in one pass. Attention is computed across all of them and then masked, so a CPU takes few.
-_CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 512, 2048
 _TAIL_CHARACTERS = 64
 
 Tokens = tuple[int, ...]
@@ -43,11 +41,11 @@ def stems_of(model: ChatModel, request: Scoring) -> list[Stem]:
     """Tokenise prompt and option together: a tokenizer may join the last space to the digit."""
     prompts = [model.template.prompt(messages, request.prefill) for messages in request.prompts]
     stems = []
-    wholes = model.tokens([prompt + "1" for prompt in prompts])
-    for prompt, whole, count in zip(prompts, wholes, request.options, strict=True):
-        endings = _endings(model, prompt[-_TAIL_CHARACTERS:], count)
+    wholes = model.tokens([f"{prompt}{own[0]}" for prompt, own in zip(prompts, request.options, strict=True)])
+    for prompt, whole, numbers in zip(prompts, wholes, request.options, strict=True):
+        endings = _endings(model, prompt[-_TAIL_CHARACTERS:], numbers)
         tokens = tuple(whole[: -len(endings[0])])
-        if tokens + endings[0] != tuple(whole) or len(set(endings)) < count:
+        if tokens + endings[0] != tuple(whole) or len(set(endings)) < len(numbers):
             raise InputError('this model\'s tokens blur the option numbers; set method = "choice"')
         if len(tokens) + max(map(len, endings)) > model.context:
             raise TooLong(f"{len(tokens):,} tokens do not fit the model's {model.context:,}")
@@ -56,9 +54,9 @@ def stems_of(model: ChatModel, request: Scoring) -> list[Stem]:
 
 
 @lru_cache(maxsize=1024)
-def _endings(model: ChatModel, tail: str, count: int) -> list[Tokens]:
-    tails = model.tokens([f"{tail}{option}" for option in range(1, count + 1)])
-    shared = len(commonprefix([tokens[:-1] for tokens in tails]))
+def _endings(model: ChatModel, tail: str, numbers: tuple[int, ...]) -> list[Tokens]:
+    bare, *tails = model.tokens([tail, *(f"{tail}{number}" for number in numbers)])
+    shared = len(commonprefix([bare, *(tokens[:-1] for tokens in tails)]))
     return [tuple(tokens[shared:]) for tokens in tails]
 
 
@@ -144,7 +142,6 @@ class _Tree:
 
 def _packed(model: ChatModel, tree: _Tree) -> Iterator[Pass]:
     size, device = len(tree.tokens), model.device
-    most = _CPU_PASS_TOKENS if device.type == "cpu" else _GPU_PASS_TOKENS
     tokens, depths, ends, leaves = (
         torch.tensor(own, dtype=torch.long, device=device)
         for own in (tree.tokens, tree.depths, tree.ends, tree.leaves)
@@ -152,7 +149,7 @@ def _packed(model: ChatModel, tree: _Tree) -> Iterator[Pass]:
     cache: Any = DynamicCache()
     cached = leaves[:0]
     # Passes of equal size, since a short last one would cost nearly as much as the others.
-    for new in torch.arange(size, device=device).chunk(math.ceil(size / most)):
+    for new in torch.arange(size, device=device).chunk(math.ceil(size / model.pass_tokens)):
         start, stop = int(new[0]), int(new[-1]) + 1
         held = torch.cat([cached, new])
         is_ancestor = (held <= new[:, None]) & (new[:, None] < ends[held])

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from agentsim.errors import InputError
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Condition, Imported
 from agentsim.model.instrument import Instrument
+from agentsim.model.item import Item
 from agentsim.results import frames
 from agentsim.results.export.codebook import Codebook
-from agentsim.results.responses import Responses, chunk_size, conditions_of, responses_of
+from agentsim.results.loading import chunk_size, responses_of
+from agentsim.results.responses import Responses
 from agentsim.store.reader import Reader
 
 _MEANINGS = {
@@ -29,13 +31,15 @@ _MEANINGS = {
 
 
 def for_export(store: Reader, table: str, wide: bool) -> tuple[Iterator[pd.DataFrame], Codebook]:
-    conditions = conditions_of(store)
-    is_imported = all(condition.imported_from for condition in conditions)
+    conditions = store.conditions()
+    is_imported = all(isinstance(condition, Imported) for condition in conditions)
     title = f"{'Imported' if is_imported else 'Synthetic (model-generated)'} respondents: {table}"
-    instruments = [instrument for condition in conditions for instrument in condition.instruments]
+    instruments = [
+        instrument.in_columns() for condition in conditions for instrument in condition.instruments
+    ]
     if not wide or table == "personas":
-        labels = {instrument.labels_of(item) for instrument in instruments for item in instrument.items}
-        values = {"value": _numbered(labels.pop())} if len(labels) == 1 else {}
+        labels = [_value_labels(instrument, item) for instrument in instruments for item in instrument.items]
+        values = {"value": labels[0]} if all(own == labels[0] for own in labels) else {}
         return frames.chunks_of(store, table), Codebook(title, _MEANINGS, values)
     if table not in ("answers", "scores"):
         raise InputError(f"only answers and scores have a wide form, not {table!r}")
@@ -48,12 +52,18 @@ def for_export(store: Reader, table: str, wide: bool) -> tuple[Iterator[pd.DataF
     return _wide(store, conditions, table, several, codebook), codebook
 
 
-def _numbered(labels: tuple[str, ...]) -> dict[int, str]:
-    return {number: label for number, label in enumerate(labels, 1) if label}
+def _value_labels(instrument: Instrument, item: Item) -> dict[int, str]:
+    options = zip(instrument.codes_of(item), instrument.labels_of(item), strict=True)
+    return {code: label for code, label in options if label}
 
 
 def _measures(instrument: Instrument) -> list[str]:
-    return ["mean", *["centred"] * instrument.centre, *["t", "percentile"] * bool(instrument.norms)]
+    measures = ["mean"]
+    if instrument.centre:
+        measures.append("centred")
+    if instrument.norms:
+        measures += ["t", "percentile"]
+    return measures
 
 
 def _columns(instrument: Instrument, table: str, several: bool) -> dict[str, tuple[str, dict[int, str]]]:
@@ -67,7 +77,7 @@ def _columns(instrument: Instrument, table: str, several: bool) -> dict[str, tup
 
     if table == "answers":
         return {
-            named(item.id): (item.text or item.id, _numbered(instrument.labels_of(item)))
+            named(item.id): (item.text or item.id, _value_labels(instrument, item))
             for item in instrument.items
         }
     return {
@@ -86,7 +96,7 @@ def _cells(part: Responses, table: str) -> list[Any]:
         ]
     texts = np.full(part.values.shape, None) if part.texts is None else part.texts
     items = enumerate(part.instrument.items)
-    return [(texts if item.kind == "text" else part.values)[..., place].ravel() for place, item in items]
+    return [(texts if item.is_open else part.values)[..., place].ravel() for place, item in items]
 
 
 def _wide(
@@ -94,10 +104,12 @@ def _wide(
 ) -> Iterator[pd.DataFrame]:
     kinds, names = store.attribute_kinds(), list(codebook.variables)
     is_text = {
-        name: item.kind == "text"
+        name: item.is_open
         for condition in conditions
         for one in condition.instruments
-        for name, item in zip(_columns(one, "answers", several), one.items, strict=True)
+        for name, item in zip(
+            _columns(one.in_columns(), "answers", several), one.in_columns().items, strict=True
+        )
         if table == "answers"
     }
     for condition in conditions:
@@ -110,7 +122,7 @@ def _wide(
             cells = {name: np.full(len(rows), None if is_text.get(name) else np.nan) for name in names}
             for instrument in condition.instruments:
                 part = responses_of(store, condition, instrument, chunk)
-                cells |= zip(_columns(instrument, table, several), _cells(part, table), strict=True)
+                cells |= zip(_columns(part.instrument, table, several), _cells(part, table), strict=True)
             keys = {
                 "condition": condition.name,
                 "persona": [chunk[row].persona.id for row in rows],

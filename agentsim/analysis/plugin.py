@@ -1,0 +1,117 @@
+"""An analysis: a function, with its options checked and its needs met before it is called."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import ConfigDict, Field, create_model
+from pydantic.fields import FieldInfo
+
+from agentsim.analysis.measures.traits import planted_caveat
+from agentsim.analysis.needs import Needs
+from agentsim.analysis.result import Result
+from agentsim.analysis.snapshot import Basis, NotApplicable, Snapshot
+from agentsim.errors import InputError, listing
+from agentsim.results.responses import Responses
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings, within
+
+
+class CommonOptions(Settings):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    condition: Annotated[list[str], ONE_OR_SEVERAL] | None = Field(None, description="Only these conditions.")
+    instrument: str | None = Field(None, description="Only this instrument.")
+    basis: Basis = Field("draws", description='Or "expected", for expected values of stored probabilities.')
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    """`question` is what its findings answer; the report leads with the analyses that have one."""
+
+    name: str
+    function: Callable[..., Result]
+    needs: Needs
+    question: str | None
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @cached_property
+    def options(self) -> type[CommonOptions]:
+        """The function's parameters after the first, with their types, as a model."""
+        hints = get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {
+            own.name: (hints.get(own.name, Any), ... if own.default is own.empty else own.default)
+            for own in list(inspect.signature(self.function).parameters.values())[1:]
+        }
+        return create_model(self.name, __base__=CommonOptions, **fields)
+
+    def help(self) -> str:
+        """What it does, and its own options."""
+        own = {n: f for n, f in self.options.model_fields.items() if n not in CommonOptions.model_fields}
+        return "\n".join([textwrap.fill(f"{self.name}: {self.summary}", 100), *option_lines(own)])
+
+    def apply(self, run: Snapshot, given: Mapping[str, Any]) -> Result:
+        with within(self.name):
+            options = self.options(**given)
+        chosen = run.select(options.condition, options.instrument, options.basis)
+        if not self.needs.ratings:
+            chosen = replace(chosen, parts=chosen.whole)
+        parts, remarks = self._usable(chosen, options.basis)
+        wanted = inspect.signature(self.function).parameters
+        keywords = {name: getattr(options, name) for name in self.options.model_fields if name in wanted}
+        try:
+            result = self.function(replace(chosen, parts=parts), **keywords)
+        except NotApplicable as error:
+            raise NotApplicable(error.need, self.name) from None
+        if not isinstance(result, Result):
+            raise InputError(f"the analysis {self.name!r} must return an agentsim.analysis.Result")
+        remarks += filter(None, [planted_caveat(parts), self._basis_remark(parts, options.basis)])
+        findings = [*result.findings, *remarks]
+        named = Result(findings, result.tables, result.figures, result.lead, self.name, self.question)
+        named.verdicts = result.verdicts
+        return named
+
+    def _usable(self, run: Snapshot, basis: Basis) -> tuple[list[Responses], list[str]]:
+        """The parts that meet its needs, and a sentence for each of the others."""
+        unmet = {run.label(part): need for part in run.parts if (need := self.needs.unmet(part))}
+        parts = [part for part in run.parts if run.label(part) not in unmet]
+        if not parts and basis == "expected" and self.needs.repeats > 1:
+            raise NotApplicable("repeats, which expected values lack; leave out basis", self.name)
+        if not parts:
+            # What the largest condition lacks, since a no-persona baseline lacks nearly everything.
+            largest = max(run.parts, key=lambda part: len(part.personas), default=None)
+            raise NotApplicable(
+                unmet[run.label(largest)] if largest else "answers to rating items", self.name
+            )
+        return parts, [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
+
+    def _basis_remark(self, parts: list[Responses], basis: Basis) -> str | None:
+        drawn = [part.condition.name for part in parts if part.probabilities is not None]
+        if not drawn:
+            return None
+        whose = "" if len(drawn) == len(parts) else f" of {listing(dict.fromkeys(drawn))}"
+        if basis == "expected":
+            return f"The answers{whose} are expected values of stored probabilities."
+        remark = f"The answers{whose} are seeded draws from stored probabilities."
+        if self.needs.repeats < 2:
+            remark += " The option basis=expected leaves out the noise of the draws."
+        return remark
+
+    def __repr__(self) -> str:
+        return f"<Analysis {self.name}: {self.question or self.summary}>"
+
+
+def option_lines(fields: Mapping[str, FieldInfo]) -> list[str]:
+    lines = []
+    for name, field in fields.items():
+        title = name
+        if not field.is_required() and field.default is not None:
+            title += f"={str(field.default).lower() if isinstance(field.default, bool) else field.default}"
+        text = f"  {title:<20} {field.description or ''}".rstrip()
+        lines.append(textwrap.fill(text, 100, subsequent_indent=" " * 23))
+    return lines

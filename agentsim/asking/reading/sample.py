@@ -1,0 +1,87 @@
+"""A sample as the reply to a sheet, for an item's kind to read."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from agentsim.asking.reading.prose import read_prose
+from agentsim.asking.reading.reply import read_reply
+from agentsim.asking.reading.text import is_refusal, without_reasoning
+from agentsim.model.answers import Answer, Missing, Read
+from agentsim.model.calls import Sample
+from agentsim.model.options import Offer
+
+
+def failure_of(sample: Sample) -> Missing | None:
+    """Why the sample holds no answer at all, where the provider said so."""
+    return Missing(sample.finish) if sample.failed or sample.finish == "refusal" else None
+
+
+@dataclass(slots=True)
+class SampleReply:
+    sample: Sample
+    texts: Sequence[str]
+    offer: Offer
+
+    def options(self) -> Read:
+        sample, offer = self.sample, self.offer
+        if failure := failure_of(sample):
+            return Read([failure] * len(self.texts))
+        stated, reasons = read_reply(
+            sample.text, self.texts, offer.labels, sample.finish != "stop", offer.numbers
+        )
+        answers: list[Answer] = list(stated)
+        if sample.finish == "content_filter":
+            answers = [Missing.FILTERED if answer is Missing.CUT_OFF else answer for answer in answers]
+        if offer.numbers != offer.codes:
+            code_of: dict[Answer, Answer] = dict(zip(offer.numbers, offer.codes, strict=True))
+            answers = [code_of.get(answer, answer) for answer in answers]
+        return Read(answers, reasons)
+
+    def prose(self) -> Answer:
+        words, problem = read_prose(self.sample)
+        return problem or words
+
+    def values(self, check: Callable[[JsonValue], Answer]) -> Read:
+        """Only a reply that is JSON and nothing else is read: an object by item, or one bare value."""
+        size = len(self.texts)
+        entries = self._json()
+        if isinstance(entries, Missing):
+            return Read([entries] * size)
+        if size == 1 and not (isinstance(entries, dict) and "1" in entries):
+            entries = {"1": entries}
+        keys = [str(number) for number in range(1, size + 1)]
+        if not isinstance(entries, dict) or entries.keys() - keys:
+            return Read([Missing.WRONG_KEYS] * size)
+
+        answers: list[Answer] = []
+        reasons: list[str | None] = []
+        for key in keys:
+            entry, reason = entries.get(key), None
+            if isinstance(entry, dict) and "answer" in entry:
+                entry, reason = entry["answer"], entry.get("reason")
+            answers.append(Missing.SKIPPED if entry is None else check(entry))
+            reasons.append(reason if isinstance(reason, str) else None)
+        return Read(answers, reasons if any(reasons) else None)
+
+    def _json(self) -> Any:
+        if failure := failure_of(self.sample):
+            return failure
+        if self.sample.finish != "stop":
+            return Missing.CUT_OFF if self.sample.finish == "length" else Missing.FILTERED
+        text = without_reasoning(self.sample.text).strip().removeprefix("```json").strip("`\n ")
+        try:
+            return json.loads(text, object_pairs_hook=_without_repeats)
+        except (ValueError, RecursionError):
+            if not text:
+                return Missing.EMPTY
+            return Missing.REFUSAL if is_refusal(text) else Missing.UNREADABLE
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key has two values")
+    return dict(pairs)

@@ -1,0 +1,73 @@
+"""The `[asking]` table of a study."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from pydantic import Field, field_validator
+
+from agentsim.asking.methods import METHODS
+from agentsim.errors import InputError, listing, unknown
+from agentsim.model.condition import Asking, Model
+from agentsim.util import limits
+from agentsim.util.files import PathLike
+from agentsim.util.settings import Settings
+
+
+class AskingKeys(TypedDict, total=False):
+    prompt: PathLike
+    method: Literal["choice", "probabilities", "stated"]
+    reason: bool
+    memory: bool
+    items_per_request: int
+    option_order: Literal["fixed", "reversed", "shuffled"]
+    item_order: Literal["fixed", "shuffled"]
+    unknown_sex: Literal["male", "female"]
+    attempts: int
+    wording: Mapping[str, str] | PathLike
+
+
+class AskingSettings(Settings):
+    prompt: str = "standard"
+    method: str | None = None
+    reason: bool = False
+    memory: bool = False
+    items_per_request: int = Field(20, ge=1, le=limits.ITEMS)
+    option_order: Literal["fixed", "reversed", "shuffled"] = "fixed"
+    item_order: Literal["fixed", "shuffled"] = "fixed"
+    unknown_sex: Literal["male", "female"] = "male"
+    attempts: int = Field(5, ge=1, le=20)
+
+    @field_validator("prompt", mode="before")
+    @classmethod
+    def _a_path_is_a_name(cls, prompt: Any) -> Any:
+        return str(prompt) if isinstance(prompt, Path) else prompt
+
+    def for_model(self, model: Model) -> Asking:
+        """With the method that suits the model, unless one is named."""
+        method = self.method or ("probabilities" if model.is_in_process else "choice")
+        if method not in METHODS:
+            raise unknown("method", method, METHODS)
+        if method != "choice" and self.memory:
+            raise InputError('memory needs one answer to follow another; set method = "choice"')
+        if method == "stated" and self.reason:
+            raise InputError("stated probabilities come with no reason; remove reason")
+        keys: dict[str, Any] = self.model_dump() | {"method": method}
+        if method == "probabilities":
+            self._check_one_at_a_time(model)
+            keys["items_per_request"] = 1
+        return Asking(**keys)
+
+    def _check_one_at_a_time(self, model: Model) -> None:
+        unused = {
+            "items_per_request": self.given().get("items_per_request", 1) != 1,
+            "item_order": self.item_order != "fixed",
+            "reason": self.reason,
+            "backend.top_p": "top_p" in model.settings,
+            "backend.max_tokens": "max_tokens" in model.settings and model.is_in_process,
+        }
+        if names := [name for name, is_set in unused.items() if is_set]:
+            raise InputError(
+                f"probabilities are read one item at a time, so {listing(names)} would do nothing; "
+                'remove that, or set method = "choice"'
+            )

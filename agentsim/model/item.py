@@ -1,0 +1,111 @@
+"""One question. Each kind of question is a subclass, in `kinds/`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Protocol, Self
+
+from pydantic import Field, JsonValue, StrictInt, model_validator
+
+from agentsim.errors import InputError
+from agentsim.model.answers import Answer, Missing, Read, Value
+from agentsim.model.kinds import ITEM_KINDS
+from agentsim.model.options import Codes, Labels, Line, Offer, without_bare_numbers
+from agentsim.util import limits
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings
+
+
+class SheetReply(Protocol):
+    """A model's reply to a sheet of items, and the ways in which a kind may read it."""
+
+    def options(self) -> Read:
+        """For each item, the code of the one option that is stated."""
+
+    def prose(self) -> Answer:
+        """The words of a reply to one item."""
+
+    def values(self, check: Callable[[JsonValue], Answer]) -> Read:
+        """For each item, what `check` makes of its JSON value."""
+
+
+class ImportedCell(Protocol):
+    """A cell of an imported table that is not blank, and not marked as missing."""
+
+    @property
+    def text(self) -> str: ...
+
+    def option(self) -> Answer:
+        """The code of the option that it names by code or by label, or an average of codes."""
+
+
+class Item(Settings):
+    """One question: `Item(id="q1", text="I like cats.", scale="pets")`.
+
+    `kind` is `rating`, `choice` for unordered options, or `text` for an open question. `show_if` names
+    earlier items, each with the options (codes or labels) that lead to this one.
+    """
+
+    id: Line = Field(min_length=1)
+    text: Line | None = Field(None, max_length=limits.TEXT_CHARACTERS)
+    text_female: Line | None = None
+    scale: str | None = None
+    reverse: bool = False
+    kind: str = "rating"
+    labels: Labels | None = None
+    codes: Codes | None = None
+    show_if: dict[str, Annotated[tuple[StrictInt | str, ...], ONE_OR_SEVERAL]] | None = None
+
+    has_options: ClassVar[bool] = False
+    picks_one_option: ClassVar[bool] = False  # so its options can be given probabilities
+    is_scored: ClassVar[bool] = False
+    is_open: ClassVar[bool] = False  # answered in words, on a sheet of its own
+    reply_tokens: ClassVar[int] = 7
+    # What a prompt asks for: in a sentence, and in the example of a JSON reply.
+    wanted: ClassVar[str]
+    placeholder: ClassVar[str]
+
+    def __new__(cls, /, **keys: Any) -> Self:
+        kind = ITEM_KINDS[keys.get("kind", "rating")] if cls is Item else cls
+        item: Self = object.__new__(kind)
+        return item
+
+    _bare_numbers_are_codes = model_validator(mode="before")(without_bare_numbers)
+
+    @model_validator(mode="after")
+    def _has_only_what_its_kind_has(self) -> Self:
+        if not self.is_scored and (self.scale or self.reverse):
+            raise InputError(
+                f"{self.id} is a {self.kind} item, which is not scored; remove its scale and reverse"
+            )
+        if not self.has_options and (self.labels or self.codes):
+            raise InputError(
+                f"{self.id} is a {self.kind} item, which has no options; remove its labels and codes"
+            )
+        return self
+
+    def layout(self) -> object:
+        """Equal for items that can stand on one sheet, under one list of options."""
+        return self.model_dump(exclude={"id", "text", "text_female", "scale", "reverse"})
+
+    def reply_schema(self, offer: Offer) -> dict[str, Any]:
+        """The JSON schema of a reply's value."""
+        raise NotImplementedError
+
+    def read(self, reply: SheetReply, offer: Offer) -> Read:
+        """The answers to a sheet of items that have this one's layout."""
+        raise NotImplementedError
+
+    def as_replied(self, value: Value, offer: Offer) -> Any:
+        """An answer as the model should have written it, for its memory."""
+        return value
+
+    def imported(self, cell: ImportedCell) -> Answer:
+        """The answer in an imported cell. One that is none raises `InputError`."""
+        raise NotImplementedError
+
+    def columns(self) -> list["Item"]:
+        """The items that stand for this one in tables: several, where an answer is a tuple."""
+        return [self]
+
+
+def cells_of(answer: Answer, count: int) -> list[float | str | Missing]:
+    """An answer's entry in each of its item's columns."""
+    return list(answer) if isinstance(answer, tuple) else [answer] * count

@@ -1,0 +1,12 @@
+"""The kinds of item. Each shows itself, gives its reply's schema, reads a reply and checks a cell."""
+
+from agentsim.util.registry import Registry
+
+ITEM_KINDS = Registry(
+    "kind of item",
+    {
+        "rating": "agentsim.model.kinds.one_option:Rating",
+        "choice": "agentsim.model.kinds.one_option:Choice",
+        "text": "agentsim.model.kinds.text:Text",
+    },
+)

@@ -1,0 +1,18 @@
+"""An open question."""
+
+from agentsim.model.answers import Answer, Read
+from agentsim.model.item import ImportedCell, Item, SheetReply
+from agentsim.model.options import Offer
+
+
+class Text(Item):
+    is_open = True
+    reply_tokens = 120
+    wanted = "only your answer, in a few sentences at most"
+    placeholder = ""
+
+    def read(self, reply: SheetReply, offer: Offer) -> Read:
+        return Read([reply.prose()])
+
+    def imported(self, cell: ImportedCell) -> Answer:
+        return cell.text

@@ -1,0 +1,104 @@
+"""The one definition of when two requests are the same, and so of how two conditions differ.
+
+Replies are alike if they come from the same model (`Model.identity`), asked in the same words. A sample's
+key takes those words as they were rendered, and a condition is compared by all that they are rendered from.
+"""
+
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from agentsim.model.condition import Condition, Model, Simulated
+from agentsim.model.instrument import Instrument
+from agentsim.util.seeds import digest
+
+_LONGEST_VALUE = 100
+
+
+def replies_digest(purpose: str, asked: tuple[object, ...], model: Model, seed: int) -> bytes:
+    """Equal for requests whose written replies can stand for each other."""
+    return digest(purpose, *asked, model.identity(), seed)
+
+
+def probabilities_digest(asked: tuple[object, ...], model: Model) -> bytes:
+    """Probabilities are stored untempered, so they fit any temperature and seed."""
+    return digest("score", *asked, model.identity() | {"temperature": None})
+
+
+class Difference(NamedTuple):
+    name: str
+    was: object
+    now: object
+
+    @property
+    def is_of_profiles(self) -> bool:
+        return self.name.startswith("personas.") or self.name == "the writing prompt"
+
+    def __str__(self) -> str:
+        if self.name in ("the prompt", "the writing prompt"):
+            return f"{self.name}'s text differs"
+        was, now = ("unset" if value is None else repr(value) for value in (self.was, self.now))
+        if max(len(was), len(now)) >= _LONGEST_VALUE:
+            return f"{self.name} differs"
+        return f"{self.name} was {was} and is now {now}"
+
+
+def setting_differences(was: Condition, now: Condition) -> list[Difference]:
+    """What besides the wording makes answers under one condition unlike those under the other."""
+    return _between(_settings(was), _settings(now))
+
+
+def wording_differences(was: Instrument, now: Instrument) -> list[Difference]:
+    """In what respondents see. The scoring key is no part of it, so a slip there can be mended."""
+    return _between(_wording(was), _wording(now))
+
+
+def differences(was: Condition, now: Condition) -> list[str]:
+    """Why answers under the two must not be mixed, in words."""
+    found = [str(difference) for difference in setting_differences(was, now)]
+    earlier = {instrument.name: instrument for instrument in was.instruments}
+    for instrument in now.instruments:
+        # Where only the population is built, no wording has been fetched.
+        if instrument.name not in earlier or not instrument.items[0].text:
+            continue
+        if changed := wording_differences(earlier[instrument.name], instrument):
+            found.append(f"the wording of {instrument.name} differs ({changed[0].name})")
+    return found
+
+
+def _between(was: dict[str, Any], now: dict[str, Any]) -> list[Difference]:
+    names = [name for name in was | now if was.get(name) != now.get(name)]
+    return [Difference(name, was.get(name), now.get(name)) for name in names]
+
+
+def _settings(condition: Condition) -> dict[str, Any]:
+    if not isinstance(condition, Simulated):
+        return {}
+    asking, population = asdict(condition.asking), condition.population
+    del asking["prompt"], asking["attempts"]  # a prompt counts by its text, and not by its name
+    personas = population.identity | {"write": population.write, "traits": population.traits}
+    settings: dict[str, Any] = {"seed": condition.seed}
+    for table, keys in (("backend", condition.model.identity()), ("asking", asking), ("personas", personas)):
+        settings |= {f"{table}.{key}": value for key, value in keys.items()}
+    settings["the prompt"] = condition.template.identity()
+    if condition.writer:
+        settings["personas.words"] = population.words
+        settings["personas.writer"] = condition.writer.identity()
+        settings["the writing prompt"] = condition.profile_template.identity()
+    return settings
+
+
+def _wording(instrument: Instrument) -> dict[str, Any]:
+    wording: dict[str, Any] = {
+        "labels": instrument.labels,
+        "codes": instrument.codes,
+        "instructions": instrument.instructions,
+    }
+    for item in instrument.items:
+        wording[f"item {item.id}"] = (
+            item.text,
+            item.text_female,
+            item.layout(),
+            instrument.instructions_for(item),
+        )
+    wording["order of items"] = [item.id for item in instrument.items]
+    return wording

@@ -1,0 +1,49 @@
+"""The keys of the sources that read tables."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import JsonValue
+
+from agentsim.personas.settings import Count, PersonaSettings
+from agentsim.util.settings import ONE_OR_SEVERAL
+from agentsim.util.tables import TableFormat
+
+Paths = Annotated[list[Path], ONE_OR_SEVERAL]
+
+
+class TableSettings(PersonaSettings):
+    """Which rows and columns of a table count."""
+
+    columns: list[str] | None = None
+    codes: dict[str, dict[str, str]] | None = None
+    n: Count | None = None
+    where: dict[str, JsonValue] | None = None
+
+
+class RowSettings(TableSettings):
+    """Each row is a persona."""
+
+    id: str | None = None
+    profile: Annotated[list[str], ONE_OR_SEVERAL] | None = None
+
+
+class InFiles(TableFormat):
+    path: Paths | None = None
+
+    def paths(self, folder: Path) -> list[Path]:
+        return [folder / path.expanduser() for path in self.path or []]
+
+    def place(self) -> object:
+        return self.path[0] if self.path else "personas"
+
+    def file_names(self) -> list[str]:
+        """Files count by name alone, so that they may be moved."""
+        return [path.name for path in self.path or []]
+
+
+def with_details(description: str, **details: object) -> str:
+    """As in `Census skeletons; where: {"age": "60+"}`."""
+    parts = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in details.items() if value]
+    return "; ".join([description, *parts])
