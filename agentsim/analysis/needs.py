@@ -15,6 +15,7 @@ class Needs:
     ages: bool = False
     scales: bool = False
     ratings: bool = True  # if False, the parts hold unordered and open items too
+    draws: bool = False  # if True, it is given single answers even where expected values are asked for
 
     def unmet(self, part: Responses) -> str | None:
         answering = part.answering()

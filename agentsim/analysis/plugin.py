@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, get_type_hints
 
+import numpy as np
 from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
+from agentsim.analysis.finding import Finding
+from agentsim.analysis.measures.spread import MOSTLY_NOISE, Sample
 from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.analysis.needs import Needs
 from agentsim.analysis.result import Result
@@ -24,7 +27,9 @@ class CommonOptions(Settings):
 
     condition: Annotated[list[str], ONE_OR_SEVERAL] | None = Field(None, description="Only these conditions.")
     instrument: str | None = Field(None, description="Only this instrument.")
-    basis: Basis = Field("draws", description='Or "expected", for expected values of stored probabilities.')
+    basis: Basis | None = Field(
+        None, description='Of stored probabilities, "draws" or "expected" values; by default, as suits it.'
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +40,7 @@ class Analysis:
     function: Callable[..., Result]
     needs: Needs
     question: str | None
+    basis: Basis = "draws"
 
     @property
     def summary(self) -> str:
@@ -58,10 +64,11 @@ class Analysis:
     def apply(self, run: Snapshot, given: Mapping[str, Any]) -> Result:
         with within(self.name):
             options = self.options(**given)
-        chosen = run.select(options.condition, options.instrument, options.basis)
+        basis = self._basis_for(run, options.basis)
+        chosen = run.select(options.condition, options.instrument, basis)
         if not self.needs.ratings:
             chosen = replace(chosen, parts=chosen.whole)
-        parts, remarks = self._usable(chosen, options.basis)
+        parts, remarks = self._usable(chosen, basis)
         wanted = inspect.signature(self.function).parameters
         keywords = {name: getattr(options, name) for name in self.options.model_fields if name in wanted}
         try:
@@ -70,11 +77,21 @@ class Analysis:
             raise NotApplicable(error.need, self.name) from None
         if not isinstance(result, Result):
             raise InputError(f"the analysis {self.name!r} must return an agentsim.analysis.Result")
-        remarks += filter(None, [planted_caveat(parts), self._basis_remark(parts, options.basis)])
-        findings = [*result.findings, *remarks]
-        named = Result(findings, result.tables, result.figures, result.lead, self.name, self.question)
-        named.verdicts = result.verdicts
+        remarks += filter(None, [planted_caveat(parts), self._basis_remark(parts, basis)])
+        verdicts = result.verdicts
+        if basis == "expected":
+            verdicts = [_beside_persona_share(verdict, run) for verdict in verdicts]
+        reworded = {str(old): str(new) for old, new in zip(result.verdicts, verdicts, strict=True)}
+        findings, lead = ([reworded.get(one, one) for one in own] for own in (result.findings, result.lead))
+        named = Result([*findings, *remarks], result.tables, result.figures, lead, self.name, self.question)
+        named.verdicts = verdicts
         return named
+
+    def _basis_for(self, run: Snapshot, asked: Basis | None) -> Basis:
+        if self.needs.draws:
+            return "draws"
+        has_probabilities = any(part.probabilities is not None for part in run.whole)
+        return asked or (self.basis if has_probabilities else "draws")
 
     def _usable(self, run: Snapshot, basis: Basis) -> tuple[list[Responses], list[str]]:
         """The parts that meet its needs, and a sentence for each of the others."""
@@ -97,13 +114,30 @@ class Analysis:
         whose = "" if len(drawn) == len(parts) else f" of {listing(dict.fromkeys(drawn))}"
         if basis == "expected":
             return f"The answers{whose} are expected values of stored probabilities."
-        remark = f"The answers{whose} are seeded draws from stored probabilities."
-        if self.needs.repeats < 2:
-            remark += " The option basis=expected leaves out the noise of the draws."
-        return remark
+        return f"The answers{whose} are seeded draws from stored probabilities."
 
     def __repr__(self) -> str:
         return f"<Analysis {self.name}: {self.question or self.summary}>"
+
+
+def _beside_persona_share(finding: Finding, run: Snapshot) -> Finding:
+    """Expected values hide how slight the personas' differences are, so alone they earn no pass."""
+    parts = [
+        part
+        for part in run.parts
+        if (part.condition.name, part.instrument.name) == (finding.condition, finding.instrument)
+    ]
+    if not parts or parts[0].probabilities is None:
+        return finding
+    share = Sample.of(parts[0]).persona_share
+    if np.isnan(share):
+        return finding.adding("That is of expected values, which leave out the noise of single answers.")
+    if finding.outcome == "pass" and share < MOSTLY_NOISE:
+        finding = replace(finding, outcome="unclear", answer=f"{finding.answer}, but only beneath much noise")
+    return finding.adding(
+        f"That is of expected values. In single sittings, {share:.0%} of the variance of scores comes from "
+        "the persona."
+    )
 
 
 def option_lines(fields: Mapping[str, FieldInfo]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 from agentsim.analysis.needs import Needs
 from agentsim.analysis.plugin import Analysis
 from agentsim.analysis.result import Result
+from agentsim.analysis.snapshot import Basis
 from agentsim.errors import AgentsimError, InputError, unknown
 from agentsim.util.registry import load_entry_point, only_entry_point
 
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Result])
 
 # Each one's module in `builtin/`, in the order in which the report has them.
 BUILT_IN = {
+    "verdict": "verdict",
     "fidelity": "fidelity",
     "adherence": "adherence",
     "pci": "pci",
@@ -40,7 +42,11 @@ _registered: dict[str, Analysis] = {}
 def analysis(function: Function, *, name: str | None = None) -> Function: ...
 @overload
 def analysis(
-    *, name: str | None = None, needs: Needs | None = None, question: str | None = None
+    *,
+    name: str | None = None,
+    needs: Needs | None = None,
+    question: str | None = None,
+    basis: Basis = "draws",
 ) -> Callable[[Function], Function]: ...
 def analysis(
     function: Callable[..., Result] | None = None,
@@ -48,11 +54,15 @@ def analysis(
     name: str | None = None,
     needs: Needs | None = None,
     question: str | None = None,
+    basis: Basis = "draws",
 ) -> Any:
-    """Register a function of a `Snapshot` and keyword options, under its own name by default."""
+    """Register a function of a `Snapshot` and keyword options, under its own name by default.
+
+    `basis` is what it is given where a run stores probabilities, unless the user says otherwise.
+    """
 
     def register(function: Callable[..., Result]) -> Callable[..., Result]:
-        new = Analysis(name or function.__name__, function, needs or Needs(), question)
+        new = Analysis(name or function.__name__, function, needs or Needs(), question, basis)
         if not _may_register(function.__module__, new.name):
             raise InputError(f"there is already an analysis named {new.name!r}; choose another name")
         _registered[new.name] = new

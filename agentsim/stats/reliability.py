@@ -18,6 +18,11 @@ def pairwise_covariance(values: Floats) -> tuple[Floats, Floats]:
     return ratio(products, counts - 1), ratio(products, np.sqrt(squares * squares.T))
 
 
+def mean_correlation(values: Floats) -> float:
+    """Over all pairs of columns that vary."""
+    return float(mean(pairwise_covariance(values)[1][np.triu_indices(values.shape[1], 1)]))
+
+
 def alpha(covariance: Floats) -> float:
     """Cronbach's, of keyed items."""
     items = len(covariance)

@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 from helpers import cli, instrument
 from server import error
-from simulate import FIVE, answers_from, factor_instrument, grounded, run_of, table_of
+from simulate import answers_from, bfi44, factor_instrument, grounded, run_of, table_of
 
-from agentsim import InputError, Instrument, Persona, Study, import_answers
+from agentsim import InputError, Persona, Study, import_answers
 from agentsim.analysis import NotApplicable
 from agentsim.stats import cfa, moran, pci
 from agentsim.store.writer import locked
@@ -257,15 +257,6 @@ def test_minilm_reads_the_whole_profile(minilm, db):
     similar = vectors @ vectors.T
     assert similar[0, 1] > similar[0, 2] + 0.2 and 0.999 > similar[3, 4] > similar[3, 5]
     np.testing.assert_allclose(similar.diagonal(), 1, atol=1e-6)
-
-
-def bfi44(reference):
-    key = pd.read_csv(reference / "data/llm/bfi44_key.csv")
-    return Instrument(
-        name="bfi44",
-        labels=FIVE,
-        items=[{"scale": row.domain, "reverse": bool(row.reverse)} for row in key.itertuples()],
-    )
 
 
 def test_real_gpt_answers(reference, minilm, db):

@@ -6,9 +6,8 @@ import pytest
 from ladders import ladder, novelist
 from scipy.spatial.distance import mahalanobis
 from scipy.stats import iqr, kstest, kurtosis, variation, wasserstein_distance
-from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
+from simulate import FIVE, answers_from, bfi44, factor_instrument, run_of, table_of
 from sklearn.metrics import adjusted_rand_score
-from test_paper_a import bfi44
 
 from agentsim import Instrument, import_answers
 from agentsim.analysis import NotApplicable

@@ -13,6 +13,15 @@ def factor_instrument(factors=3, each=4, **more):
     return Instrument(name="sim", labels=FIVE, items=items, **more)
 
 
+def bfi44(reference):
+    key = pd.read_csv(reference / "data/llm/bfi44_key.csv")
+    return Instrument(
+        name="bfi44",
+        labels=FIVE,
+        items=[{"scale": row.domain, "reverse": bool(row.reverse)} for row in key.itertuples()],
+    )
+
+
 def answers_from(traits, instrument, rng, repeats=1, noise=0.6, scales=None):
     """Answers (personas, repeats, items) from a trait for each of the instrument's first scales."""
     key, top = instrument.key(), len(instrument.labels)

@@ -20,6 +20,7 @@ from agentsim.util.settings import read_toml
 
 # The SD of Johnson's percentile among people whose T-scores are normal.
 _PERCENTILE_SD = 28.5
+IPIP_ITEMS = 24  # of a domain
 _SMALLEST_BAND = 3
 _AGES_FOR_A_CUBIC = 6
 
@@ -124,8 +125,9 @@ def baseline_for(name: str | Path | None, part: Responses, level: str | None) ->
             f"the IPIP-NEO-120 for the baseline {path.stem}, whose units no other instrument shares"
         )
     people = read_toml(built_in_baselines()["people"])
-    items = 24
-    average = np.average([people["means"][trait] for trait in names], axis=1, weights=people["sizes"]) / items
+    average = (
+        np.average([people["means"][trait] for trait in names], axis=1, weights=people["sizes"]) / IPIP_ITEMS
+    )
     about = {
         "title": data["title"],
         "traits": names,
@@ -147,8 +149,8 @@ def baseline_for(name: str | Path | None, part: Responses, level: str | None) ->
     if data["unit"] == "sum":
         unit, means, sd = (
             "raw",
-            means / items,
-            np.sqrt(np.mean(np.square(list(data["sds"].values())), axis=1)) / items,
+            means / IPIP_ITEMS,
+            np.sqrt(np.mean(np.square(list(data["sds"].values())), axis=1)) / IPIP_ITEMS,
         )
     starts = [low for low, _ in bands]
     return Baseline(

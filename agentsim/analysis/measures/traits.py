@@ -11,6 +11,14 @@ from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, mean
 from agentsim.util.tables import column_name
 
+_BIG_FIVE = ("neuroticism", "extraversion", "openness", "agreeableness", "conscientiousness")
+_OTHER_NAMES = {
+    "extroversion": "extraversion",
+    "negative_emotionality": "neuroticism",
+    "open_mindedness": "openness",
+    "openness_to_experience": "openness",
+}
+
 
 def traits(part: Responses, level: str | None = None) -> tuple[list[str], Floats]:
     """The scales of one level, by default the instrument's first, and their mean scores."""
@@ -20,6 +28,15 @@ def traits(part: Responses, level: str | None = None) -> tuple[list[str], Floats
         raise unknown("level", level, levels)
     places = [place for place, scale in enumerate(scales) if scale.level == (level or levels[0])]
     return [scales[place].name for place in places], part.scores.mean[..., places]
+
+
+def big_five_names(part: Responses) -> dict[str, str] | None:
+    """Each main scale's usual name, if those are the Big Five, by name or by initial."""
+    if not part.instrument.key():
+        return None
+    usual = {name[0]: name for name in _BIG_FIVE} | {name: name for name in _BIG_FIVE} | _OTHER_NAMES
+    names = {scale: usual.get(column_name(scale).lower(), "") for scale in traits(part)[0]}
+    return names if sorted(names.values()) == sorted(_BIG_FIVE) else None
 
 
 def targets(part: Responses) -> dict[str, Floats]:
