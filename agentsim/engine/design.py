@@ -61,7 +61,9 @@ class Design:
     to_ask: bool
 
 
-def prepare(setups: Sequence[Setup], folder: Path, fetched: Fetched | None, to_ask: bool) -> list[Arm]:
+def prepare(
+    setups: Sequence[Setup], folder: Path, fetched: Fetched | None, to_ask: bool, run: Path | None = None
+) -> list[Arm]:
     """Without `fetched`, no service is contacted, and its personas are stand-ins."""
     arms = []
     loaded: dict[tuple[str, int], list[Persona]] = {}

@@ -135,6 +135,10 @@ class Reader:
         query = "SELECT json_extract(study, '$.shard') FROM collections ORDER BY rowid DESC LIMIT 1"
         return next((shard for (shard,) in self.db.execute(query)), None)
 
+    def studies(self) -> list[dict[str, Any]]:
+        """The study as it was given each time, or the options of an import."""
+        return [json.loads(own) for (own,) in self.db.execute("SELECT study FROM collections ORDER BY rowid")]
+
     def reader_versions(self) -> list[int]:
         query = "SELECT DISTINCT reader FROM readings WHERE reader > 0 ORDER BY 1"
         return [version for (version,) in self.db.execute(query)]

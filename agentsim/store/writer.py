@@ -178,6 +178,10 @@ class Writer(Reader):
             rows,
         )
 
+    def set_attributes(self, condition: str, personas: Sequence[Persona]) -> None:
+        rows = [(_json(persona.attributes), condition, persona.id) for persona in personas]
+        self._write("UPDATE members SET attributes = ? WHERE condition = ? AND persona = ?", rows)
+
     def open_batch(self, batch: str, calls: Sequence[Call]) -> None:
         self._write("REPLACE INTO batched VALUES (?, ?, ?)", [(c.keys[0], c.persona, batch) for c in calls])
         self.commit()

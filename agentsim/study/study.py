@@ -176,7 +176,7 @@ class Study(_Layer):
         return Run(file)
 
     def _design(self, run: Path | None, fetched: Fetched | None, to_ask: bool) -> Design:
-        arms = prepare(continued(self._setups(), run), self.folder, fetched, to_ask)
+        arms = prepare(continued(self._setups(), run), self.folder, fetched, to_ask, run)
         backends = [backend for arm in arms for backend in (arm.backend, arm.writer) if backend]
         private = {"folder", "contact", *(key for backend in backends for key in backend.secret_keys())}
         record = _for_the_record(self.given(), private)
