@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, get_type_hints
 
-import numpy as np
 from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
-from agentsim.analysis.finding import Finding
-from agentsim.analysis.measures.spread import MOSTLY_NOISE, Sample
+from agentsim.analysis.measures.caveats import qualified
 from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.analysis.needs import Needs
 from agentsim.analysis.result import Result
@@ -78,9 +76,11 @@ class Analysis:
         if not isinstance(result, Result):
             raise InputError(f"the analysis {self.name!r} must return an agentsim.analysis.Result")
         remarks += filter(None, [planted_caveat(parts), self._basis_remark(parts, basis)])
-        verdicts = result.verdicts
-        if basis == "expected":
-            verdicts = [_beside_persona_share(verdict, run) for verdict in verdicts]
+        named_parts = {(part.condition.name, part.instrument.name): part for part in parts}
+        verdicts = [
+            qualified(verdict, named_parts.get((verdict.condition or "", verdict.instrument or "")))
+            for verdict in result.verdicts
+        ]
         reworded = {str(old): str(new) for old, new in zip(result.verdicts, verdicts, strict=True)}
         findings, lead = ([reworded.get(one, one) for one in own] for own in (result.findings, result.lead))
         named = Result([*findings, *remarks], result.tables, result.figures, lead, self.name, self.question)
@@ -118,26 +118,6 @@ class Analysis:
 
     def __repr__(self) -> str:
         return f"<Analysis {self.name}: {self.question or self.summary}>"
-
-
-def _beside_persona_share(finding: Finding, run: Snapshot) -> Finding:
-    """Expected values hide how slight the personas' differences are, so alone they earn no pass."""
-    parts = [
-        part
-        for part in run.parts
-        if (part.condition.name, part.instrument.name) == (finding.condition, finding.instrument)
-    ]
-    if not parts or parts[0].probabilities is None:
-        return finding
-    share = Sample.of(parts[0]).persona_share
-    if np.isnan(share):
-        return finding.adding("That is of expected values, which leave out the noise of single answers.")
-    if finding.outcome == "pass" and share < MOSTLY_NOISE:
-        finding = replace(finding, outcome="unclear", answer=f"{finding.answer}, but only beneath much noise")
-    return finding.adding(
-        f"That is of expected values. In single sittings, {share:.0%} of the variance of scores comes from "
-        "the persona."
-    )
 
 
 def option_lines(fields: Mapping[str, FieldInfo]) -> list[str]:

@@ -51,7 +51,7 @@ def summary(run: Run) -> str:
         ]
         overall = ("mean", *(f"{mean:.2f}" for mean in means.mean()))
         lines += ["", aligned([(_TITLES.get(str(condition), str(condition)), *scales), *rows, overall])]
-    for name in ("stability", "adherence"):
+    for name in ("verdict", "stability", "adherence"):
         result = run.analyze(name)
         lines += ["", str(Result(result.lead, question=result.question))]
     return "\n".join([*lines, "", str(run.status())])

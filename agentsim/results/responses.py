@@ -41,7 +41,16 @@ class Responses:
     texts: NDArray[np.object_] | None
     positions: NDArray[np.float64] | None
     probabilities: NDArray[np.float64] | None
-    is_expected: bool = False
+    drawn: "Responses | None" = None  # beside expected values, the draws from the same probabilities
+
+    @property
+    def is_expected(self) -> bool:
+        return self.drawn is not None
+
+    @property
+    def sittings(self) -> "Responses":
+        """The single answers, whose spread and noise expected values lack."""
+        return self.drawn or self
 
     @property
     def simulated(self) -> Simulated | None:
@@ -96,7 +105,8 @@ class Responses:
         if np.array_equal(rows, np.arange(len(self.personas))):
             return self
         arrays = {name: own[rows] for name in _ARRAYS if (own := getattr(self, name)) is not None}
-        return replace(self, personas=[self.personas[row] for row in rows], **arrays)
+        drawn = self.drawn.take(rows) if self.drawn else None
+        return replace(self, personas=[self.personas[row] for row in rows], drawn=drawn, **arrays)
 
     def answering(self) -> Self:
         """Just the personas with an answer."""
@@ -116,7 +126,7 @@ class Responses:
 
     def expected(self) -> Self:
         """One repeat of expected values at the condition's temperature, where there are probabilities."""
-        if self.probabilities is None:
+        if self.probabilities is None or self.is_expected:
             return self
         missing = self.missing.min(axis=1, keepdims=True)
         means = (self._chances() * np.nan_to_num(self.codes)).sum(axis=-1)
@@ -128,7 +138,7 @@ class Responses:
             sample=self.sample[:, :1],
             texts=None,
             positions=self.shown_places(),
-            is_expected=True,
+            drawn=self,
         )
 
     def shown_places(self) -> NDArray[np.float64]:

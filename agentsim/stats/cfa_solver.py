@@ -15,7 +15,7 @@ from scipy.linalg.lapack import dposv, dpotrf, dpotri, dtrtri
 from agentsim.stats.fit_indices import log_determinant
 from agentsim.stats.inference import Floats
 
-_MOST_STEPS = 100
+_MOST_STEPS, _IMPATIENT_STEPS = 100, 25
 _MOST_HALVINGS = 20
 # Twice the fall in the discrepancy that one more step would bring.
 _TOLERANCE = 2e-9
@@ -68,9 +68,14 @@ class Solver:
             [np.ones(self._items, bool), self._has_residual, [common is not None]]
         )
 
-    def solve(self) -> Solution | None:
-        """The best of the converged fits, restarting where the first failed or looks doubtful."""
+    def solve(self, is_patient: bool = True) -> Solution | None:
+        """The best of the converged fits, restarting where the first failed or looks doubtful.
+
+        Without patience there is one short try, since a hopeless fit costs a hundred good ones.
+        """
         loadings, residuals = self._start()
+        if not is_patient:
+            return self._descend(loadings, residuals, _IMPATIENT_STEPS)[0]
         first, steps = self._descend(loadings, residuals)
         if first and steps < _SUSPICIOUS_STEPS:
             return first
@@ -116,10 +121,12 @@ class Solver:
         discrepancy = log_det + float(np.vdot(precision, self._sample)) - self._offset
         return Solution(loadings, residuals, tau, phi, implied, precision, discrepancy)
 
-    def _descend(self, loadings: Floats, residuals: Floats) -> tuple[Solution | None, int]:
+    def _descend(
+        self, loadings: Floats, residuals: Floats, most_steps: int = _MOST_STEPS
+    ) -> tuple[Solution | None, int]:
         point, items = self._at(loadings, residuals, 0.0), self._items
         fall = math.inf
-        for steps in range(_MOST_STEPS):
+        for steps in range(most_steps):
             if point is None or np.abs(point.residuals).max() > _RUNAWAY_VARIANCE:
                 break
             is_free = self._may_move.copy()
@@ -154,7 +161,7 @@ class Solver:
                 and abs(2 * (previous.discrepancy - point.discrepancy) / fall - 1) < 0.01
             ):
                 return point, steps
-        return None, _MOST_STEPS
+        return None, most_steps
 
     def _newton_step(
         self, point: Solution, free: NDArray[np.intp], is_exact: bool

@@ -12,11 +12,12 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 
-from agentsim.stats.inference import Floats, ratio
+from agentsim.stats.inference import Floats, jackknife_interval, ratio
 
 Labels = NDArray[np.intp]
 
 _JACKKNIFE_GROUPS = 20
+REFITTING = 1.5
 
 
 def adjusted_rand(one: Labels, other: Labels) -> float:
@@ -73,6 +74,16 @@ class Clustering:
         return np.array(
             [adjusted_rand(self.persona[rows], self.cluster[rows]) if groups > 2 else np.nan for rows in kept]
         )
+
+    def interval(self) -> tuple[float, float]:
+        """For the index of other personas like these: a jackknife, widened as simulation shows it must be.
+
+        It holds the clusters still, so it misses their own error, and it sees none at all in a perfect index.
+        """
+        ari = self.ari
+        margin = REFITTING * jackknife_interval(0, self.left_out())[1]
+        low = min(ari - margin, ari * (1 - 1.5 / len(self.centres)) if ari > 0 else ari)
+        return max(low, -0.5), min(ari + margin, 1.0)
 
     def components(self) -> tuple[Floats, Floats]:
         """The points on the first two principal components, and the share of variance of each."""

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from agentsim.errors import InputError
 from agentsim.stats.factor_model import numeric_columns
-from agentsim.stats.inference import Floats, mean, ratio
+from agentsim.stats.inference import Floats
 
 PAPER_AGES = (20, 30, 40, 50, 60, 70)
 _DEGREE = 3
+_CLEAR_TREND = 1.5
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,25 @@ def distance(curves: Floats, baseline: Floats) -> Floats:
     return np.concatenate([gaps, np.linalg.norm(gaps, axis=-1, keepdims=True)], axis=-1)
 
 
-def trend(curves: Floats, baseline: Floats) -> Floats:
-    """The slope of curves (..., ages, traits) on the baseline's, once each has lost its own height."""
-    ours, theirs = (own - mean(own, axis=-2)[..., None, :] for own in (curves, baseline))
-    return np.asarray(ratio(mean(ours * theirs, axis=(-2, -1)), mean(theirs**2)))
+def trend(scores: Floats, expected: Floats, errors: Floats) -> tuple[float, float, float]:
+    """The slope of scores (personas, traits) on people's means at their ages, and its 95% interval.
+
+    Each trait first loses its own height. `errors` holds draws of the sampling error in `expected`, which
+    would flatten the slope. It is blank where people's own change with age is lost in that error.
+    """
+    y, x, errors = (own - own.mean(axis=-2, keepdims=True) for own in (scores, expected, errors))
+    noise = np.mean(errors**2)
+    signal = np.mean(x**2) - noise
+    if signal <= max(_CLEAR_TREND * noise, 1e-12):
+        return np.nan, np.nan, np.nan
+    slope = np.mean(x * y) / signal
+    leverage = (x**2).sum(axis=1) / (x**2).sum()
+    # A few personas of unusual age carry the slope, so it has fewer degrees of freedom than personas.
+    residuals = (x * (y - x * np.mean(x * y) / np.mean(x**2))).mean(axis=1) / np.maximum(1 - leverage, 0.1)
+    of_people = (errors * (y - 2 * slope * x)).mean(axis=(1, 2)).var()
+    error = np.sqrt((residuals**2).sum() / len(x) ** 2 + of_people) / signal
+    margin = stdtrit(max(1 / (leverage**2).sum(), 2), 0.975) * error
+    return float(slope), float(slope - margin), float(slope + margin)
 
 
 def curve_distance(

@@ -6,6 +6,7 @@ from scipy.special import chdtri, fdtrc
 from agentsim.stats.inference import Floats, blanks_allowed, mean, ratio, variance
 
 _RIDGE = 1e-6
+_UNSEEN = 3.7  # the upper 95% bound of a count of which none was seen
 
 
 def trait_variances(scores: Floats) -> Floats:
@@ -22,15 +23,60 @@ def degrees_of_freedom(scores: Floats) -> Floats:
     return np.asarray(np.maximum(repeats - 1, 0) * independent)
 
 
-def differences_p(f: float, scores: Floats, freedom: float) -> float:
+def _deviations(scores: Floats) -> Floats:
+    """Each sitting's squared distance from its persona's mean, scaled to average that persona's variance."""
+    repeats = (~np.isnan(scores)).sum(axis=1, keepdims=True)
+    return np.asarray(
+        mean((scores - mean(scores, axis=1)[:, None]) ** 2 * ratio(repeats, repeats - 1), axis=2)
+    )
+
+
+def robust_freedom(scores: Floats) -> Floats:
+    """Each persona's degrees of freedom, fewer where the odd sitting lies far out than normal noise has."""
+    deviations = _deviations(scores)
+    each = np.nan_to_num(ratio(2 * mean(deviations) ** 2, variance(deviations)), nan=np.inf)
+    spare = np.maximum((~np.isnan(deviations)).sum(axis=1) - 1, 0)
+    return np.asarray(np.minimum(degrees_of_freedom(scores), np.minimum(each, scores.shape[2]) * spare))
+
+
+def pooled_freedom(freedom: Floats) -> float:
+    """Of the plain mean of variances with these degrees of freedom. Those with few weigh it down."""
+    known = freedom[freedom > 0]
+    return float(ratio(len(known) ** 2, (1 / known).sum()))
+
+
+def pooled_sd_interval(scores: Floats) -> tuple[float, float]:
+    """The 95% interval of the root of the personas' mean variance.
+
+    A sample tends to miss the rare sittings that make up much of a heavy-tailed variance. So the upper end
+    allows for one more persona like the least steady (as Fay and Feuer's does for a rate), or for a few
+    sittings that answer as another persona would.
+    """
+    variances = trait_variances(scores)
+    count, pooled = (~np.isnan(variances)).sum(), mean(variances)
+    between_personas = ratio(2 * count * pooled**2, variance(variances))
+    freedom = np.fmin(pooled_freedom(robust_freedom(scores)), between_personas)
+    apart = 2 * mean(variance(mean(scores, axis=1), axis=0))
+    sittings = (~np.isnan(scores)).any(axis=2).sum()
+    unseen = np.fmax(ratio(np.fmax.reduce(variances) - pooled, count), ratio(_UNSEEN * apart, sittings))
+    if not pooled > 1e-18:
+        return np.nan, np.nan
+    return float(sd_interval(pooled, freedom)[0]), float(sd_interval(pooled + unseen, freedom)[1])
+
+
+def differences_p(f: float, scores: Floats) -> float:
     """The F test that personas differ. `f` is the variance of their means over what noise alone gives."""
-    independent_traits = ratio(freedom, np.maximum((~np.isnan(scores)).any(axis=2).sum(axis=1) - 1, 0).sum())
-    return float(fdtrc((len(scores) - 1) * independent_traits, freedom, f))
+    freedom, repeats = degrees_of_freedom(scores), (~np.isnan(scores)).any(axis=2).sum(axis=1)
+    independent_traits = ratio(freedom.sum(), np.maximum(repeats - 1, 0).sum())
+    # The means of personas with few repeats vary most, so unequal repeats count as fewer personas.
+    shares = 1 / repeats[repeats > 0]
+    personas = ratio(shares.sum() ** 2, (shares**2).sum())
+    return float(fdtrc((personas - 1) * independent_traits, pooled_freedom(freedom), f))
 
 
 def sd_interval(variances: Floats, freedom: Floats) -> tuple[Floats, Floats]:
-    """The 95% chi-squared interval of an SD."""
-    freedom = np.where(freedom > 0, freedom, np.nan)
+    """The 95% chi-squared interval of an SD. Repeats that never differed give none."""
+    freedom = np.where((freedom > 0) & (variances > 1e-18), np.maximum(freedom, 1), np.nan)
     low, high = (np.sqrt(variances * freedom / chdtri(freedom, tail)) for tail in (0.025, 0.975))
     return low, high
 

@@ -174,14 +174,16 @@ class FactorModel:
         if common_factor:
             parameters += 1
         self.df = items * (items + 1) // 2 - parameters
+        if items < 2:
+            raise InputError("one item makes no factor model; add items")
         if self.df < 0:
             raise InputError(f"{items} items cannot identify a model of {parameters} parameters; add items")
 
-    def fit(self, values: Floats) -> Cfa:
+    def fit(self, values: Floats, is_patient: bool = True) -> Cfa:
         with one_thread():
             correlations, sds, n = correlations_of(values, self.items)
             common = sds.mean() / sds if self.common_factor else None
-            solution = Solver(correlations, self._factor_of, common).solve()
+            solution = Solver(correlations, self._factor_of, common).solve(is_patient)
             if solution is None:
                 return Cfa(n, Indices(self.df, n - self._lost))
             indices = Indices.of(

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtr, stdtrit
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -44,8 +44,11 @@ def blanks_allowed() -> Iterator[None]:
 
 
 def mean(values: ArrayLike, axis: int | tuple[int, ...] | None = None) -> Any:
+    values = np.asarray(values, dtype=float)
+    if values.size and not np.isnan(values).any():  # several times as fast, and called very often
+        return values.mean(axis=axis)
     with blanks_allowed():
-        return np.nanmean(np.asarray(values, dtype=float), axis=axis)
+        return np.nanmean(values, axis=axis)
 
 
 def variance(values: ArrayLike, axis: int | None = None) -> Any:
@@ -72,12 +75,42 @@ def bootstrap(statistic: Callable[[NDArray[np.intp]], Any], n: int, draws: int, 
     return np.array([statistic(rng.integers(n, size=n)) for _ in range(draws)], dtype=float)
 
 
-def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
-    """The mean over the first axis, and its 95% t interval."""
+def mean_interval(values: ArrayLike, design_effect: float = 1) -> tuple[Any, Any, Any]:
+    """The mean over the first axis, and its 95% t interval. `design_effect` rows count as one."""
     values = np.asarray(values, dtype=float)
-    count, centre = (~np.isnan(values)).sum(axis=0), mean(values, axis=0)
+    count, centre = (~np.isnan(values)).sum(axis=0) / design_effect, mean(values, axis=0)
     margin = stdtrit(count - 1, 0.975) * np.sqrt(ratio(variance(values, axis=0), count))
     return centre, centre - margin, centre + margin
+
+
+def against_zero(values: Floats, design_effect: float = 1) -> dict[str, Any]:
+    """The mean over the first axis, its interval, and a two-sided t-test."""
+    centre, low, high = mean_interval(values, design_effect)
+    count = (~np.isnan(values)).sum(axis=0) / design_effect
+    error = np.sqrt(ratio(variance(values, axis=0), count))
+    p = np.where(np.abs(centre) < 1e-12, 1, 2 * stdtr(count - 1, -np.abs(centre) / np.maximum(error, 1e-300)))
+    return {"shift": centre, "low": low, "high": high, "p": p}
+
+
+def exact_interval(share: ArrayLike, count: ArrayLike) -> tuple[Any, Any]:
+    """Clopper and Pearson's 95% interval of a share of `count`, which need not be whole."""
+    share, count = np.asarray(share, dtype=float), np.asarray(count, dtype=float)
+    yes, no = share * count, (1 - share) * count
+    low = np.where(share <= 0, 0, betaincinv(yes, no + 1, 0.025))
+    return low[()], np.where(share >= 1, 1, betaincinv(yes + 1, no, 0.975))[()]
+
+
+def share_interval(shares: Floats, design_effect: float = 1) -> tuple[Any, Any, Any]:
+    """The mean of shares over the first axis, and Korn and Graubard's 95% interval.
+
+    That is the exact one for as many single answers as would be equally precise.
+    """
+    count, centre = (~np.isnan(shares)).sum(axis=0) / design_effect, np.clip(mean(shares, axis=0), 0, 1)
+    spread = mean((shares - centre) ** 2, axis=0)
+    worth = np.where(spread > 1e-12, ratio(centre * (1 - centre), spread), 1)
+    # What repeats add is itself estimated, from one figure for each respondent.
+    caution = np.nan_to_num((count - 1) / np.maximum(count, 1) * (1.96 / stdtrit(count - 1, 0.975)) ** 2)
+    return centre, *exact_interval(centre, count * np.maximum(worth * caution, 1))
 
 
 def jackknife_interval(estimate: float, left_out: ArrayLike) -> tuple[float, float]:

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from agentsim.stats.inference import Floats, ratio
 
 _Z = 1.959963984540054
+_ENOUGH_PEOPLE = 50
 
 
 class Rectified(NamedTuple):
@@ -30,8 +32,10 @@ def rectified_mean(people: Floats, twins: Floats, others: Floats) -> Rectified:
     weight = float(np.clip(np.nan_to_num(ratio(covariance, (1 + n / len(others)) * spread)), 0, 1))
     errors = people - weight * twins
     estimate = weight * others.mean() + errors.mean()
-    margin = _Z * np.sqrt(weight**2 * others.var() / len(others) + errors.var() / n)
-    alone, own_margin = people.mean(), _Z * people.std() / np.sqrt(n)
+    # On few people the normal interval is too short, since the mean, variance and weight are all estimates.
+    z = _Z if n >= _ENOUGH_PEOPLE else stdtrit(n - 2, 0.975) * np.sqrt(n / (n - 2))
+    margin = z * np.sqrt(weight**2 * others.var() / len(others) + errors.var() / n)
+    alone, own_margin = people.mean(), z * people.std() / np.sqrt(n)
     return Rectified(
         estimate,
         estimate - margin,

@@ -76,9 +76,15 @@ def variance_split(values: Floats) -> dict[str, float]:
     if np.isnan(noise):
         parts |= {"persona_by_item": np.nan, "noise": rest}
     else:
-        parts |= {
-            "persona_by_item": rest - noise * mean(ratio(1, (~np.isnan(values)).sum(axis=1))),
-            "noise": noise,
-        }
+        # Noise that moves a whole sitting does not average out over items, and would pass for the persona.
+        deviations = np.where(
+            (~np.isnan(values)).sum(axis=1, keepdims=True) > 1, values - cells[:, None], np.nan
+        )
+        spread = mean(deviations**2)
+        within_sittings = np.nan_to_num(mean(variance(deviations, axis=2)), nan=spread)
+        of_sitting = noise * np.nan_to_num(ratio(spread - within_sittings, spread))
+        per_repeat = mean(ratio(1, (~np.isnan(values)).sum(axis=1)))
+        parts["persona"] -= of_sitting * per_repeat
+        parts |= {"persona_by_item": rest - (noise - of_sitting) * per_repeat, "noise": noise}
     sizes = np.maximum(list(parts.values()), 0)
     return dict(zip(parts, ratio(sizes, np.nansum(sizes)).tolist(), strict=True))

@@ -410,7 +410,7 @@ def test_a_personality_that_is_only_acquiescence_is_called_that(db):
     table = result.tables["scores"].query("condition == 'yea-saying' and level == 'domain'")
     assert table.from_acquiescence.tolist() == pytest.approx((table["mean"] - 3).tolist(), abs=0.09)
     assert ["may be no trait" in finding for finding in result.findings[1:]] == [True, False]
-    shifts = run.analyze("robustness").findings[1:3]
+    shifts = run.analyze("robustness").lead
     assert ["pull toward agreeing" in finding for finding in shifts] == [True, False]
 
 
@@ -430,9 +430,10 @@ def test_robustness_judges_only_conditions_that_keep_their_profiles(db):
         repeated(centres, 2, "reworded", 2, 5, profile=rich),
     )
     result = run.analyze("robustness")
-    assert "Against rich" in result.lead[0] and "of 3 scale means" in result.lead[0]
-    assert "to minimal, which has other profiles, the mean shifts on every scale" in result.findings[1]
-    assert run.analyze("robustness", reference="minimal").lead[0].startswith("Not tested")
+    minimal, reworded = result.verdicts
+    assert minimal.answer.startswith("Not tested") and "3 of 3 scales" in minimal.evidence
+    assert reworded.outcome != "fail" and reworded.evidence.startswith("Against rich")
+    assert all("Not tested" in lead for lead in run.analyze("robustness", reference="minimal").lead)
 
 
 def test_the_age_trend_is_told_apart_from_the_height_of_the_curves(tmp_path):
@@ -458,20 +459,19 @@ def test_curves_say_when_spread_is_noise_and_when_the_profiles_hide_the_age(db):
     result = run_of(db, IPIP, guesses, hidden).analyze("curves")
     shares = result.tables["distances"].query("trait == 'overall'").noise_share
     assert shares.tolist() == pytest.approx([1, 0.05], abs=0.04)
-    assert "little or no closer to people's than random answers" in result.lead[0]
+    assert "little or none of people's change" in result.lead[0]
     remarks = [finding for finding in result.findings if "give the age" in finding]
     assert [remark[:32] for remark in remarks] == ["In hidden, only 0 of 60 profiles"]
 
 
 def test_scaling_names_the_measure_that_got_worse(db):
-    centres = np.random.default_rng(1).normal(0, 8, (6, 3))
+    centres = np.random.default_rng(1).normal(0, 8, (12, 3))
     tables = [
-        repeated(centres, 0.6, "a", 0, 20, profile=["a"] * 6),
-        repeated(centres, 1, "b", 1, 20, profile=["a b"] * 6),
+        repeated(centres, 0.6, "a", 0, 20, profile=["a"] * 12),
+        repeated(centres, 3, "b", 1, 20, profile=["a b"] * 12),
     ]
     result = run_of(db, FINE, *tables).analyze("scaling")
-    assert "did not help. Scores got less steady" in result.lead[0]
-    assert "Distinctness did not clearly change" in result.lead[0]
+    assert "did not help. Personas stood out less" in result.lead[0]
     assert str(result).startswith("Does more detail in the profile help?") and "distance" not in str(result)
     assert result.tables["rungs"].distance.isna().all()
 

@@ -56,7 +56,7 @@ def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monk
         assert f"| {tables['grounding'].moran_i[0]:.4f} |" in page
         assert f"| {tables['items'].grounded.sum()} of 57 |" in page
     assert run.analyze("cfa").lead[0].startswith("Hardly. The median item loads")
-    assert "That did not converge" in " ".join(run.analyze("cfa", basis="expected").findings)
+    assert run.analyze("pci", sweep=False, permutations=39).verdicts[0].outcome == "unclear"
 
 
 def test_a_report_can_be_of_expected_values_while_stability_keeps_the_draws(tmp_path, db):

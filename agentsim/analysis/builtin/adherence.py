@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import pearsonr
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.clones import without_clones
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.traits import targets
 from agentsim.analysis.options import Permutations
@@ -30,7 +31,7 @@ def adherence(run: Snapshot, *, permutations: Permutations = 999) -> Result:
     """The correlation of each scale's scores with the personas' attribute target_SCALE."""
 
     def one(part: Responses) -> Result:
-        part = part.answering()
+        part = without_clones(part.answering())
         wanted = _wanted_levels(part)
         sittings = part.scores.mean[..., [part.scores.scales.index(name) for name in wanted]]
         levels, scores = np.column_stack(list(wanted.values())), mean(sittings, axis=1)

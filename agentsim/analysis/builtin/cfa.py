@@ -6,21 +6,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 from pydantic import Field
+from scipy.special import chdtrc
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.factors import instrument_model
+from agentsim.analysis.measures.evidence import ALPHA
+from agentsim.analysis.measures.factors import Planned, instrument_model
 from agentsim.analysis.options import CommonFactor, FactorLevel
 from agentsim.errors import InputError, listing
 from agentsim.results.responses import Responses
 from agentsim.stats.factor_model import Cfa, FactorModel, Likelihood
 from agentsim.util import limits
 from agentsim.util.files import read_text
+from agentsim.util.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_GOOD_CFI, _GOOD_RMSEA, _GOOD_SRMR = 0.9, 0.06, 0.08  # conventions
+_MARKS = "The marks are CFI 0.90 or more, or RMSEA up to 0.06 with SRMR up to 0.08."
+# These are our judgement.
 _SAME_CFI = 0.02
-_WEAK_LOADING = 0.35
+_WEAK_LOADING, _LOCKSTEP_LOADING = 0.35, 0.92
+_MANY_AGAINST = 0.2
 
 
 @analysis(needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?")
@@ -43,29 +50,60 @@ def cfa(
         part = part.answering()
         if syntax:
             return _of_syntax(part, syntax, likelihood)
-        own, values, remarks = instrument_model(part, level, common_factor, likelihood)
+        planned = instrument_model(part, level, common_factor, likelihood)
+        own, is_patient = planned.model, not planned.is_hopeless
         try:
-            fit = own.fit(values)
+            fit = own.fit(planned.values, is_patient)
         except InputError as error:
             raise NotApplicable(f"other data: {error}") from None
-        title = f"The model of {len(own.factors)} factors"
+        title = f"The model of {counted(len(own.factors), 'factor')}"
         if own.common_factor:
             title += " and a common factor"
         if not fit.converged:
-            return Result([_judge(fit, title), *remarks], {"fit": _fit_table(fit)})
+            return _of_failure(fit, title, planned)
 
         tables, single = _measure(fit, own, part), None
         if len(own.factors) > 1:
-            single = FactorModel({"all": own.items}, likelihood=likelihood).fit(values)
+            single = FactorModel({"all": own.items}, likelihood=likelihood).fit(planned.values, is_patient)
         loadings = tables["loadings"]
-        findings: list[Finding | str] = [_judge(fit, title, loadings, single), *_remarks(fit, part), *remarks]
-        if len(against := loadings["item"][(loadings.loading < 0) != loadings.reverse]):
-            findings.append(
-                f"{len(against)} of {len(loadings)} items load against their key: {listing(against, 8)}."
-            )
+        findings: list[Finding | str] = [
+            _judge(fit, title, loadings, single, planned.is_hopeless),
+            *_remarks(fit, part),
+        ]
+        findings += [*planned.remarks, *_loading_remarks(loadings)]
         return Result(findings, tables, {"loadings": partial(_draw_loadings, loadings)})
 
     return run.each(one)
+
+
+def _of_failure(fit: Cfa, title: str, planned: Planned) -> Result:
+    findings: list[Finding | str] = [_judge(fit, title), *planned.remarks]
+    tables = {"fit": _fit_table(fit)}
+    if planned.check and (check := planned.check.fit(planned.values, not planned.is_hopeless)).converged:
+        tables["check"] = _fit_table(check)
+        findings.append(
+            f"As a check, the same model without the common factor has CFI {check.cfi:.3f} and RMSEA "
+            f"{check.rmsea:.3f}. It is not the planned model, so these do not compare with published figures."
+        )
+    return Result(findings, tables)
+
+
+def _against_key(loadings: pd.DataFrame) -> "pd.Series[bool]":
+    return loadings.loading.where(~loadings.reverse, -loadings.loading) < -_WEAK_LOADING
+
+
+def _loading_remarks(loadings: pd.DataFrame) -> list[str]:
+    remarks = []
+    if len(unknown := loadings.factor[loadings.loading.isna()]):
+        remarks.append(
+            f"The loadings of {len(unknown)} of {len(loadings)} items could not be estimated, since their "
+            f"factors have no positive variance: {listing(unknown.unique(), 8)}. The median leaves them out."
+        )
+    if len(against := loadings["item"][_against_key(loadings)]):
+        remarks.append(
+            f"{len(against)} of {len(loadings)} items load clearly against their key: {listing(against, 8)}."
+        )
+    return remarks
 
 
 def _of_syntax(part: Responses, syntax: str, likelihood: Likelihood) -> Result:
@@ -104,7 +142,13 @@ def _fit_table(fit: Cfa) -> pd.DataFrame:
     return pd.DataFrame([row | {"rmsea_low": low, "rmsea_high": high, "improper": "; ".join(fit.improper)}])
 
 
-def _judge(fit: Cfa, title: str, loadings: pd.DataFrame | None = None, single: Cfa | None = None) -> Finding:
+def _judge(
+    fit: Cfa,
+    title: str,
+    loadings: pd.DataFrame | None = None,
+    single: Cfa | None = None,
+    is_hopeless: bool = False,
+) -> Finding:
     """`single` is the fit of one factor to all the items."""
     if not fit.converged:
         return Finding(
@@ -119,17 +163,40 @@ def _judge(fit: Cfa, title: str, loadings: pd.DataFrame | None = None, single: C
         f"(90% interval {low:.3f} to {high:.3f}) and SRMR {fit.srmr:.3f}, on {fit.n:,} respondents"
     )
     evidence += ", in an improper solution." if fit.improper else "."
+    is_one_factor = bool(single and fit.cfi - single.cfi < _SAME_CFI)
     if single and single.converged:
         evidence += f" A single factor for all items has CFI {single.cfi:.3f}"
-        evidence += ", so the scales are hardly distinct." if fit.cfi - single.cfi < _SAME_CFI else "."
+        evidence += ", so the scales are hardly distinct." if is_one_factor else "."
 
-    if loadings is not None and (typical := loadings.loading.abs().fillna(0).median()) < _WEAK_LOADING:
-        weak = f"The median item loads only {typical:.2f} on its factor."
-        return Finding("fail", "Hardly", f"{weak} Items so weakly related fit almost any model. {evidence}")
-    if fit.indices.null_chi2 < 1.5 * fit.indices.null_df:
+    if loadings is not None:
+        sizes = loadings.loading.abs().dropna()
+        if len(sizes) < len(loadings) / 2:
+            return Finding("fail", "No, most loadings could not be estimated", evidence)
+        evidence = f"The median item loads {sizes.median():.2f} on its factor. {evidence}"
+        if sizes.median() < _WEAK_LOADING:
+            return Finding("fail", "Hardly", f"{evidence} Items so weakly related fit almost any model.")
+        if _against_key(loadings).mean() > _MANY_AGAINST:
+            return Finding("fail", "No, many items load against their key", evidence)
+        if sizes.median() > _LOCKSTEP_LOADING:
+            return Finding("unclear", "The items form factors, but more tightly than people's do", evidence)
+    if is_hopeless or chdtrc(fit.indices.null_df, fit.indices.null_chi2) > ALPHA:
         answer = "There is hardly any structure to fit, since the items barely correlate"
         return Finding("fail", answer, f"{evidence} Those indices say little.")
-    return Finding("unclear", "The items form factors, and their fit has no agreed pass mark", evidence)
+    if is_one_factor:
+        return Finding("unclear", "The items hang together, but as one factor", evidence)
+    if fit.df == 0:
+        return Finding("unclear", "The items form a factor, but are too few to test its fit", evidence)
+    fits_well = fit.cfi >= _GOOD_CFI or (fit.rmsea <= _GOOD_RMSEA and fit.srmr <= _GOOD_SRMR)
+    if fits_well and fit.improper:
+        return Finding("unclear", "The fit meets the usual marks, but the solution is improper", evidence)
+    if fits_well:
+        return Finding("pass", "Yes, by the usual marks of fit", f"{evidence} {_MARKS}")
+    caveat = f"{_MARKS} People's answers often miss them too."
+    return Finding(
+        "unclear",
+        "The items hang together, though the fit is short of the usual marks",
+        f"{evidence} {caveat}",
+    )
 
 
 def _remarks(fit: Cfa, part: Responses) -> list[str]:

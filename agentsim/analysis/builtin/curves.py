@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,14 @@ from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.results.responses import Responses
 
-if TYPE_CHECKING:
-    pass
-
 _MOST_AGES = 0.9
-# This far along the way from real people's distance to that of random answers.
-_AS_RANDOM = 0.75
+_LITTLE, _EXAGGERATED = 0.5, 2  # times people's trend; our judgement
 
 
 @analysis(
-    needs=Needs(personas=FEWEST, ages=True, scales=True), question="Do traits change with age as people's do?"
+    needs=Needs(personas=FEWEST, ages=True, scales=True),
+    question="Do traits change with age as people's do?",
+    basis="expected",
 )
 def curves(
     run: Snapshot, *, baseline: HumanBaseline = None, level: Level = None, draws: Resamples = 200
@@ -64,32 +61,44 @@ def _ages_unseen(part: Responses) -> str | None:
     )
 
 
-def _judge(curves: Curves) -> Finding:
-    row = curves.distances().iloc[-1]
-    digits = 2 if curves.baseline.unit == "raw" else 1
-    as_random = row.high >= row.random or row.distance - row.floor > _AS_RANDOM * (row.random - row.floor)
-    if row.distance > row.floor_95 and as_random:
-        verdict = Finding("fail", "No, they are little or no closer to people's than random answers are")
-    elif row.distance > row.floor_95:
-        verdict = Finding("fail", "They differ from people's by more than sampling gives")
-    elif row.identical <= row.floor_95:
-        verdict = Finding(
-            "unclear", "It cannot be told, since with these personas even no age trend at all would pass"
+def _by_trend(curves: Curves) -> Finding:
+    """The distance mixes height with shape and rewards collapse, so it decides nothing."""
+    slope, low, high = curves.trend
+    if curves.baseline.unit == "percentile":
+        return Finding(
+            "unclear", "Percentiles cannot show it, since their norms by age make a trend of their own"
         )
-    else:
-        verdict = Finding("pass", "They are as close to people's as sampling allows")
-    text = (
-        "The curves lie "
-        f"{with_interval(row.distance, row.low, row.high, digits)} "
-        f"{row.unit} from {curves.baseline.title}. Random answers would lie {row.random:.{digits}f} away, "
-        f"as many real people {row.floor:.{digits}f} by sampling alone, and personas that were all "
-        f"exactly average {row.identical:.{digits}f}."
+    if np.isnan(slope):
+        return Finding("unclear", "It cannot be told, since at these ages the people show no clear trend")
+    evidence = (
+        f"They show {with_interval(slope, low, high)} of people's change with age, where 1 is all of it."
     )
-    if not np.isnan(row.trend):
-        slope = with_interval(row.trend, row.trend_low, row.trend_high)
-        text += (
-            f" Apart from their height, they show {slope} of people's change with age, where 1 is all of it."
+    if curves.part.simulated and curves.part.simulated.population.traits:
+        return Finding(
+            "unclear", "It cannot be told, since the traits were planted regardless of age", evidence
         )
+    if low > 0 and _LITTLE <= slope <= _EXAGGERATED:
+        return Finding("pass", "Yes, in direction and roughly in size", evidence)
+    if high < 0:
+        return Finding("fail", "No, they change the other way", evidence)
+    if high < _LITTLE:
+        return Finding("fail", "No, they show little or none of people's change", evidence)
+    if low > _EXAGGERATED:
+        return Finding("fail", "No, they change far more than people's do", evidence)
+    if low > 0:
+        return Finding("unclear", "In direction, but perhaps not in size", evidence)
+    return Finding("unclear", "It cannot be told from so few personas at these ages", evidence)
+
+
+def _judge(curves: Curves) -> Finding:
+    row, verdict = curves.distances().iloc[-1], _by_trend(curves)
+    digits = 2 if curves.baseline.unit == "raw" else 1
+    text = (
+        f"The curves lie {with_interval(row.distance, row.low, row.high, digits)} {row.unit} from "
+        f"{curves.baseline.title}, where sampling alone gives {row.floor:.{digits}f}"
+    )
+    # Of shapes, random answers are as far as no trend at all, which the trend has already ruled on.
+    text += "." if curves.baseline.unit == "shape" else f" and random answers {row.random:.{digits}f}."
     if not np.isnan(row.spread_ratio):
         text += f" Scores vary {row.spread_ratio:.2f} times as much as people's"
         text += (

@@ -1,5 +1,6 @@
 """Identifiability: whether personas can be told apart by their scores."""
 
+import math
 from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id, shape_of
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.pairing import RICHER, profile_words
+from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
 from agentsim.analysis.options import Level
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
@@ -54,7 +55,8 @@ def identifiability(
         group = pd.DataFrame([distinctness(scored[name][0], own) for name, own in clusterings.items()])
         group["mean_pair_ari"] = by_pair.groupby("condition", sort=False).ari.mean().to_numpy()
         findings: list[Finding | str] = [
-            _judge(row).of(row.condition, len(group) > 1) for row in group.itertuples()
+            _judge(row, scored[str(row.condition)][0]).of(row.condition, len(group) > 1)
+            for row in group.itertuples()
         ]
         findings += [
             f"{name}: a seeded sample of {personas:,} of the {len(part.personas):,} personas is clustered."
@@ -62,7 +64,11 @@ def identifiability(
             if len(own) == personas < len(part.personas)
         ]
         tables = {"group": group, "pairs": by_pair}
-        figures: dict[str, Any] = {"components": partial(_draw_components, clusterings)}
+        figures: dict[str, Any] = {
+            "components": partial(
+                _draw_components, clusterings, {name: list(own) for name, (_, own) in scored.items()}
+            )
+        }
         gains = _gains(by_pair, {name: profile_words(part) for name, (part, _) in scored.items()})
         if len(gains):
             tables["marginal_utility"], figures["marginal utility"] = (gains, partial(_draw_gains, gains))
@@ -118,7 +124,14 @@ def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
     ]
 
 
-def _judge(row: Any) -> Finding:
+def _judge(row: Any, part: Responses) -> Finding:
+    if has_copied_repeats(part) and row.ari > 0:
+        return Finding(
+            "unclear",
+            "The test is empty, since every repeat is a copy of the first",
+            "A cache or a temperature of 0 gives that, and then even random answers fall into perfect "
+            "clusters. Ask again at a temperature above 0.",
+        )
     if row.p > ALPHA and row.chance_95 >= _PARTLY:
         verdict = Finding("unclear", "There are too few repeats to say")
     elif row.p > ALPHA:
@@ -156,28 +169,32 @@ def _gain_findings(gains: pd.DataFrame) -> list[str]:
     return findings
 
 
-def _draw_components(clusterings: dict[str, Clustering]) -> "Figure":
-    figure, panels = drawing.panels(len(clusterings), size=(3.4, 3))
+def _draw_components(clusterings: dict[str, Clustering], ids: dict[str, list[str]]) -> "Figure":
+    # A persona has the same mark in every panel.
+    named = list(dict.fromkeys(one for own in ids.values() for one in own))[:_PERSONAS_COLOURED]
+    width = 3.9 if len(clusterings) > 1 else 7.8
+    figure, panels = drawing.panels(len(clusterings), size=(width, 3 + 1 / math.ceil(len(clusterings) / 3)))
     for axes, (name, clustering) in zip(panels, clusterings.items(), strict=True):
         points, shares = clustering.components()
-        rest = points[clustering.persona >= _PERSONAS_COLOURED][:1500]
+        whose = np.array(ids[name])[clustering.persona]
+        rest = points[~np.isin(whose, named)][:1500]
         if len(rest):
             axes.plot(*rest.T, ".", color="#CCCCCC", markersize=3, label="other personas")
-        for persona in range(min(_PERSONAS_COLOURED, len(clustering.centres))):
-            own = points[clustering.persona == persona][:300]
+        for number, persona in enumerate(named):
+            own = points[whose == persona][:300]
             axes.plot(
                 *own.T,
-                **drawing.series(persona, linestyle=""),
+                **drawing.series(number, linestyle=""),
                 markersize=3.5,
                 alpha=0.7,
-                label=f"persona {persona + 1}",
+                label=f"persona {drawing.name(persona, 66)}",
             )
         axes.set(
             title=f"{drawing.name(name)}: ARI {clustering.ari:z.3f}",
             xlabel=f"Component 1 ({shares[0]:.0%})",
             ylabel=f"Component 2 ({shares[1]:.0%})",
         )
-    drawing.legend(figure, min(8, 2 * len(panels) + 1))
+    drawing.legend(figure, 4 if max(map(len, named)) < 8 else 2)
     return figure
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from agentsim.analysis import Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.measures.traits import from_acquiescence
@@ -20,9 +21,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SERIES_DRAWN = 7
+_CLOSE, _LOOSE = 0.05, 0.125  # half an interval, as a share of the range; our judgement
 
 
-@analysis(needs=Needs(scales=True))
+@analysis(needs=Needs(scales=True), question="How closely are the mean scores known?")
 def profile(
     run: Snapshot,
     *,
@@ -51,10 +53,12 @@ def profile(
             is_circle = instrument.centre and str(level).startswith("value") and own.scale.nunique() > 4
             figures[str(level)] = partial(_draw_circle if is_circle else _draw_scores, own, measure)
         first = table[table.level == table.level.iloc[0]].dropna(subset=measure)
-        findings = [
-            _described(f"In {name}, the" if len(tables) > 1 else "The", own, measure)
-            for name, own in first.groupby("series", sort=False)
-        ]
+        findings: list[Finding | str] = []
+        for part in parts:
+            own = first[first.condition == part.condition.name]
+            if len(own):
+                verdict, remarks = _judge(own, part, measure)
+                findings += [verdict.of(part.condition.name, len(parts) > 1), *remarks]
         return Result(findings, {"scores": table.drop(columns="series")}, figures)
 
     return run.each_instrument(together)
@@ -78,7 +82,9 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     def units(values: Any) -> Any:
         return values[0] if len(values) == 1 else mean(values, axis=1)
 
-    _, low, high = mean_interval(units(scores.centred if part.instrument.centre else scores.mean))
+    _, low, high = mean_interval(
+        units(scores.centred if part.instrument.centre else scores.mean), design_effect(part)
+    )
     columns = {
         "condition": part.condition.name,
         "group": group,
@@ -93,6 +99,25 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     if part.instrument.norms:
         columns |= {"t": mean(units(scores.t), axis=0), "percentile": mean(units(scores.percentile), axis=0)}
     return pd.DataFrame(columns)
+
+
+def _judge(table: pd.DataFrame, part: Responses, measure: str) -> tuple[Finding, list[str]]:
+    """The finding for one condition, and a sentence for each of its groups if it has several."""
+    margin = ((table.high - table.low) / 2).max()
+    of_range = margin / mean(np.fmax.reduce(part.codes, axis=1) - np.fmin.reduce(part.codes, axis=1))
+    evidence = f"The widest 95% interval reaches {margin:.2f} to either side, for personas like these."
+    if np.isnan(margin):
+        finding = Finding("unclear", "One sitting gives no interval")
+    elif of_range <= _CLOSE:
+        finding = Finding("pass", "Closely", evidence)
+    elif of_range <= _LOOSE:
+        finding = Finding("unclear", "Roughly", evidence)
+    else:
+        finding = Finding("fail", "Too loosely to report", evidence)
+    if table.series.nunique() == 1:
+        return finding.adding(_described("The", table, measure)), []
+    by_group = table.groupby("series", sort=False)
+    return finding, [_described(f"In {name}, the", own, measure) for name, own in by_group]
 
 
 def _described(opening: str, table: pd.DataFrame, measure: str) -> str:

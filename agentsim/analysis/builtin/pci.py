@@ -11,7 +11,15 @@ from scipy.special import stdtr
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.embedding import Embedder, embedder_name
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.grounding import Grounding, densities, embedded, top
+from agentsim.analysis.measures.explained import by_attributes, by_profiles
+from agentsim.analysis.measures.grounding import (
+    FEWEST_PROFILES,
+    Grounding,
+    densities,
+    distinct_rows,
+    embedded,
+    top,
+)
 from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.options import Groups, Neighbours, Permutations, ProfileEmbedder
 from agentsim.errors import listing, unknown
@@ -27,10 +35,14 @@ if TYPE_CHECKING:
 
 _QUADRANTS = ("high-high", "low-low", "high-low", "low-high")
 _SMALLEST_GROUP = 10
-_SLIGHT = 0.05
+_SLIGHT = 0.05  # of the variance; our judgement
 
 
-@analysis(needs=Needs(personas=10, profiles=True), question="Do the profiles drive the answers?")
+@analysis(
+    needs=Needs(personas=FEWEST_PROFILES, profiles=True),
+    question="Do the profiles drive the answers?",
+    basis="expected",
+)
 def pci(
     run: Snapshot,
     *,
@@ -49,12 +61,16 @@ def pci(
         n, seed = len(part.personas), part.seed
         neighbours, deviations = k or n // 2, Deviations(part.means)
         result = deviations.on(Graph(vectors, neighbours))
-        test = Grounding.test(part.means, vectors, neighbours, permutations, seed)
+        test = Grounding.test(part, vectors, neighbours, permutations)
+        tested = part.take(test.rows)
         ranked = top(result.scores, n, seed)
         cohort = ranked[: max(1, round(keep * n))]
 
         tables = {
-            "grounding": _grounding(result, test, neighbours, embedder_name(embedder)),
+            "grounding": _grounding(result, test, neighbours, embedder_name(embedder)).assign(
+                profiles=len(distinct_rows(part)), explained=by_profiles(tested, vectors[test.rows])
+            ),
+            "attributes": by_attributes(tested, by, permutations),
             "items": _items(part, result, test),
             "subgroups": _subgroups(part, test, by),
             "cohort": persona_table([part.personas[row] for row in cohort]),
@@ -193,34 +209,48 @@ def _field(
         vectors = pd.get_dummies(values.astype(str)).to_numpy(dtype=float)
     else:
         vectors = run.embed(own.personas, embedder, name)
-    test = Grounding.test(
-        own.means, vectors, round(k * len(rows) / len(part.personas)), permutations, part.seed
-    )
+    test = Grounding.test(own, vectors, round(k * len(rows) / len(part.personas)), permutations)
     deviation = (test.observed.global_i - test.null.global_i.mean(axis=0)) / np.where(
         test.varies, test.null.global_i.std(axis=0) + 1e-12, np.nan
     )
     return pd.DataFrame({"field": name, **_item_tests(own, test), "z": deviation, "field_p": test.p})
 
 
+def _verdict(row: Any, items: pd.DataFrame, attributes: pd.DataFrame) -> Finding:
+    # Either test can pass a condition, so they share the 5%.
+    level = ALPHA / 2 if len(attributes) else ALPHA
+    telling = attributes[attributes.p <= level]
+    evidence = (
+        f"The profiles' embeddings predict {row.explained:.0%} of the variance between personas' scores. "
+        f"Neighbours' agreement (mean Moran's I) is {row.moran_i:z.3f}, against {row.null_mean:z.3f} with "
+        f"the profiles shuffled ({p_text(row.p)}), and shows on {items.grounded.sum()} of {len(items)} items."
+    )
+    if len(telling):
+        shares = (f"{one.attribute} {one.explained:.0%}" for one in telling.itertuples())
+        evidence += f" Beyond chance, single attributes explain: {listing(shares, 3)}."
+    elif len(attributes):
+        evidence += f" No attribute explains more than chance ({listing(attributes.attribute, 3)})."
+
+    if row.p <= level and row.explained >= _SLIGHT:
+        return Finding("pass", "Similar personas answer alike", evidence)
+    if (telling.explained >= _SLIGHT).any():
+        return Finding("pass", "Personas with the same attributes answer alike", evidence)
+    if row.p <= level or len(telling):
+        return Finding("unclear", "Similar personas answer alike, though only slightly", evidence)
+    return Finding("fail", "There is no sign that similar personas answer alike", evidence)
+
+
 def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
     row, items = tables["grounding"].iloc[0], tables["items"]
     is_grounded = row.p <= ALPHA
-    if not is_grounded:
-        verdict = Finding("fail", "There is no sign that similar personas answer alike")
-    elif not items.grounded.any():
-        verdict = Finding("unclear", "There is only a faint sign that similar personas answer alike")
-    elif row.moran_i - row.null_mean < _SLIGHT:
-        verdict = Finding("unclear", "Similar personas answer alike, though only slightly")
-    else:
-        verdict = Finding("pass", "Similar personas answer alike")
-    evidence = (
-        f"Their agreement (mean Moran's I, where 1 is complete) is {row.moran_i:.4f}, against "
-        f"{row.null_mean:.4f} with the profiles shuffled ({p_text(row.p)}). Tested one by one, "
-        f"{items.grounded.sum()} of {len(items)} items show it."
-    )
-    findings: list[Finding | str] = [verdict.adding(evidence)]
-    if row.tested < row.personas:
-        findings.append(f"The tests use a random {row.tested:,} of the {row.personas:,} personas.")
+    findings: list[Finding | str] = [_verdict(row, items, tables["attributes"])]
+    if row.profiles < row.personas:
+        findings.append(
+            f"The {row.personas:,} personas have {row.profiles:,} different profiles. The tests use one "
+            "persona for each, since copies of a text may agree for no other reason."
+        )
+    if row.tested < row.profiles:
+        findings.append(f"The tests use a random {row.tested:,} of the {row.profiles:,} profiles.")
     if row.isolated:
         findings.append(f"PCI is 0 for {counted(row.isolated, 'persona')} with no mutual neighbour.")
     weak = items[~items.grounded].sort_values("moran_i")["item"]

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.cohorts import INDICES, Fitter, mostly_failed, p_of_fit
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.factors import instrument_model
-from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, embedded, top
+from agentsim.analysis.measures.factors import Planned, instrument_model
+from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, distinct_rows, embedded
+from agentsim.analysis.measures.pairing import has_copied_repeats
 from agentsim.analysis.options import (
     CommonFactor,
     FactorLevel,
@@ -24,14 +25,12 @@ from agentsim.errors import InputError
 from agentsim.results.responses import Responses
 from agentsim.stats.factor_model import FactorModel, one_thread
 from agentsim.stats.fit_indices import Indices
-from agentsim.stats.inference import Floats, interval, mean, p_at_least, variance
+from agentsim.stats.inference import Floats, interval, mean, variance
 from agentsim.stats.moran import Deviations, Graph, shuffles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Each index, and its sign where higher is better.
-_INDICES = {"cfi": 1, "srmr": -1, "rmsea": -1}
 _PCI, _RANDOM, _SHUFFLED, _EXTREME, _STABLE = (
     "PCI",
     "random",
@@ -39,10 +38,13 @@ _PCI, _RANDOM, _SHUFFLED, _EXTREME, _STABLE = (
     "extreme responders",
     "response stability",
 )
-_FEWEST_FITS, _TRIAL_FITS = 19, 15
 
 
-@analysis(needs=Needs(personas=20, profiles=True, scales=True), question="Does PCI pick a better cohort?")
+@analysis(
+    needs=Needs(personas=20, profiles=True, scales=True),
+    question="Does PCI pick a better cohort?",
+    basis="expected",
+)
 def recovery(
     run: Snapshot,
     *,
@@ -64,21 +66,28 @@ def recovery(
 
     def one(part: Responses) -> Result:
         part, vectors = embedded(run, part, embedder)
-        model, values, remarks = instrument_model(part, level, common_factor, "wishart")
+        distinct = distinct_rows(part)
+        part, vectors, copies = part.take(distinct), vectors[distinct], len(part.personas) - len(distinct)
+        planned = instrument_model(part, level, common_factor, "wishart")
+        values, remarks = planned.values, planned.remarks
+        if copies:
+            remarks.append(f"{copies:,} personas are left out, since their profiles are copies of others'.")
         everyone = np.flatnonzero(~np.isnan(values).any(axis=1))
         complete = np.sort(np.random.default_rng(part.seed).permutation(everyone)[:personas])
-        part, vectors, fitter = (
-            part.take(complete),
-            vectors[complete],
-            _Fitter(model, values[complete], part.seed),
-        )
-        n, seed = len(complete), part.seed
-        share = _share(keep, n, len(model.items))
+        part, vectors, n, seed = part.take(complete), vectors[complete], len(complete), part.seed
+        share = _share(keep, n, len(planned.model.items))
+        model = _converging(planned)
+        if model is None:
+            evidence = f"The planned model did not converge on the {len(everyone):,} personas as a whole."
+            return Result(
+                [Finding("unclear", "It cannot be told, because the model does not fit", evidence), *remarks]
+            )
+        fitter = Fitter(model, values[complete], seed)
         kept, neighbours = round(share * n), max(1, k * n // len(everyone)) if k else n // 2
 
         deviations = Deviations(part.means)
         by_k = {own: deviations.on(Graph(vectors, own)).scores for own in densities(n, neighbours)}
-        test = Grounding.test(part.means, vectors, neighbours, permutations, seed)
+        test = Grounding.test(part, vectors, neighbours, permutations)
         null = (
             test.null
             if n <= MOST_TESTED
@@ -88,14 +97,15 @@ def recovery(
             _PCI: by_k[neighbours],
             _EXTREME: mean(deviations.z**2 / (variance(part.means, 0) + 1e-12), axis=1),
         }
-        if part.values.shape[1] > 1:
-            rankings[_STABLE] = -mean(variance(part.values, axis=1), axis=1)
+        if part.sittings.values.shape[1] > 1 and not has_copied_repeats(part.sittings):
+            rankings[_STABLE] = -mean(variance(part.sittings.values, axis=1), axis=1)
 
         with one_thread():
-            fits = {_RANDOM: fitter.random(kept, subsets), _SHUFFLED: fitter.best(list(null.scores), kept)}
+            fits = {_RANDOM: fitter.random(kept, subsets), _SHUFFLED: fitter.best(null.scores, kept)}
             fits |= {name: fitter.best([scores], kept) for name, scores in rankings.items()}
             by_density = {own: fitter.best([scores], kept) for own, scores in by_k.items()}
-            shares = _shares(fitter, rankings, share, fits[_RANDOM], sweep_subsets)
+            others = 0 if mostly_failed(fits[_RANDOM]) else sweep_subsets
+            shares = _shares(fitter, rankings, share, fits[_RANDOM], others)
         tables = {
             "cohorts": _cohorts(fits, by_density, neighbours, kept, model.df),
             "ioq": pd.DataFrame(
@@ -106,6 +116,13 @@ def recovery(
             "tests": pd.DataFrame([_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]),
         }
         findings = _judge(tables["cohorts"], tables["tests"].iloc[0])
+        if model is not planned.model:
+            findings[0] = Finding(
+                "unclear",
+                "It cannot be told, because the planned model does not converge",
+                f"All that follows is a check, on the same model without its common factor. {findings[0]}",
+            )
+        tables["tests"]["model"] = "planned" if model is planned.model else "check"
         findings += remarks
         if n < len(everyone):
             findings.append(f"The cohorts come from a random {n:,} of the {len(everyone):,} personas.")
@@ -120,6 +137,17 @@ def recovery(
     return run.each(one)
 
 
+def _converging(planned: Planned) -> FactorModel | None:
+    """The planned model or else its check, whichever first fits all the personas."""
+    try:
+        models = filter(None, [planned.model, planned.check])
+        return next(
+            (one for one in models if one.fit(planned.values, not planned.is_hopeless).converged), None
+        )
+    except InputError as error:
+        raise NotApplicable(f"other data: {error}") from None
+
+
 def _share(keep: float | None, n: int, items: int) -> float:
     """By default the paper's tenth, or as many tenths as give two personas for each item."""
     share = keep or next((tenths / 10 for tenths in range(1, 6) if tenths * n >= 20 * items), 0.5)
@@ -129,56 +157,6 @@ def _share(keep: float | None, n: int, items: int) -> float:
             f"{round(share * n)}; add personas or raise keep"
         )
     return share
-
-
-class _Fitter:
-    """Fits the model to cohorts. Each gives a row, which is blank if the fit failed."""
-
-    def __init__(self, model: FactorModel, values: Floats, seed: int) -> None:
-        self.model, self.n = model, len(values)
-        self.ioq_columns = [f"ioq {name}" for name in model.factors]
-        self._values, self._seed = values, seed
-        self._variance = values.var(axis=0, ddof=1).mean()
-
-    def _row(self, rows: NDArray[np.intp]) -> dict[str, float]:
-        own = self._values[rows]
-        row = {"variance_ratio": own.var(axis=0, ddof=1).mean() / self._variance}
-        try:
-            fit = self.model.fit(own)
-        except InputError:  # an item may be constant in a cohort
-            return row
-        if fit.converged:
-            row |= {name: getattr(fit, name) for name in ("chi2", *_INDICES)} | {
-                "improper": float(bool(fit.improper))
-            }
-            row |= dict(zip(self.ioq_columns, fit.ioq.values(), strict=True))
-        return row
-
-    def _table(self, cohorts: list[NDArray[np.intp]]) -> pd.DataFrame:
-        columns = ["variance_ratio", "chi2", *_INDICES, "improper", *self.ioq_columns]
-        rows = list(map(self._row, cohorts[:_TRIAL_FITS]))
-        # A failed fit is slow, and where most fail the few others would not make a fair null.
-        if sum("chi2" in row for row in rows) >= len(rows) / 3:
-            rows += map(self._row, cohorts[_TRIAL_FITS:])
-        else:
-            rows = [{"variance_ratio": row["variance_ratio"]} for row in rows]
-        table = pd.DataFrame(rows, columns=columns, dtype=float)
-        return table.assign(mean_ioq=table[self.ioq_columns].mean(axis=1))
-
-    def best(self, rankings: list[Floats], kept: int) -> pd.DataFrame:
-        return self._table([top(scores, kept, self._seed) for scores in rankings])
-
-    def random(self, kept: int, count: int) -> pd.DataFrame:
-        rng = np.random.default_rng([self._seed, kept])
-        return self._table([rng.permutation(self.n)[:kept] for _ in range(count if kept < self.n else 1)])
-
-
-def _p(fit: pd.DataFrame, null: pd.DataFrame, index: str, tests: int = 1) -> float:
-    """Among the fits that converged, with Bonferroni's correction for `tests`."""
-    if null[index].count() < _FEWEST_FITS:
-        return np.nan
-    sign = _INDICES[index]
-    return float(np.minimum(1, tests * p_at_least(sign * fit[index].iloc[0], sign * null[index])))
 
 
 def _cohorts(
@@ -216,8 +194,8 @@ def _cohorts(
         }
         if name not in (_RANDOM, _SHUFFLED):
             row |= {
-                f"p_{index}": _p(own, fits[_RANDOM], index, len(by_density) if name == _PCI else 1)
-                for index in _INDICES
+                f"p_{index}": p_of_fit(own, fits[_RANDOM], index, len(by_density) if name == _PCI else 1)
+                for index in INDICES
             }
         rows.append(row)
     return pd.DataFrame(rows).astype({"k": "Int64"})
@@ -225,13 +203,13 @@ def _cohorts(
 
 def _tests(fits: dict[str, pd.DataFrame], densities: int) -> dict[str, float]:
     return {
-        "p_random": _p(fits[_PCI], fits[_RANDOM], "cfi", densities),
-        "p_shuffled": _p(fits[_PCI], fits[_SHUFFLED], "cfi"),
+        "p_random": p_of_fit(fits[_PCI], fits[_RANDOM], "cfi", densities),
+        "p_shuffled": p_of_fit(fits[_PCI], fits[_SHUFFLED], "cfi"),
     }
 
 
 def _shares(
-    fitter: _Fitter, rankings: dict[str, Floats], share: float, at_share: pd.DataFrame, count: int
+    fitter: Fitter, rankings: dict[str, Floats], share: float, at_share: pd.DataFrame, count: int
 ) -> pd.DataFrame:
     """The paper's Figure 2. Shares that leave too few personas for the model are passed over."""
     rows = []
@@ -249,7 +227,7 @@ def _shares(
                 "fits": len(table),
                 "failed": int(table.chi2.isna().sum()),
             }
-            for index in (*_INDICES, "mean_ioq"):
+            for index in (*INDICES, "mean_ioq"):
                 low, high = interval(table[index]) if name == _RANDOM else (np.nan, np.nan)
                 row |= {index: table[index].mean(), f"{index}_low": low, f"{index}_high": high}
             rows.append(row)
@@ -265,11 +243,10 @@ def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str
         f"{shuffled.fits} shuffled cohorts gave no fit"
     )
     if np.isnan(tests.p_shuffled):
-        cause = "the PCI cohort gave no fit" if own.failed else "too few shuffled cohorts gave a fit"
-        if random.failed > random.fits / 2:
-            cause += ", and most random ones gave none"
-        evidence = f"The answers may hold too little factor structure for cohorts of {own.n}."
-        return [Finding("unclear", f"It cannot be told, because {cause}", evidence)]
+        evidence = f"{failed}. The answers may hold too little factor structure for cohorts of {own.n}."
+        return [Finding("unclear", "It cannot be told, because most cohorts give no fit", evidence)]
+    if own.failed:
+        return [Finding("fail", "No, the PCI cohort gives no fit at all", f"Beside it, {failed}.")]
     if tests.p_shuffled <= ALPHA and tests.p_grounding <= ALPHA:
         verdict = Finding("pass", "The PCI cohort fits better because of its profiles")
     else:
@@ -292,7 +269,7 @@ def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str
         f"The most extreme responders, chosen without any profile, {extremes}."
     )
     if random.failed or shuffled.failed:
-        findings.append(f"{failed}; the means and p-values are over the rest.")
+        findings.append(f"{failed}. The means are of the rest, and the p-values count no fit as the worst.")
     if random.improper_share > 0:
         findings.append(
             f"{random.improper_share:.0%} of the random cohorts' solutions are improper. That comes of "

@@ -6,24 +6,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.baselines import human_part
+from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.options import Human
-from agentsim.stats.inference import Floats, mean, ratio
+from agentsim.stats.inference import Floats, exact_interval, mean, ratio
 from agentsim.stats.ppi import rectified_mean
+from agentsim.stats.reliability import pairwise_covariance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST = 20
-# Normal intervals fall short of their rate on fewer people, or on rarer options.
-_ENOUGH_PEOPLE, _ENOUGH_CHOICES = 50, 10
+_ENOUGH_CHOICES = 10  # normal intervals fall short of their rate on rarer options
 _ROWS_DRAWN = 20
 _NARROWER = 0.95  # our judgement
 
 
-@analysis(needs=Needs(personas=2 * _FEWEST, ratings=False), question="What can be said about real people?")
+@analysis(
+    needs=Needs(personas=_FEWEST, ratings=False),
+    question="Do the personas sharpen estimates about real people?",
+    basis="expected",
+)
 def rectify(run: Snapshot, *, human: Human = None) -> Result:
     """Prediction-powered means and shares, from people who each have a persona with their id."""
     if human is None:
@@ -33,34 +39,44 @@ def rectify(run: Snapshot, *, human: Human = None) -> Result:
 
     def one(part: Responses) -> Result:
         people = human_part(human, part, ratings=False)
-        places = {persona.id: row for row, persona in enumerate(people.personas)}
-        twin_of = np.array([places.get(persona.id, -1) for persona in part.personas])
-        paired = twin_of >= 0
-        if min(paired.sum(), (~paired).sum()) < _FEWEST:
+        places = {persona.id: row for row, persona in enumerate(part.personas)}
+        twin_of = np.array([places.get(person.id, -1) for person in people.personas], dtype=np.intp)
+        is_further = ~np.isin(np.arange(len(places)), twin_of)
+        paired, further = int((twin_of >= 0).sum()), int(is_further.sum())
+        if min(paired, further) < _FEWEST:
             raise NotApplicable(
                 f"{_FEWEST} or more personas with a person's id and as many without, not "
-                f"{paired.sum()} and {(~paired).sum()}"
+                f"{paired} and {further}"
             )
         rows: dict[str, list[dict[str, Any]]] = {"means": [], "shares": []}
         for (table, names, synthetic), (_, _, real) in zip(_measures(part), _measures(people), strict=True):
-            real, known = real[twin_of], ~np.isnan(synthetic)
-            both = paired & known & ~np.isnan(real)
-            if min(both.sum(), (known & ~paired).sum()) >= _FEWEST:
-                estimate = rectified_mean(real[both], synthetic[both], synthetic[known & ~paired])
-                rarer = min(real[both].sum(), both.sum() - real[both].sum()) if table == "shares" else np.inf
-                is_rough = both.sum() < _ENOUGH_PEOPLE or rarer < _ENOUGH_CHOICES
-                rows[table].append(
-                    names | estimate._asdict() | {"people": int(both.sum()), "rough": is_rough}
-                )
+            answered = ~np.isnan(real)
+            if answered.sum() >= _FEWEST:
+                twins = np.where(twin_of >= 0, synthetic[twin_of], np.nan)[answered]
+                rows[table].append(names | _estimate(real[answered], twins, synthetic[is_further], table))
         tables = {name: pd.DataFrame(own) for name, own in rows.items() if own}
         if not tables:
-            raise NotApplicable(f"an item that {_FEWEST} or more pairs have both answered")
+            raise NotApplicable(f"an item that {_FEWEST} or more people have answered")
         figures = {"means": partial(_draw, tables["means"])} if "means" in tables else {}
-        return Result(
-            _judge(pd.concat(tables.values()), int(paired.sum()), int((~paired).sum())), tables, figures
-        )
+        return Result(_judge(tables, len(people.personas), further), tables, figures)
 
     return run.each(one)
+
+
+def _estimate(people: Floats, twins: Floats, others: Floats, table: str) -> dict[str, Any]:
+    """A persona with no answer predicts the others' mean. Dropping its person would bias the estimate."""
+    usual, absent = mean(np.concatenate([twins, others])), int(np.isnan(twins).sum())
+    twins, others = (np.nan_to_num(own, nan=np.nan_to_num(usual)) for own in (twins, others))
+    row: dict[str, Any] = rectified_mean(people, twins, others)._asdict() | {"synthetic_only": usual}
+    is_rare = table == "shares" and min(people.sum(), len(people) - people.sum()) < _ENOUGH_CHOICES
+    if is_rare:  # too few to tune a weight on, so the people's own exact interval stands
+        low, high = exact_interval(people.mean(), len(people))
+        row |= {"estimate": people.mean(), "weight": 0.0, "low": low, "high": high}
+        row |= {"human_low": low, "human_high": high}
+    if table == "shares":
+        row |= {name: np.clip(value, 0, 1) for name, value in row.items()}
+    r = pairwise_covariance(np.column_stack([people, twins]))[1][0, 1]
+    return row | {"r": np.nan_to_num(r), "people": len(people), "without_twin": absent, "rough": is_rare}
 
 
 def _measures(part: Responses) -> Iterator[tuple[str, dict[str, Any], Floats]]:
@@ -75,29 +91,40 @@ def _measures(part: Responses) -> Iterator[tuple[str, dict[str, Any], Floats]]:
             yield ("shares", {"item": item.id, "option": code, "label": label}, part.shares[:, place, option])
 
 
-def _judge(table: pd.DataFrame, people: int, others: int) -> list[Finding | str]:
-    widths = ratio(table.high - table.low, table.human_high - table.human_low)
-    outside = ((table.synthetic_only < table.low) | (table.synthetic_only > table.high)).mean()
-    if np.nanmedian(widths) < _NARROWER:
-        verdict = Finding("pass", "The personas sharpen what the people alone show")
-    else:
-        verdict = Finding("fail", "The personas add little to what the people alone show")
+def _judge(tables: dict[str, pd.DataFrame], people: int, others: int) -> list[Finding | str]:
+    """By the scales, or else by the items' means. The many shares, which gain least, would swamp them."""
+    main, what = next(iter(tables.values())), "shares"
+    if "means" in tables:
+        main, what = main[main.kind == main.kind.iloc[0]], f"{main.kind.iloc[0]} means"
+    width = pd.Series(ratio(main.high - main.low, main.human_high - main.human_low)).fillna(1).median()
+    r, count = main.r.median(), main.people.median()
+    worth = max(ratio(count, width**2) - count, 0)
+    outside = int(((main.synthetic_only < main.low) | (main.synthetic_only > main.high)).sum())
     evidence = (
-        f"With {people:,} people and {others:,} further personas, the rectified intervals are typically "
-        f"{np.nanmedian(widths):.0%} as wide as those from the people alone. The uncorrected synthetic "
-        f"figure lies outside {outside:.0%} of them; unbiased ones would in about 5%."
+        f"For the {what}, the intervals are typically {width:.0%} as wide as those from the {people:,} "
+        f"people alone, so the {others:,} further personas are worth about {worth:,.0f} "
+        f"more people. A persona's answers correlate {r:z.2f} with its person's. Uncorrected, the personas' "
+        f"figure lies outside {outside} of the {len(main)} intervals."
     )
+    if width >= _NARROWER:
+        verdict = Finding("fail", "The personas add little to what the people alone show", evidence)
+    elif r * np.sqrt(count - 1) < ndtri(1 - ALPHA):
+        verdict = Finding("unclear", "They may, but so few people could show such a gain by chance", evidence)
+    else:
+        verdict = Finding("pass", "The personas sharpen what the people alone show", evidence)
     findings: list[Finding | str] = [
-        verdict.adding(evidence),
-        "The intervals hold only if the people and the further personas are random draws "
-        "from one population, and no persona's "
-        "profile contains the answers of its person.",
+        verdict,
+        "The intervals hold only if the people and the further personas are random draws from one "
+        "population, and no persona's profile contains the answers of its person.",
     ]
-    if rough := int(table.rough.sum()):
+    if absent := int(main.without_twin.max()):
         findings.append(
-            f"{rough} of {len(table)} intervals are marked rough: with under {_ENOUGH_PEOPLE} "
-            f"people, or under {_ENOUGH_CHOICES} "
-            "on either side of a share, they cover less often than 95%."
+            f"Up to {absent:,} of the people have no answer from their persona. They all still count."
+        )
+    if "shares" in tables and (rough := int(tables["shares"].rough.sum())):
+        findings.append(
+            f"{rough} of {len(tables['shares'])} shares are marked rough: under {_ENOUGH_CHOICES} people "
+            "are on one side, so they rest on the people alone."
         )
     return findings
 

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.evidence import with_interval
+from agentsim.analysis.measures.clones import design_effect
+from agentsim.analysis.measures.evidence import ALPHA, with_interval
+from agentsim.analysis.measures.faults import LOCKSTEP, REDUNDANT_ITEMS
 from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.measures.traits import acquiescence
 from agentsim.analysis.options import Groups
@@ -17,12 +20,13 @@ from agentsim.model.scoring import keyed
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats import reliability as kernel
 from agentsim.stats.factor_model import one_thread
-from agentsim.stats.inference import Floats, mean, mean_interval, ratio
+from agentsim.stats.inference import Floats, mean, mean_interval, q_values, ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST = 5
+_ADEQUATE, _REDUNDANT = 0.7, 0.95  # conventions for alpha
 _ONE_TENDENCY = 0.75
 
 
@@ -35,7 +39,8 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
         values = keyed(part.instrument, part.values)
         tables = {"styles": pd.DataFrame([_styles(part)]), **_missing(whole, by)}
         if not part.instrument.key() or len(part.personas) < _FEWEST:
-            return Result(_style_findings(tables), tables, lead=[])
+            untested = Finding("unclear", "Not tested", f"That needs scales, and {_FEWEST} or more personas.")
+            return Result([untested, *_style_findings(tables)], tables)
         with one_thread():
             scales, items = _consistency(part, values)
         split = [
@@ -54,14 +59,16 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
 
 def _consistency(part: Responses, values: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Of single sittings, like people's. Averaging repeats first would inflate it."""
-    sittings, n = values.reshape(-1, values.shape[2]), len(values)
+    sittings = values.reshape(-1, values.shape[2])
+    answered = (~np.isnan(values)).any(axis=1).astype(float)
+    together = answered.T @ answered / design_effect(part)
     covariance, correlations = kernel.pairwise_covariance(sittings)
     key, agreement = part.instrument.key(), kernel.intraclass(part.scores.mean)
     scales, totals = [], np.full(values.shape[2], np.nan)
     for scale, repeat_icc in zip(part.instrument.all_scales(), agreement, strict=True):
         own = key[scale.name]
         block = np.ix_(own, own)
-        alpha = kernel.alpha(covariance[block])
+        alpha, n = kernel.alpha(covariance[block]), round(together[block].mean())
         low, high = (kernel.alpha_bound(alpha, n, len(own), share) for share in (0.975, 0.025))
         scales.append(
             {
@@ -88,7 +95,9 @@ def _consistency(part: Responses, values: Floats) -> tuple[pd.DataFrame, pd.Data
         "sd": np.sqrt(covariance.diagonal()),
         "item_total": totals,
     }
-    return pd.DataFrame(scales), items.assign(**spread)
+    freedom = together.diagonal() - 2
+    t = totals * np.sqrt(ratio(freedom, np.maximum(1 - totals**2, 1e-12)))
+    return pd.DataFrame(scales), items.assign(**spread, q_against=q_values(stdtr(freedom, t)))
 
 
 def _styles(part: Responses) -> dict[str, Any]:
@@ -96,7 +105,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     options = np.array([len(instrument.labels_of(item)) for item in instrument.items])
     answered = (part.missing == 0).sum(axis=2)
     is_flat = np.fmax.reduce(values, axis=2) == np.fmin.reduce(values, axis=2)
-    agreeing, low, high = mean_interval(acquiescence(part))
+    agreeing, low, high = mean_interval(acquiescence(part), design_effect(part))
 
     counts = (values[..., None] == part.codes).sum(axis=1).astype(float)
     each, pooled = counts.sum(axis=-1), counts.sum(axis=0)
@@ -142,48 +151,54 @@ def _missing(part: Responses, by: list[str] | None) -> dict[str, pd.DataFrame]:
     return tables | {"missing_by_group": by_group if gaps.any() else by_group.head(0)}
 
 
+def _verdict(main: pd.DataFrame, personas: int) -> Finding:
+    is_above_chance = main.alpha > main.chance_95
+    good = int((is_above_chance & (main.alpha >= _ADEQUATE)).sum())
+    typical, within, across = main.alpha.median(), main.r_within.mean(), main.r_with_others.mean()
+    evidence = (
+        f"The median Cronbach's alpha is {typical:z.2f}, and items of one scale correlate {within:z.2f}. "
+        f"Alpha reaches the usual 0.70 beyond chance on {good} of {len(main)} scales. With {personas:,} "
+        f"respondents, unrelated items can reach {main.chance_95.median():.2f}."
+    )
+    if good and (within > REDUNDANT_ITEMS or (typical > _REDUNDANT and within > LOCKSTEP)):
+        meaning = "A scale's items look like one answer repeated."
+        return Finding("fail", "Too well: the agreement is too high to be people's", f"{evidence} {meaning}")
+    if not good and typical >= _ADEQUATE:
+        return Finding("unclear", "There are too few respondents to say", evidence)
+    if not good:
+        return Finding(
+            "fail", "Weakly" if is_above_chance.mean() > 0.5 else "Hardly more than by chance", evidence
+        )
+    answer = "They do" if good == len(main) else "Partly"
+    if across > _ONE_TENDENCY * within:
+        evidence += f" Items of different scales correlate {across:.2f}, whatever the sign."
+        return Finding("unclear", f"{answer}, though perhaps as one general tendency", evidence)
+    return Finding("pass" if good == len(main) else "unclear", answer, evidence)
+
+
 def _judge(tables: dict[str, pd.DataFrame], part: Responses) -> list[Finding | str]:
     scales, items = tables["scales"], tables["items"]
     main = scales[scales.level == scales.level.iloc[0]].dropna(subset="alpha")
     if main.empty:
         return [Finding("unclear", "Alpha cannot be computed", "No scale has two items whose answers vary.")]
-    good, above_chance = int((main.alpha >= 0.7).sum()), int((main.alpha > main.chance_95).sum())
-    within, across = main.r_within.mean(), main.r_with_others.mean()
-    evidence = (
-        f"Cronbach's alpha reaches the usual 0.70 on {good} of {len(main)} scales, with a median of "
-        f"{main.alpha.median():z.2f}. With {len(part.personas):,} personas, unrelated items can reach "
-        f"{main.chance_95.median():.2f} by chance."
-    )
-    if good == len(main):
-        verdict = Finding("pass", "They do", evidence)
-    elif good:
-        verdict = Finding("unclear", "Partly", evidence)
-    else:
-        verdict = Finding("fail", "Weakly" if above_chance else "No more than by chance", evidence)
-    if good and across > _ONE_TENDENCY * within:
-        verdict = Finding(
-            "unclear", f"{verdict.answer}, though perhaps as one general tendency", evidence
-        ).adding(
-            f"Items of one scale correlate {within:.2f} as keyed, and those of different "
-            f"scales {across:.2f}, whatever the sign."
-        )
-    findings: list[Finding | str] = [verdict]
-    chance = 1.645 / np.sqrt(len(part.personas))
-    if len(against := items[items.item_total < -chance].sort_values("item_total")["item"]):
+    findings: list[Finding | str] = [_verdict(main, len(part.personas))]
+    if len(against := items[items.q_against <= ALPHA].sort_values("item_total")["item"]):
         findings.append(
             f"{len(against)} of {len(items)} items run against their scale, beyond chance: "
-            f"{listing(against, 8)}."
+            f"{listing(against, 8)}. Check their keys."
         )
     split = tables["variance"].set_index("scale").loc[main.scale].mean()
     own_view = f"{_share(split.persona_by_item)} from a persona's own view of an item"
+    source = "the persona"
     if part.is_expected:
         rest = f"and {own_view}"
     elif part.values.shape[1] == 1:
-        rest = f"{_share(split.noise)} is the rest, which it takes repeats to split"
+        source = "the respondent at this one sitting"
+        rest = f"and {_share(split.noise)} is the rest, which it takes repeats to split"
     else:
         rest = f"{own_view}, and {_share(split.noise)} is noise between repeats"
     findings.append(
-        f"Within a scale, {_share(split.persona)} of the variance comes from the persona, "
+        f"Within a scale, {_share(split.persona)} of the variance of answers comes from {source}, "
         f"{_share(split['item'])} from the item, {rest}."
     )
     return findings

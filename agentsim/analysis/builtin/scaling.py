@@ -1,5 +1,6 @@
 """The scaling law: do richer profiles give steadier, more distinct and more human personas?"""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,18 +14,38 @@ from agentsim.analysis.measures.age_curves import UNITS, Curves, draw_curves, fi
 from agentsim.analysis.measures.baselines import Baseline, baseline_for
 from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
 from agentsim.analysis.measures.evidence import with_interval
-from agentsim.analysis.measures.pairing import RICHER, differences, has_no_persona, profile_words, shared_rows
-from agentsim.analysis.measures.steadiness import steadiness
+from agentsim.analysis.measures.faults import NARROW, faults_of
+from agentsim.analysis.measures.pairing import (
+    RICHER,
+    differences,
+    has_copied_repeats,
+    has_no_persona,
+    profile_words,
+    shared_rows,
+)
+from agentsim.analysis.measures.people import people_for
+from agentsim.analysis.measures.spread import MOSTLY_NOISE, NEARLY_ALL_NOISE, Sample
+from agentsim.analysis.measures.steadiness import persona_share, steadiness
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.errors import listing
 from agentsim.results.responses import Responses
-from agentsim.stats.clustering import Clustering
+from agentsim.stats.clustering import REFITTING, Clustering
 from agentsim.stats.dispersion import trait_variances
-from agentsim.stats.inference import interval, jackknife_interval, mean, mean_interval, ratio, variance
+from agentsim.stats.inference import (
+    Floats,
+    interval,
+    jackknife_interval,
+    mean,
+    mean_interval,
+    ratio,
+    variance,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_GROUPS = 20
 
 
 class _Measure(NamedTuple):
@@ -34,10 +55,14 @@ class _Measure(NamedTuple):
 
 
 _MEASURES = {
-    "trait_sd": _Measure(
-        "trait SD",
-        -1,
-        {1: "Scores got steadier", -1: "Scores got less steady", 0: "Steadiness did not clearly change"},
+    "persona_share": _Measure(
+        "persona's share of the variance",
+        1,
+        {
+            1: "Personas stood out more from the noise",
+            -1: "Personas stood out less from the noise",
+            0: "Signal and noise did not clearly change",
+        },
     ),
     "ari": _Measure(
         "adjusted Rand index",
@@ -138,6 +163,13 @@ def _clustering(part: Responses, level: str | None) -> Clustering | None:
     return Clustering.of(np.array(list(scores.values())), 1) if len(scores) > 1 else None
 
 
+def _jackknifed(statistic: Callable[..., float], *scores: Floats) -> tuple[float, float, float]:
+    """The statistic of some arrays of the same personas, and its 95% interval."""
+    groups, value = np.arange(len(scores[0])) % _GROUPS, statistic(*scores)
+    left_out = [statistic(*(own[groups != group] for own in scores)) for group in np.unique(groups)]
+    return value, *jackknife_interval(value, left_out)
+
+
 def _bounded(name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan) -> dict[str, float]:
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
@@ -149,6 +181,7 @@ def _rung(
     row = {"condition": condition.name, "personas": len(part.personas), "words": round(profile_words(part))}
     row |= (
         _bounded("trait_sd", steady["trait_sd"], steady["low"], steady["high"])
+        | _bounded("persona_share", *np.clip(_jackknifed(persona_share, traits(part, level)[1]), 0, 1))
         | _bounded("ari")
         | _bounded("distance")
     )
@@ -197,18 +230,25 @@ def _step(
         "richer": rich.condition.name,
         "personas": len(here),
     }
-    for name in _MEASURES:
+    for name in ("trait_sd", *_MEASURES):
         row |= _bounded(name)
     if others:
         return row | {"verdict": "not comparable", "also_differs": ", ".join(others)}
 
     before, after = poor.take(here), rich.take(there)
-    sds = [np.sqrt(trait_variances(traits(part, level)[1])) for part in (before, after)]
-    row |= _bounded("trait_sd", *mean_interval(sds[1] - sds[0]))
+    scores = [traits(part, level)[1] for part in (before, after)]
+    row |= _bounded(
+        "trait_sd", *mean_interval(np.sqrt(trait_variances(scores[1])) - np.sqrt(trait_variances(scores[0])))
+    )
+    row |= _bounded("persona_share", *_jackknifed(lambda a, b: persona_share(b) - persona_share(a), *scores))
+    was, now = (steadiness(part, level) for part in (before, after))
+    row["spread_ratio"] = ratio(now["between_personas_sd"], was["between_personas_sd"])
     one, other = _clustering(before, level), _clustering(after, level)
     if one and other and len(one.left_out()) == len(other.left_out()):
         gain = other.ari - one.ari
-        row |= _bounded("ari", gain, *jackknife_interval(gain, other.left_out() - one.left_out()))
+        row |= _bounded(
+            "ari", gain, *jackknife_interval(gain, REFITTING * (other.left_out() - one.left_out()))
+        )
     if poor.condition.name in curves and rich.condition.name in curves:
         known = curves[poor.condition.name]
         try:
@@ -220,7 +260,7 @@ def _step(
             (second.resampled - first.resampled)[:, -1],
         )
         row |= _bounded("distance", change, *interval(resampled - mean(resampled)) + change)
-    return row | {"verdict": _verdict(row), "also_differs": ""}
+    return row | {"verdict": _obstacle(row, before, after, level) or _verdict(row), "also_differs": ""}
 
 
 def _sign(step: Any, name: str) -> int:
@@ -230,21 +270,40 @@ def _sign(step: Any, name: str) -> int:
     return -_MEASURES[name].better if step[f"{name}_high"] < 0 else 0
 
 
+def _obstacle(step: dict[str, Any], poor: Responses, rich: Responses, level: str | None) -> str | None:
+    """What would make a gain in steadiness no gain at all."""
+    if step["spread_ratio"] < NARROW and steadiness(poor, level)["persona_share"] >= NEARLY_ALL_NOISE:
+        return "collapsed"
+    if has_copied_repeats(poor) or has_copied_repeats(rich):
+        return "copied repeats"
+    if _verdict(step) != "helped":
+        return None
+    if steadiness(rich, level)["persona_share"] < MOSTLY_NOISE:
+        return "still noise"
+    faults = faults_of(Sample.of(rich), people_for(rich), rich.seed)
+    is_caricature = any(fault.verdict == "caricature" and fault.is_firm for fault in faults)
+    return "caricature" if is_caricature else None
+
+
 def _verdict(step: dict[str, Any]) -> str:
     """Curve distance never earns credit alone: collapsing everyone to the average shortens it too."""
     signs = {name: _sign(step, name) for name in _MEASURES}
-    better, worse = max(signs["trait_sd"], signs["ari"]) > 0, min(signs.values()) < 0
+    better, worse = max(signs["persona_share"], signs["ari"]) > 0, min(signs.values()) < 0
     if better:
         return "mixed" if worse else "helped"
     if signs["distance"] > 0:
         return "mixed" if worse else "curve only"
-    return "hurt" if min(signs["trait_sd"], signs["ari"]) < 0 else "not shown"
+    return "hurt" if min(signs["persona_share"], signs["ari"]) < 0 else "not shown"
 
 
 def _judge(step: "pd.Series[Any]") -> Finding:
     verdicts: dict[str, tuple[Outcome, str]] = {
         "helped": ("pass", "more detail helped"),
         "hurt": ("fail", "more detail did not help"),
+        "collapsed": ("fail", "more detail made the personas more alike"),
+        "copied repeats": ("unclear", "it cannot be told, since the repeats are copies of each other"),
+        "still noise": ("unclear", "the personas stand out more, but their scores are still mostly noise"),
+        "caricature": ("unclear", "the personas stand out more, but as caricatures"),
         "mixed": ("unclear", "the evidence is mixed"),
         "curve only": (
             "unclear",
@@ -258,8 +317,10 @@ def _judge(step: "pd.Series[Any]") -> Finding:
         for name, measure in _MEASURES.items()
         if not np.isnan(step[name])
     ]
-    if np.isnan(step.trait_sd):
+    if np.isnan(step.persona_share):
         changes.append("Steadiness and distinctness need repeats.")
+    if step.verdict == "collapsed":
+        changes.insert(0, f"The SD between personas is {step.spread_ratio:.2f} times what it was.")
     outcome, answer = verdicts[step.verdict]
     return Finding(outcome, f"From {step.poorer} to {step.richer}, {answer}", " ".join(changes), step.richer)
 
@@ -287,7 +348,7 @@ def _draw_ladder(table: pd.DataFrame) -> "Figure":
         else:
             axes.axvline(max(better, 0), color=drawing.GREY, linewidth=0.8, label="perfect")
         chance: dict[str, Any] = {
-            "trait_sd": table.random_sd,
+            "persona_share": np.zeros(len(table)),
             "ari": np.zeros(len(table)),
             "distance": table.distance_random,
         }

@@ -12,18 +12,13 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, a
 from agentsim.analysis.finding import labelled
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
 from agentsim.analysis.measures.pairing import has_no_persona, repeats_are, shared_rows
-from agentsim.analysis.measures.steadiness import steadiness
+from agentsim.analysis.measures.spread import MOSTLY_NOISE
+from agentsim.analysis.measures.steadiness import odd_sittings, steadiness
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import Level
 from agentsim.model.scoring import normed
 from agentsim.results.responses import Responses
-from agentsim.stats.dispersion import (
-    degrees_of_freedom,
-    mahalanobis,
-    sd_interval,
-    trait_variances,
-    trimmed_shape,
-)
+from agentsim.stats.dispersion import mahalanobis, robust_freedom, sd_interval, trait_variances, trimmed_shape
 from agentsim.stats.inference import Floats, mean
 from agentsim.util.text import counted
 
@@ -31,7 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PERSONAS_DRAWN, _TRAITS_DRAWN, _REPEATS_TO_DRAW = 5, 5, 10
-_UNEVEN = 0.5
+_RETEST = 0.7  # a convention
+_UNEVEN, _AS_RANDOM = 0.5, 0.9  # our judgement
 
 
 @analysis(needs=Needs(repeats=2, scales=True), question="Does a persona give the same scores again?")
@@ -59,6 +55,11 @@ def stability(
             # Beside personas, the model's own baseline is a remark and no verdict.
             is_aside = has_no_persona(part) and not all(map(has_no_persona, parts))
             findings.append(str(verdict) if is_aside else verdict)
+        odd = pd.concat([odd_sittings(part, level) for part in parts], ignore_index=True)
+        findings += [
+            labelled(name if is_one_of_several else None, _odd_remark(own))
+            for name, own in odd.groupby("condition", sort=False)
+        ]
         findings += [
             labelled(row.condition if is_one_of_several else None, _repeats_remark(row, precision))
             for row in summary[summary.trait_sd > 1e-12].itertuples()
@@ -78,7 +79,7 @@ def stability(
             figures["densities"] = partial(
                 _draw_densities, parts, [distances for distances, _ in pooled], level
             )
-        return Result(findings, {"conditions": summary, "personas": personas}, figures)
+        return Result(findings, {"conditions": summary, "personas": personas, "odd_sittings": odd}, figures)
 
     return run.each_instrument(together)
 
@@ -104,7 +105,7 @@ def _pooled(part: Responses, parts: list[Responses], level: str | None) -> tuple
 def _personas(part: Responses, level: str | None, distances: Floats, shift: Floats) -> pd.DataFrame:
     scores = traits(part, level)[1]
     variances = trait_variances(scores)
-    low, high = sd_interval(variances, degrees_of_freedom(scores))
+    low, high = sd_interval(variances, robust_freedom(scores))
     own = {"trait_sd": np.sqrt(variances), "low": low, "high": high, "centre_shift": shift}
     return pd.DataFrame(
         {"condition": part.condition.name, "persona": [p.id for p in part.personas]}
@@ -117,30 +118,46 @@ def _judge(row: Any) -> Finding:
     if row.trait_sd < 1e-12:
         evidence = "That shows a temperature of 0 or a cache, not a stable persona."
         return Finding("unclear", "Every repeat gave identical scores", evidence)
-    if row.median_sd < _UNEVEN * row.trait_sd:
-        evidence = f"The median persona's SD is only {row.median_sd:.2f}, and a few move far more."
-        verdict = Finding("unclear", "Unevenly", evidence)
-    elif row.high >= row.random_sd:
+    differ = row.between_personas_p <= ALPHA
+    if row.trait_sd > _AS_RANDOM * row.random_sd and not (differ and row.persona_share >= MOSTLY_NOISE):
         verdict = Finding("fail", "No better than at random")
-    elif np.isnan(row.between_personas_sd):
-        verdict = Finding("unclear", "Better than at random")
-    elif row.trait_sd < row.between_personas_sd:
-        verdict = Finding("pass", "Yes, closer than personas are to each other")
-    elif row.trait_sd > 2 * row.between_personas_sd:
-        verdict = Finding(
-            "fail", "Hardly, since the noise is far larger than the differences between personas"
-        )
+    elif np.isnan(row.persona_share):
+        verdict = Finding("unclear", "Better than at random, with no other persona to compare")
+    elif row.persona_share < MOSTLY_NOISE:
+        verdict = Finding("fail", "Hardly, since the noise exceeds the differences between personas")
+    elif not differ:
+        verdict = Finding("unclear", "There are too few repeats to say")
+    elif row.median_sd < _UNEVEN * row.trait_sd:
+        verdict = Finding("unclear", "Mostly, but a few personas move far more than the rest")
+    elif row.persona_share < _RETEST:
+        verdict = Finding("unclear", "Only loosely")
     else:
-        verdict = Finding("unclear", "Only loosely, since the noise exceeds the differences between personas")
-    between = f", and personas differ by an SD of {row.between_personas_sd:.3f}"
+        verdict = Finding("pass", "Yes, closer than personas are to each other")
+
+    if not np.isnan(row.persona_share):
+        verdict = verdict.adding(
+            f"Of the variance of scores, {row.persona_share:.0%} comes from the persona, where 70% is the "
+            "usual mark."
+        )
+    between = f", and personas differ by an SD of {row.between_personas_sd:.2f}"
     if row.between_personas_p > ALPHA:
         between = ". The personas differ no more than chance allows"
     elif np.isnan(row.between_personas_sd):
         between = ""
     return verdict.adding(
-        f"Over {row.repeats_are} repeats, a persona's scores have an SD of "
-        f"{with_interval(row.trait_sd, row.low, row.high, 3)}. Random answers would give "
-        f"{row.random_sd:.3f}{between}."
+        f"Over its repeats, a persona's scores have an SD of "
+        f"{with_interval(row.trait_sd, row.low, row.high)}. Random answers would give "
+        f"{row.random_sd:.2f}{between}."
+    )
+
+
+def _odd_remark(odd: pd.DataFrame) -> str:
+    worst = odd.iloc[int((odd.score - odd.usual_score).abs().argmax())]
+    sittings = counted(len(odd.drop_duplicates(["persona", "repeat"])), "sitting")
+    return (
+        f"The table odd_sittings lists {sittings} far from the persona's others. The furthest is repeat "
+        f"{worst['repeat']} of {worst.persona}, with {worst.score:.2f} on {worst.scale} where "
+        f"{worst.usual_score:.2f} is usual."
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis
 from agentsim.analysis.finding import Outcome
+from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
 from agentsim.analysis.measures.pairing import has_no_persona
 from agentsim.analysis.measures.people import People, people_for
@@ -76,7 +77,7 @@ _ADVICE = {
 }
 _NO_SIGNAL_TEST = _ADVICE["untested"]._replace(
     meaning="nothing here can tell signal from noise",
-    try_next="Ask each persona twice or more at a temperature above 0, or give the items scales.",
+    try_next="Ask twice or more at a temperature above 0, give the items scales, or read fidelity.",
 )
 _NO_PERSONA = _ADVICE["untested"]._replace(
     meaning="this is the model with no persona",
@@ -122,7 +123,9 @@ def verdict(run: Snapshot, *, human: Human = None) -> Result:
 
 def _measure(part: Responses, people: People | None) -> _Case:
     sample = Sample.of(part)
-    found = faults_of(sample, people, part.seed) if len(sample) >= _FEWEST_TO_FAIL else []
+    found = (
+        faults_of(sample, people, part.seed, design_effect(part)) if len(sample) >= _FEWEST_TO_FAIL else []
+    )
     faults: dict[str, list[str]] = {}
     for fault in found:
         if fault.is_firm:
@@ -181,8 +184,6 @@ def _evidence(case: _Case, word: str) -> str:
     if word == "plausible":
         if not case.people:
             sentences.append("The means are not checked, for lack of people's answers to these items.")
-        if has_planted_traits(case.part):
-            sentences.append("The traits were planted, so their spread is the study's own doing.")
         sentences.append("This shows no match to any real population.")
     return " ".join(sentences)
 
@@ -205,6 +206,8 @@ def _described(figure: str, case: _Case) -> str | None:
     if figure == "persona_share":
         usual = "" if sample.has_single_items else "; a retest of people is expected to reach 70%"
         return f"Of the variance of scores, {value:.0%} comes back when a persona is asked again{usual}."
+    if figure == "sd" and sample.has_single_items and not people:
+        return f"The SD of answers is {value:.0%} of their range."
     if figure == "sd":
         theirs = f"{USUAL_SD[0]:.0%} to {USUAL_SD[1]:.0%} on other questionnaires"
         if people:

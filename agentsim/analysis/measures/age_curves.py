@@ -25,14 +25,18 @@ FEWEST = 10
 _GUESSES = 20
 
 
+def _scores(part: Responses, baseline: Baseline) -> Floats:
+    columns = [part.scores.scales.index(name) for name in baseline.traits]
+    return baseline.in_unit(part, part.scores.mean[..., columns], part.sittings.scores.mean[..., columns])
+
+
 def _usable(part: Responses, baseline: Baseline) -> tuple[Responses, Floats, Floats]:
     """The personas within the baseline's ages that have every trait, their ages and their scores."""
-    columns = [part.scores.scales.index(name) for name in baseline.traits]
     ages = np.array([persona.age for persona in part.personas], dtype=float)
-    is_scored = ~np.isnan(mean(baseline.in_unit(part, part.scores.mean[..., columns]), axis=1)).any(axis=1)
+    is_scored = ~np.isnan(mean(_scores(part, baseline), axis=1)).any(axis=1)
     rows = np.flatnonzero(is_scored & (ages >= baseline.ages[0]) & (ages <= baseline.ages[1]))
     own = part.take(rows)
-    return own, ages[rows], baseline.in_unit(own, part.scores.mean[rows][..., columns])
+    return own, ages[rows], _scores(own, baseline)
 
 
 def fit_all(
@@ -71,7 +75,7 @@ def _guesses(part: Responses, baseline: Baseline, middle: Floats, rng: np.random
 class Curves:
     """One condition against a baseline. Distances have an entry for each trait, then the overall one.
 
-    `trend` holds the estimate and its bounds.
+    `trend` holds the estimate and its bounds. `error` holds draws of the distance that sampling alone gives.
     """
 
     part: Responses
@@ -82,6 +86,7 @@ class Curves:
     band: Floats
     distance: Floats
     resampled: Floats
+    error: Floats
     floor: Floats
     identical: Floats
     random: Floats
@@ -115,7 +120,9 @@ class Curves:
         # People of these very ages. A small baseline's own noise adds to theirs.
         expected, noise = baseline.curve(ages), baseline.sd * np.sqrt(1 + len(ages) / baseline.size)
         floor = np.array([gap(expected + noise * rng.normal(size=means.shape)) for _ in range(draws)])
-        middle = midpoints(part.instrument)[[part.instrument.key()[name][0] for name in baseline.traits]]
+        middle = np.array(
+            [midpoints(part.instrument)[part.instrument.key()[name]].mean() for name in baseline.traits]
+        )
         alike = np.broadcast_to(
             middle if baseline.average is None else baseline.average, (len(ages), 1, means.shape[1])
         )
@@ -123,9 +130,12 @@ class Curves:
         fitted = baseline.summary(ages, means, at if baseline.bands else ages)
         if baseline.bands:
             fitted = np.column_stack([np.interp(ages, at, column) for column in fitted.T])
-        spread = np.sqrt(mean(variance(scores - fitted[:, None], axis=0), axis=0))
+        sittings = _scores(part.sittings, baseline)
+        spread = np.sqrt(mean(variance(sittings - fitted[:, None], axis=0), axis=0))
         resampled = bootstrap(lambda rows: compared(means, rows), len(ages), draws, seed)
-        slopes = np.array([trend(compared(means), target), *interval(trend(resampled, target))])
+        slopes = np.array(trend(means, expected, baseline.errors(ages)))
+        theirs = baseline.errors(at)
+        errors = resampled - compared(means) + theirs[np.arange(draws) % len(theirs)]
         return cls(
             part,
             baseline,
@@ -135,23 +145,23 @@ class Curves:
             band=interval(bootstrap(line, len(ages), draws, seed)),
             distance=gap(means),
             resampled=distance(resampled, target),
+            error=distance(errors, np.zeros_like(target)),
             floor=floor,
             identical=gap(baseline.in_unit(part, alike)[:, 0]),
             random=np.mean([gap(one) for one in _guesses(part, baseline, middle, rng)], axis=0),
             spread_ratio=ratio(spread, baseline.sd)
             if baseline.unit != "shape"
             else np.full(len(spread), np.nan),
-            noise_share=np.minimum(ratio(mean(variance(scores, axis=1), axis=0), spread**2), 1),
+            noise_share=np.minimum(ratio(mean(variance(sittings, axis=1), axis=0), spread**2), 1),
             # Norms by age put a trend into the percentiles of people who all answer alike.
             trend=np.full(3, np.nan) if baseline.unit == "percentile" else slopes,
         )
 
     @property
     def bounds(self) -> Floats:
-        """Resampling adds noise, which only lengthens a distance, so its draws are moved back."""
-        return np.asarray(
-            np.maximum(interval(self.resampled - mean(self.resampled, axis=0)) + self.distance, 0)
-        )
+        """Noise only lengthens a distance, so the lower bound takes off all that it may have added."""
+        high = interval(self.resampled - mean(self.resampled, axis=0))[1] + self.distance
+        return np.array([np.maximum(self.distance - interval(self.error)[1], 0), high])
 
     def distances(self) -> pd.DataFrame:
         only_overall = [np.nan] * len(self.baseline.traits)

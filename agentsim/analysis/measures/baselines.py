@@ -13,7 +13,7 @@ from agentsim.model.instrument import Instrument
 from agentsim.model.scoring import normed
 from agentsim.results.responses import Responses
 from agentsim.stats.curves import PAPER_AGES, cubic
-from agentsim.stats.inference import Floats, mean, ratio, variance
+from agentsim.stats.inference import Floats, bootstrap, mean, ratio, variance
 from agentsim.store.reader import open_reader
 from agentsim.util.files import built_in, data_folder, locate
 from agentsim.util.settings import read_toml
@@ -23,6 +23,7 @@ _PERCENTILE_SD = 28.5
 IPIP_ITEMS = 24  # of a domain
 _SMALLEST_BAND = 3
 _AGES_FOR_A_CUBIC = 6
+_RESAMPLES = 60
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,23 @@ class Baseline:
     average: Floats | None = None
     caveat: str = ""
     size: float = np.inf
+    resampled: Callable[[Floats], Floats] | None = None
 
-    def in_unit(self, part: Responses, raw: Floats) -> Floats:
-        """Raw mean scores (personas, any, traits) in the baseline's unit."""
+    def errors(self, ages: Floats) -> Floats:
+        """Draws (draws, ages, traits) of the sampling error of `curve`. A published one counts as exact."""
+        if self.resampled is None:
+            return np.zeros((1, len(ages), len(self.traits)))
+        return self.resampled(ages) - self.curve(ages)
+
+    def in_unit(self, part: Responses, raw: Floats, sittings: Floats | None = None) -> Floats:
+        """Raw mean scores (personas, any, traits) in the baseline's unit.
+
+        A shape is in SDs of `sittings`, where those are not the scores themselves.
+        """
         if self.unit == "percentile":
             return normed(part.instrument, self.traits, raw, [(p.sex, p.age) for p in part.personas])[1]
         if self.unit == "shape":
-            spread = np.sqrt(mean(variance(raw, axis=0), axis=0))
+            spread = np.sqrt(mean(variance(raw if sittings is None else sittings, axis=0), axis=0))
             per_sd = np.where(spread > 1e-9, ratio(1, spread), 0)
             return np.asarray(50 + 10 * (raw - mean(raw, axis=(0, 1))) * per_sd)
         return raw
@@ -182,4 +193,7 @@ def _of_run(path: Path, part: Responses, level: str | None) -> Baseline:
         ages=(np.sort(ages)[edge], np.sort(ages)[-1 - edge]),
         average=single.mean(axis=0),
         size=len(ages),
+        resampled=lambda at: bootstrap(
+            lambda rows: cubic(ages[rows], single[rows], at), len(ages), _RESAMPLES, 0
+        ),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from agentsim.analysis.measures.traits import traits
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
-from agentsim.stats.inference import Floats, jackknife_interval, p_at_least
+from agentsim.stats.inference import Floats, p_at_least
 from agentsim.util.seeds import digest
 
 MOST_CLUSTERED = 1_000
@@ -31,7 +31,7 @@ def shape_of(clustering: Clustering) -> dict[str, float]:
 
 def distinctness(part: Responses, clustering: Clustering) -> dict[str, Any]:
     ari, chance = clustering.ari, clustering.by_chance(_SHUFFLES, part.seed)
-    low, high = np.clip(jackknife_interval(ari, clustering.left_out()), -0.5, 1)
+    low, high = clustering.interval()
     own = {
         "ari": ari,
         "low": low,

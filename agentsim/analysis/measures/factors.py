@@ -1,25 +1,39 @@
 """An instrument's own factor model."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
+from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import InputError, listing
 from agentsim.results.responses import Responses
 from agentsim.stats.factor_model import FactorModel, Likelihood
 from agentsim.stats.inference import Floats
+from agentsim.stats.reliability import pairwise_covariance
+
+
+class Planned(NamedTuple):
+    """A model, its columns of mean answers, and remarks on both.
+
+    `check` is the same model without its common factor, to be tried only if it fails. `is_hopeless` if
+    the items of a factor correlate no more than chance allows.
+    """
+
+    model: FactorModel
+    check: FactorModel | None
+    values: Floats
+    remarks: list[str]
+    is_hopeless: bool
 
 
 def instrument_model(
     part: Responses, level: str | None, common_factor: bool | None, likelihood: Likelihood
-) -> tuple[FactorModel, Floats, list[str]]:
-    """The model of the finest scales or of a level, its columns of mean answers, and remarks on both.
-
-    Instruments that are centred have a response-style factor by default, as Schwartz models it, unless
-    only the model without it converges.
-    """
+) -> Planned:
+    """Of the finest scales, or of a level. Centred instruments have a response-style factor by default."""
     items, key = part.instrument.items, part.instrument.key()
     if not key:
         raise NotApplicable("an instrument with scales")
@@ -37,6 +51,8 @@ def instrument_model(
     factors = {name: [items[place].id for place in own] for name, own in places.items() if own}
     if not factors:
         raise NotApplicable("answers that differ between personas; every item is constant")
+    if max(map(len, factors.values())) < 2:
+        raise NotApplicable("a scale with two or more items that vary, since one item is no factor")
     remarks = []
     if constant:
         remarks.append(
@@ -48,13 +64,19 @@ def instrument_model(
     )
     try:
         model = model_with(part.instrument.centre if common_factor is None else common_factor)
-        is_default = common_factor is None and model.common_factor
-        if is_default and not model.fit(values).converged and model_with(False).fit(values).converged:
-            model = model_with(False)
-            remarks.append(
-                "The usual model for this instrument also has a common factor for response style. That did "
-                "not converge, so this one lacks it, and its indices do not compare with published ones."
-            )
+        check = model_with(False) if common_factor is None and model.common_factor else None
     except InputError as error:
         raise NotApplicable(f"another model, or other data: {error}") from None
-    return model, values, remarks
+    return Planned(model, check, values, remarks, _are_unrelated(complete, list(places.values())))
+
+
+def _are_unrelated(complete: Floats, factors: list[list[int]]) -> bool:
+    """By the sum of squared correlations within factors, which is about chi-squared where there are none."""
+    squares = np.concatenate(
+        [
+            pairwise_covariance(complete[:, own])[1][np.triu_indices(len(own), 1)] ** 2
+            for own in factors
+            if own[1:]
+        ]
+    )
+    return bool(chdtrc(len(squares), (len(complete) - 1) * squares.sum()) > ALPHA)

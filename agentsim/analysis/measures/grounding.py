@@ -14,6 +14,7 @@ from agentsim.stats.moran import Deviations, Graph, Pci, Shuffles, shuffles
 
 # Each shuffle costs the square of this. A random sample tests the same hypothesis.
 MOST_TESTED = 2_000
+FEWEST_PROFILES = 10
 
 
 def embedded(run: Snapshot, part: Responses, embedder: Embedder) -> tuple[Responses, Floats]:
@@ -26,6 +27,19 @@ def embedded(run: Snapshot, part: Responses, embedder: Embedder) -> tuple[Respon
     return has_profile.take(answering), vectors[answering]
 
 
+def distinct_rows(part: Responses) -> NDArray[np.intp]:
+    """The first persona with each profile.
+
+    One text may always get one reply, however arbitrary, so its copies would pass for neighbours that agree.
+    """
+    firsts: dict[str | None, int] = {}
+    for row, persona in enumerate(part.personas):
+        firsts.setdefault(persona.profile, row)
+    if len(firsts) < min(FEWEST_PROFILES, len(part.personas)):
+        raise NotApplicable(f"{FEWEST_PROFILES} or more personas whose profiles differ, not {len(firsts)}")
+    return np.array(list(firsts.values()))
+
+
 @dataclass(frozen=True)
 class Grounding:
     """Global Moran's I beside its shuffles, on the personas at `rows`."""
@@ -36,8 +50,9 @@ class Grounding:
     varies: NDArray[np.bool_]
 
     @classmethod
-    def test(cls, means: Floats, vectors: Floats, k: int, count: int, seed: int) -> Self:
-        rows = np.sort(np.random.default_rng(seed).permutation(len(means))[:MOST_TESTED])
+    def test(cls, part: Responses, vectors: Floats, k: int, count: int) -> Self:
+        means, seed = part.means, part.seed
+        rows = np.sort(np.random.default_rng(seed).permutation(distinct_rows(part))[:MOST_TESTED])
         deviations = Deviations(means[rows])
         if not deviations.varies.any():
             raise NotApplicable("answers that differ between personas")

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from agentsim.model.sameness import setting_differences, wording_differences
 from agentsim.results.responses import Responses
+from agentsim.stats.inference import mean, variance
 
 # Profiles count as richer if they are this many times as long.
 RICHER = 1.1
@@ -18,6 +19,17 @@ def shared_rows(one: Responses, other: Responses) -> tuple[NDArray[np.intp], NDA
     ]
     rows = np.array(pairs, dtype=np.intp).reshape(-1, 2)
     return rows[:, 0], rows[:, 1]
+
+
+def kept_profiles(one: Responses, other: Responses) -> list[bool]:
+    """For each persona that is in both, whether its profile is the same."""
+    here, there = shared_rows(one, other)
+    return [one.personas[a].profile == other.personas[b].profile for a, b in zip(here, there, strict=True)]
+
+
+def has_copied_repeats(part: Responses) -> bool:
+    """Whether there are repeats, and each gave the very same answers, as a cache or temperature 0 does."""
+    return bool(mean(variance(part.values, axis=1)) < 1e-12)
 
 
 def repeats_are(part: Responses) -> str:

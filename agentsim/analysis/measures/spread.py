@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from agentsim.analysis.measures.steadiness import persona_share
 from agentsim.analysis.measures.traits import traits
 from agentsim.model.scoring import keyed
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, jackknife_interval, mean, ratio, variance
-from agentsim.stats.reliability import intraclass, mean_correlation, pairwise_covariance
+from agentsim.stats.reliability import mean_correlation, pairwise_covariance
 
 # Of the variance of one sitting, less than this comes from the persona.
 MOSTLY_NOISE, NEARLY_ALL_NOISE = 0.5, 0.25
@@ -76,9 +77,7 @@ class Sample:
     @property
     def persona_share(self) -> float:
         """The part of one sitting's variance that repeats. Blank where the repeats are copies, or absent."""
-        if not mean(variance(self.answers, axis=1)) > 1e-12:
-            return np.nan
-        return float(np.clip(mean(intraclass(self.scores)), 0, 1))
+        return persona_share(self.scores) if mean(variance(self.answers, axis=1)) > 1e-12 else np.nan
 
     @property
     def item_r(self) -> float:

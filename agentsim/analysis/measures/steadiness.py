@@ -10,12 +10,42 @@ from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.pairing import repeats_are
 from agentsim.analysis.measures.traits import random_sd, traits
 from agentsim.results.responses import Responses
-from agentsim.stats.dispersion import degrees_of_freedom, differences_p, sd_interval, trait_variances
-from agentsim.stats.inference import mean, mean_interval, ratio, variance
+from agentsim.stats.dispersion import differences_p, pooled_sd_interval, trait_variances
+from agentsim.stats.inference import Floats, blanks_allowed, mean, ratio, variance
+from agentsim.stats.reliability import intraclass
 
-_MANY_PERSONAS = 30
 # The share of the variance of personas' mean scores that must be their own, to rank them.
 _RELIABLE = 0.8
+_ODD_IN_SDS, _ODD_OF_RANGE = 5, 0.25
+
+
+def persona_share(scores: Floats) -> float:
+    """The part of one sitting's variance that repeats, over the scales. Scores that never vary have none."""
+    if np.isnan(trait_variances(scores)).all() or len(scores) < 2:
+        return np.nan
+    return float(np.maximum(np.nan_to_num(mean(intraclass(scores))), 0))
+
+
+def odd_sittings(part: Responses, level: str | None) -> pd.DataFrame:
+    """The scores that lie far from their persona's median, both for this noise and for the scale."""
+    names, scores = traits(part, level)
+    key, widths = part.instrument.key(), np.fmax.reduce(part.codes, 1) - np.fmin.reduce(part.codes, 1)
+    with blanks_allowed():
+        medians = np.nanmedian(scores, axis=1)
+        usual_sd = np.sqrt(np.nanmedian(trait_variances(scores)))
+    far = np.maximum(_ODD_IN_SDS * usual_sd, _ODD_OF_RANGE * np.array([widths[key[n]].mean() for n in names]))
+    has_a_majority = (~np.isnan(scores)).sum(axis=1, keepdims=True) > 2
+    rows, repeats, columns = np.nonzero((np.abs(scores - medians[:, None]) > far) & has_a_majority)
+    return pd.DataFrame(
+        {
+            "condition": part.condition.name,
+            "persona": [part.personas[row].id for row in rows],
+            "repeat": repeats + 1,
+            "scale": [names[column] for column in columns],
+            "score": scores[rows, repeats, columns],
+            "usual_score": medians[rows, columns],
+        }
+    )
 
 
 def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> dict[str, Any]:
@@ -23,14 +53,10 @@ def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> di
     names, scores = traits(part, level)
     variances = trait_variances(scores)
     pooled = float(mean(variances))
-    freedom = degrees_of_freedom(scores).sum()
-    low, high = sd_interval(np.array(pooled), freedom)
-    if len(variances) >= _MANY_PERSONAS:  # then the differences between personas count too
-        _, least, most = mean_interval(variances)
-        low, high = np.fmin(low, np.sqrt(max(least, 0))), np.fmax(high, np.sqrt(most))
+    low, high = pooled_sd_interval(scores)
     repeats = (~np.isnan(scores)).sum(axis=1)
     observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
-    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores, freedom)
+    between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores)
     to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
     return {
         "condition": part.condition.name,
@@ -44,6 +70,7 @@ def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> di
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
         "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
         "between_personas_p": between_p,
+        "persona_share": persona_share(scores),
         "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
         "repeats_to_rank": float(np.ceil(to_rank)),
     }

@@ -68,9 +68,8 @@ def planted_caveat(parts: Sequence[Responses]) -> str | None:
 def random_sd(part: Responses, scales: Sequence[str]) -> Floats:
     """The SD of each scale's mean score for a respondent who picks options at random."""
     instrument, key = part.instrument, part.instrument.key()
-    variances = [
-        np.var(instrument.codes_of(instrument.items[key[name][0]])) / len(key[name]) for name in scales
-    ]
+    of_items = np.array([np.var(instrument.codes_of(item)) for item in instrument.items])
+    variances = [of_items[key[name]].mean() / len(key[name]) for name in scales]
     return np.asarray(np.sqrt(variances))
 
 

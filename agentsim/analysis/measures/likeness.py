@@ -1,0 +1,100 @@
+"""Distances between personas' answers and people's, and what sampling alone makes of them."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from agentsim.analysis.measures.clones import design_effect, without_clones
+from agentsim.results.responses import Responses
+from agentsim.stats.inference import Floats, mean, p_at_least, ratio
+from agentsim.stats.reliability import pairwise_covariance
+
+BY_ITEM = ("tvd", "wasserstein", "sd_ratio")
+# More respondents than this add little to the floor, which is rescaled to the real sizes anyway.
+_MOST_DEALT = 400
+_FEWEST_FOR_A_PAIR = 4
+
+
+class _Side(NamedTuple):
+    """Each item's shares of the options, the items' correlations, and how many answered each pair."""
+
+    shares: Floats
+    correlations: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, places: NDArray[np.int8], widest: int) -> Self:
+        sittings = places.reshape(-1, places.shape[2])
+        chosen = np.stack([(sittings == option).sum(axis=0) for option in range(1, widest + 1)], axis=1)
+        answered = places.any(axis=1).astype(float)
+        counts = answered.T @ answered
+        # An item that never varies is related to nothing.
+        correlations = np.nan_to_num(pairwise_covariance(np.where(sittings, sittings, np.nan))[1])
+        correlations[counts < _FEWEST_FOR_A_PAIR] = np.nan
+        return cls(ratio(chosen, chosen.sum(axis=1, keepdims=True)), correlations, counts)
+
+    @property
+    def sd(self) -> Floats:
+        options = np.arange(self.shares.shape[1])
+        return np.asarray(np.sqrt(np.maximum(self.shares @ options**2 - (self.shares @ options) ** 2, 0)))
+
+
+def _distances(one: _Side, other: _Side, options: Floats, scale: Floats) -> dict[str, Any]:
+    """`scale` multiplies the gap on each pair of items, and its diagonal that on each item."""
+    gaps = (one.shares - other.shares) * scale.diagonal()[:, None]
+    between = ((one.correlations - other.correlations) * scale)[np.triu_indices(len(options), 1)]
+    return {
+        "tvd": np.abs(gaps).sum(axis=1) / 2,
+        "wasserstein": ratio(np.abs(gaps.cumsum(axis=1)).sum(axis=1), options - 1),
+        "sd_ratio": ratio(one.sd, other.sd) ** scale.diagonal(),
+        "correlation_gap": np.sqrt(mean(between**2)),
+    }
+
+
+def _error(one: _Side, other: _Side) -> Floats:
+    return np.asarray(np.sqrt(ratio(1, one.counts) + ratio(1, other.counts)))
+
+
+def _one_sitting_each(part: Responses, rng: np.random.Generator) -> NDArray[np.int8]:
+    rows = rng.permutation(len(part.personas))[:_MOST_DEALT]
+    fullest = (part.places[rows] > 0).sum(axis=2).argmax(axis=1)
+    return np.asarray(part.places[rows, fullest, None])
+
+
+def compare(part: Responses, people: Responses, splits: int) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The distances by item, and overall. The floor deals personas and people to two sides at random."""
+    options = np.array([len(part.instrument.labels_of(item)) for item in part.instrument.items], dtype=float)
+    widest, as_is = int(options.max()), np.ones((len(options), len(options)))
+    ours, theirs = _Side.of(part.places, widest), _Side.of(people.places, widest)
+    uniform = _Side((np.arange(widest) < options[:, None]) / options[:, None], np.eye(len(options)), as_is)
+    observed, guess = (_distances(side, theirs, options, as_is) for side in (ours, uniform))
+
+    rng = np.random.default_rng(part.seed)
+    own = _one_sitting_each(without_clones(part), rng)
+    everyone, dealt = np.concatenate([own, _one_sitting_each(people, rng)]), []
+    error = _error(ours._replace(counts=ours.counts / design_effect(part)), theirs)
+    for _ in range(splits):
+        one, other = (_Side.of(rows, widest) for rows in np.split(rng.permutation(everyone), [len(own)]))
+        # Dealing evens out the gaps of the two sides, so the noise is scaled back to their real counts.
+        dealt.append(_distances(one, other, options, error / _error(one, other)))
+
+    items: dict[str, Any] = {"item": [item.id for item in part.instrument.items]}
+    overall: dict[str, Any] = {"personas": len(part.personas), "people": len(people.personas)}
+    for name in observed:
+        floor = np.array([own[name] for own in dealt])
+        averages, value = mean(floor.reshape(splits, -1), axis=1), mean(observed[name])
+        overall |= {name: value, f"{name}_floor": mean(averages), f"{name}_uniform": mean(guess[name])}
+        if name == "sd_ratio":
+            overall["sd_ratio_p"] = p_at_least(-value, -averages)
+        else:
+            overall[f"{name}_floor_95"] = np.quantile(averages, 0.95)
+            overall[f"{name}_p"] = p_at_least(value, averages)
+        if name in BY_ITEM:
+            items |= {
+                name: observed[name],
+                f"{name}_floor": mean(floor, axis=0),
+                f"{name}_uniform": guess[name],
+            }
+    return pd.DataFrame(items), overall
