@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Unpack
 
-from agentsim.asking.reading.text import without_reasoning
+from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.asking.settings import AskingKeys
 from agentsim.asking.writing import in_words
 from agentsim.backends.presets import BackendLike, backend_table, settings_of

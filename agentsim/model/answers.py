@@ -28,6 +28,7 @@ class Missing(StrEnum):
     NO_DISTRIBUTION = "no_distribution"
     NO_PROFILE = "no_profile"
     NOT_SHOWN = "not_shown"
+    MISCOUNTED = "miscounted"
 
 
 # An option's code or another number, an open answer's words, or several numbers.

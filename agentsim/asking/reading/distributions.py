@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json
+from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json, opens_with_json
 from agentsim.asking.reading.options import Options, options_of
 from agentsim.asking.reading.reply import read_reply
-from agentsim.asking.reading.text import is_refusal, normalised, plain, without_reasoning
+from agentsim.asking.reading.text import is_refusal, normalised, plain
+from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Missing
 from agentsim.model.calls import DigitToken
 from agentsim.model.options import Offer
@@ -23,12 +24,14 @@ _SLACK = 0.1
 def read_stated(reply: str, size: int, offer: Offer, cut_off: bool) -> list[Distribution]:
     """For each item, a list of probabilities or an object from options to them."""
     visible, options = normalised(without_reasoning(reply)), options_of(offer.labels, offer.numbers)
+    if cut_off and not opens_with_json(visible):
+        return [Missing.CUT_OFF] * size
     stated: dict[int, Distribution] = {}
     for node in find_json(visible)[0]:
         is_sheet = isinstance(node, Object) and not any(isinstance(value, str) for _, value in node.pairs)
         pairs: list[tuple[str, Node]] = []
         if isinstance(node, Object) and (is_sheet or size > 1):
-            pairs = node.pairs
+            pairs = [(key, value) for key, value in node.pairs if not _is_a_remark(key, value)]
         elif size == 1:
             pairs = [("1", node)]
         for key, value in pairs:
@@ -43,6 +46,10 @@ def read_stated(reply: str, size: int, offer: Offer, cut_off: bool) -> list[Dist
     else:
         absent = Missing.REFUSAL if is_refusal(visible) else Missing.UNREADABLE
     return [stated.get(number, absent) for number in range(1, size + 1)]
+
+
+def _is_a_remark(key: str, value: Node) -> bool:
+    return isinstance(value, str) and not re.search(r"\d", key)
 
 
 def _distribution(node: Node, options: Options) -> Distribution:

@@ -10,16 +10,17 @@ from agentsim.asking.reading.stated import Stated, agreed
 from agentsim.asking.reading.text import is_refusal, normalised, plain
 from agentsim.model.answers import Missing
 
-_ITEM_WORDS = "item|statement|question|q"
-_KEY = re.compile(rf"(?:(?:{_ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
+ITEM_WORDS = "item|statement|question|q"
+_KEY = re.compile(rf"(?:(?:{ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
 _KEYED_LINE = re.compile(
-    rf"(?:(?:{_ITEM_WORDS}) ?)?[\"(\[#]?(\d{{1,9}})(?:[\")\]]?(?: ?(?:=>|->|[:=])| -(?= )|\.(?!\d))|[)\]])"
+    rf"(?:(?:{ITEM_WORDS}) ?)?[\"(\[#]?(\d{{1,9}})(?:[\")\]]?(?: ?(?:=>|->|[:=])| -(?= )|\.(?!\d))|[)\]])"
     r"|\(([a-z]{1,2})\)|([a-z]{1,2})[.)] "
 )
-_INLINE_BREAK = re.compile(rf"[,;] ?(?=(?:(?:{_ITEM_WORDS}) ?)?\"?\d{{1,9}}\"?(?: ?[:=)]|\. ))")
+_INLINE_BREAK = re.compile(rf"[,;] ?(?=(?:(?:{ITEM_WORDS}) ?)?\"?\d{{1,9}}\"?(?: ?[:=)]|\. ))")
 _ANSWER_FIELD = re.compile(rf"(?:\w+[ _])?(?:{ANSWER_WORDS})(?:[ _]?(?:number|label))?|value|label")
-_NUMBER_FIELD = re.compile(rf"(?:{_ITEM_WORDS})(?:[ _]?(?:number|no|id))?|id|number|no|n")
+_NUMBER_FIELD = re.compile(rf"(?:{ITEM_WORDS})(?:[ _]?(?:number|no|id))?|id|number|no|n")
 _REASON_FIELD = re.compile(r"reason(?:s|ing)?|explanation|rationale|why|notes?|comments?")
+_CORRECTION_FIELD = re.compile(r"correct|revis|updat|chang|^(?:q|item)?\d+(?:[a-z]|[ _-](?:final|new|alt))$")
 _ANSWER_LINE = re.compile(rf"(?:my |your |final )?(?:{ANSWER_WORDS}) ?[:=]")
 
 OFF_THE_SHEET = 0
@@ -50,11 +51,23 @@ class Sheet:
             if not any(number is not None for number in numbers):
                 yield from self._record_entries(fields)
                 return
+            is_whole = set(range(1, self.size + 1)) <= set(numbers)
             for number, (key, value) in zip(numbers, fields, strict=True):
                 if number is not None:
                     yield Entry(number, *self._json_answer(value))
-                elif not _REASON_FIELD.fullmatch(key):
+                elif _CORRECTION_FIELD.search(key):
+                    yield from self._doubts(key, value)
+                elif not is_whole and isinstance(self._json_answer(value)[0], int):
+                    # It may be an item's answer under another name, and then the rest may have moved up.
                     yield Entry(OFF_THE_SHEET, Missing.WRONG_KEYS)
+
+    def _doubts(self, key: str, value: Node) -> Iterator[Entry]:
+        """A key such as "2_revised" puts its item in doubt, and one such as "correction" all of them."""
+        named = [int(number) for number in re.findall(r"\d{1,9}", key)]
+        if value not in ("", "null", "true", "false"):
+            for number in range(1, self.size + 1):
+                if number in named or not named:
+                    yield Entry(number, Missing.AMBIGUOUS)
 
     def _array_entries(self, elements: list[Node]) -> Iterator[Entry]:
         if any(isinstance(element, Object) for element in elements):
@@ -116,15 +129,44 @@ class Sheet:
         if answers != list(range(1, self.size + 1)):
             yield from (Entry(number, answer) for number, answer in enumerate(answers, 1))
 
-    def line_entries(self, text: str, cut_off: bool) -> list[Entry]:
+    def lines(self, text: str) -> list[str]:
+        """With each entry on a line of its own. An item that is only repeated is joined to its answer."""
+        lines: list[str] = []
+        is_waiting = False
+        for whole in self.options.without_legend(text).split("\n"):
+            for line in self._split_inline(whole):
+                key = keyed(line)
+                if is_waiting and not line:
+                    continue
+                is_an_item = key is not None and bool(self.echoed(key[1]))
+                if is_waiting and not is_an_item and self.options.at(line, 0) is not None:
+                    lines[-1] += f" {line}"
+                else:
+                    lines.append(line)
+                is_waiting = key is not None and is_an_item and self.echoed(key[1]) == key[1].strip('".?!: ')
+        return lines
+
+    def without_items(self, line: str) -> tuple[set[int], str]:
+        """The items whose texts the line quotes, and the line without them."""
+        quoted = set()
+        for number, text in sorted(enumerate(self._texts, 1), key=lambda item: -len(item[1])):
+            if text and text in line:
+                line, times = re.subn(rf"(?<!\w){re.escape(text)}(?!\w)", "item", line)
+                if times:
+                    quoted.add(number)
+        return quoted, line
+
+    def line_entries(self, lines: list[str], cut_off: bool) -> list[Entry]:
         """The entries of numbered lines, table rows, or a bare list of the right length."""
-        text = self.options.without_legend(text)
-        lines = [part for line in text.split("\n") for part in self._split_inline(line)]
         if cut_off:
-            lines = lines[:-1]
+            # With prose in it, it may be a draft within a thought that the token limit cut.
+            *lines, last = lines
+            if not all(_is_an_entry(line) for line in lines if line) or (last[6:] and not _is_an_entry(last)):
+                return []
         entries = list(self._table_entries(lines)) or self._list_entries(lines)
         if entries or cut_off:
             return entries
+        text = "\n".join(lines)
         values = [value for value in re.split(r"[\n,; ]+", text.strip("[]. \n")) if value]
         if len(values) == self.size and all(re.fullmatch(r"-?\d{1,9}", value) for value in values):
             return list(self._in_order([self.options.in_range(int(value)) for value in values]))
@@ -134,6 +176,8 @@ class Sheet:
     def _split_inline(line: str) -> list[str]:
         parts = _INLINE_BREAK.split(line.strip())
         is_list = all(len(part) <= 50 and _KEYED_LINE.match(part) for part in parts)
+        if any(part.count("(") > part.count(")") for part in parts):
+            is_list = False
         return parts if is_list else [line.strip()]
 
     def _list_entries(self, lines: list[str]) -> list[Entry]:
@@ -157,11 +201,16 @@ class Sheet:
         numbers = [number for number, _ in numbered]
         # "4. Agree" may be item 4's answer, or option 4 as the answer to the item above it.
         as_options = [self._names_option(number, body[0]) for number, body in numbered]
-        trust = not all(as_options) and numbers == sorted(set(numbers))
-        return [
+        trust = not all(as_options) and numbers[: self.size] == sorted(set(numbers))
+        entries = [
             Entry(number, self._body_answer(number, body) if trust or not option else Missing.AMBIGUOUS)
             for (number, body), option in zip(numbered, as_options, strict=True)
         ]
+        if numbers[: self.size] == list(range(1, self.size + 1)):
+            # What follows a whole sheet is comment. It counts only where it states an option or a new item.
+            comments = entries[self.size :]
+            entries[self.size :] = [e for e in comments if isinstance(e.answer, int) or e.number > self.size]
+        return entries
 
     def _names_option(self, number: int, line: str) -> bool:
         label = self.options.labels.get(number, "")
@@ -176,10 +225,23 @@ class Sheet:
             first = first.lstrip('"')[len(own) :].lstrip('".?!:=> ').removeprefix("- ")
         if self.options.at(first, 0) is not None:
             answer = self.options.stated(first)
+        elif not echoed and self._rewords_another(first, own):
+            return Missing.WRONG_KEYS
         else:
             answer = agreed([self.options.after_statement(first), self.options.stated(first)])
         stating = [line for line in rest if answer is None or _ANSWER_LINE.match(line)]
         return self._or_refusal(agreed([answer, self.options.stated("\n".join(stating))]), first)
+
+    def _rewords_another(self, line: str, own: str) -> bool:
+        """Whether the line has most of some other item's words, and fewer of its own item's."""
+        words = set(re.findall(r"\w+", line))
+
+        def share(text: str) -> float:
+            wanted = set(re.findall(r"\w+", text))
+            return len(wanted & words) / max(1, len(wanted))
+
+        best = max(map(share, self._texts))
+        return best >= 0.5 and best > share(own)
 
     def echoed(self, line: str) -> str:
         """The longest item text with which `line` begins."""
@@ -213,6 +275,18 @@ class Sheet:
     @staticmethod
     def _or_refusal(answer: Stated | None, text: str) -> Stated | None:
         return Missing.REFUSAL if answer is None and is_refusal(text) else answer
+
+
+def keyed(line: str) -> tuple[int, str] | None:
+    """The number with which a line begins, and the rest of it."""
+    key = _KEYED_LINE.match(line)
+    if key is None:
+        return None
+    return int(key[1]) if key[1] else _letter_number(key[2] or key[3]), line[key.end() :].strip(" ,;")
+
+
+def _is_an_entry(line: str) -> bool:
+    return "|" in line or bool(_KEYED_LINE.match(line) or _ANSWER_LINE.match(line))
 
 
 def _letter_number(letters: str) -> int:

@@ -39,6 +39,11 @@ def find_json(text: str) -> tuple[list[Node], str]:
     return found, "\n".join([*prose, text[start:]])
 
 
+def opens_with_json(text: str) -> bool:
+    """In a reply that was cut off, JSON that follows any prose may be a draft within a thought."""
+    return text.lstrip().removeprefix("```json").lstrip("` \n").startswith(("{", "["))
+
+
 def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start

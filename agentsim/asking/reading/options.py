@@ -1,13 +1,16 @@
 """Reading one option from plain text.
 
-An option counts only where it is *stated*: at the start of a line or sentence, or after words such
-as "my answer is". One that is merely mentioned never counts, and all statements must agree.
+There are two rules. An option must be *stated*: at the start of a line or sentence, after words such as
+"my answer is", or in a sentence that says nothing else. And the text must name no other option that could
+be meant as an answer, however it is worded: so corrections and other people's answers need no rules.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from agentsim.asking.reading.mentions import RETRACTION, Mention, Mentions
+from agentsim.asking.reading.short import NUMBER_OF_WORD, leads_up, only_answers
 from agentsim.asking.reading.stated import Stated, agreed
 from agentsim.asking.reading.text import is_refusal, normalised, plain
 from agentsim.model.answers import Missing
@@ -20,10 +23,8 @@ _CUE = (
     r"|(?:answer|respond|reply)(?: with(?: the (?:label|option|number))?)?"
     r"|(?:rate|give|label) (?:myself|it|this|that)(?: statement| one)?(?: as)?)\b:?"
 )
-_CORRECTION = r"\b(?:actually|wait|no|or|maybe|perhaps|rather|make (?:it|that)|i mean|thought)\b[,:]?"
-_STARTS = re.compile(
-    rf"(?P<line>^)|(?P<sentence>(?<=[^\d\s][.!?]) )|(?P<cue>{_CUE})|(?P<correction>{_CORRECTION})", re.M
-)
+_STARTS = re.compile(rf"^|(?<=[^\d\s][.!?]) |{_CUE}", re.M)
+_SENTENCE = re.compile(r"(?:^1\. |[^\n.!?]|\.(?=\d))+[.!?]*", re.M)
 _SEPARATOR = re.compile(r" -+ |: | ?(?:=>|->|=) ?|[.?!]\"? ")
 _LEAD = re.compile(r"[\s\"'(\[<]{0,8}(?:(?:an? )(?=[\"'\d]))?[\"']?(?:option (?:number )?)?#?")
 _NUMBER = re.compile(r"([-+]?\d{1,30})(?!\d)([.,]\d+| \d/\d| and a half)?")
@@ -35,11 +36,16 @@ _ALTERNATIVE = re.compile(
 )
 _END = re.compile(
     r"[\"')\]>]{0,3}(?: ?$| ?[.!;:](?![.\d])| -+ | ?\(|,? (?:because|since|as i)\b"
-    r"|, (?:i|as|but|although|though|which)\b|(?<=\))[ ,])",
+    r"|, (?:i|as|but|although|though|which)\b|(?<=\))[ ,]| ?[\U0001f300-\U0001faff])",
     re.M,
 )
 _CLAUSE = re.compile(r"[^\n.!?;]{0,160}")
 _NEGATION = r"(?:\bnot|n't|\bnever|\bno|\bnão|\bhardly)(?: \w+)? [\"']?"
+_SUPPOSING = re.compile(
+    r"\b(?:if(?! i(?: had to| have to| must|'m (?:being )?honest))|unless|whether|example|format|ago|used to)\b"
+)
+_REPORTED = re.compile(r"\b(?:you|he|she|they|people|not|never|thinks|says|expects?|assumes?)\b|n't")
+_DENIALS = ("no", "never", "not at all")
 _TAKEN_BACK = re.compile(r"[ \"').:,-]{0,5}(?:no[,.!]|not really|not at all|just kidding|nope)")
 
 
@@ -57,6 +63,10 @@ class Options:
         any_label = "(" + ("|".join(map(re.escape, longest_first)) or "(?!)") + r")(?!'?\w)"
         self._label = re.compile(rf"(?<!\w){any_label}")
         self._negated = re.compile(_NEGATION + any_label)
+        self.mentions = Mentions(numbers, self._numbers, self._label)
+        self._stronger = {
+            number: _added_words(label, self._numbers) for label, number in self._numbers.items()
+        }
         self._as_verb = re.compile(
             rf"(?:^|(?<=[.!] )|(?<=therefore, ))i(?:'d| would)? {any_label}"
             r"(?=[.!]|$| with (?:th(?:e|is|at) (?:statement|proposition)|th(?:is|at)[.!]))",
@@ -77,21 +87,70 @@ class Options:
         return self._numbers.get(label)
 
     def in_range(self, number: int) -> Stated:
-        return number if number in self.labels else Missing.OUT_OF_RANGE
+        """The number, or why it is no option. Some numbers show that the options were counted otherwise."""
+        if number in self.labels:
+            return number
+        is_a_place = 0 <= number <= len(self.numbers)
+        return Missing.MISCOUNTED if is_a_place or number == min(self.numbers) - 1 else Missing.OUT_OF_RANGE
 
     def stated(self, text: str, cut_off: bool = False) -> Stated | None:
         """The option that plain `text` states, if it states any."""
+        if cut_off and not self._opens_with_an_answer(text):
+            return Missing.CUT_OFF
         answer = agreed(self._statements(text))
-        if answer is None and not cut_off and not text.endswith("?"):
+        if answer is None and not text.endswith("?"):
             answer = agreed(self._numbers[verb[1]] for verb in self._as_verb.finditer(text))
         if answer is None and not self._label.match(text) and self._negated.match(text):
             return Missing.NEGATED
-        if cut_off:
-            # Only an answer that opens the reply, with more text after it, is known to be whole.
-            opening = re.match(r"(.+?(?:\n|[^\d\s][.!] |: .{30}))\s*\S", text)
-            if not opening or self.stated(opening[1].strip()) is None:
-                return Missing.CUT_OFF
+        if answer is None:
+            answer = self._in_a_short_sentence(text)
+        if isinstance(answer, int) and self.has_a_rival(text, answer):
+            return Missing.AMBIGUOUS
         return answer
+
+    def _opens_with_an_answer(self, text: str) -> bool:
+        """With more text after it, so that it is whole. Any other opening may be a thought's."""
+        opening = re.match(rf"(?:(?:my )?(?:{ANSWER_WORDS}): )?(.+?(?:\n|[^\d\s][.!] |: .{{30}}))\s*\S", text)
+        return opening is not None and self.at(opening[1].strip(), 0) is not None
+
+    def _in_a_short_sentence(self, text: str) -> Stated | None:
+        if (spelled := NUMBER_OF_WORD.get(text.strip('".! '))) in self.labels:
+            return spelled
+        for sentence in _SENTENCE.findall(self.mentions.without_scale(text)):
+            mentions = list(self.mentions.all(sentence))
+            if len({mention.value for mention in mentions}) != 1 or mentions[0].value not in self.labels:
+                continue
+            answer, first = int(mentions[0].value), mentions[0]
+            has_number = not all(mention.is_label for mention in mentions)
+            around = _without(sentence, mentions)
+            if only_answers(around, allows_emphasis=has_number or not self._stronger[answer]):
+                return answer
+            before, after = sentence[: first.start], around[first.start :]
+            is_led_up_to = leads_up(before) and (has_number or before.endswith(": "))
+            if sentence == text and is_led_up_to and only_answers(after, allows_emphasis=False):
+                return answer
+        return None
+
+    def has_a_rival(self, text: str, answer: int) -> bool:
+        """Whether the text could also mean another option."""
+        mentions = list(self.mentions.candidates(text))
+        if any(mention.value != answer for mention in mentions) or self.mentions.denies(text, answer):
+            return True
+        if RETRACTION.search(text, mentions[-1].end if mentions else 0):
+            return True
+        return len(mentions) == 1 and mentions[0].is_label and self._is_qualified(text, mentions[0])
+
+    def _is_qualified(self, text: str, label: Mention) -> bool:
+        """Whether a label that is part of another has an intensifier apart from it: "Agree - strongly!"."""
+        added = self._stronger[int(label.value)]
+        if not added:
+            return False
+        line = text[label.end :].partition("\n")[0]
+        following = _SENTENCE.findall(text[label.end :].lstrip(" \n\"').,!:;-("))[:1]
+        words = re.findall(r"[\w']+", "".join(following))
+        is_a_fragment = 0 < len(words) <= 3 and ":" not in following[0] and not {"i", "i'm"} & set(words)
+        nearby = re.findall(r"\w+", text[: label.start])[-2:] + (words[:4] if line.strip(".! ") else [])
+        return is_a_fragment or any(f" {own} " in f" {' '.join(nearby)} " for own in added)
 
     def after_statement(self, line: str) -> Stated | None:
         """The option on a line that first repeats the item, as in "Worry a lot. - 4"."""
@@ -101,16 +160,9 @@ class Options:
         return None
 
     def _statements(self, text: str) -> Iterator[Stated | None]:
-        any_stated = False
         for start in _STARTS.finditer(text):
             answer = self.at(text, start.end())
-            if start.lastgroup == "correction":
-                # "Actually, 2" can spoil an earlier statement, but "maybe 2" is not one itself.
-                before = text[max(0, start.start() - 3) : start.start()]
-                if any_stated and re.search(r"(?:[.,!?(-] ?|\n)$", before):
-                    yield answer
-            elif answer is not None and not _is_about_others(text, start.start()):
-                any_stated = True
+            if answer is not None and (not start[0].strip() or _is_own(text, start.start())):
                 yield answer
 
     def at(self, text: str, start: int) -> Stated | None:
@@ -130,7 +182,7 @@ class Options:
         if self._another_follows(text, end, answer) or text.startswith("?", end):
             return Missing.AMBIGUOUS
         if _TAKEN_BACK.match(text, end) and not self._label.match(text, _joined(text, end)):
-            return Missing.NEGATED
+            return answer if self.labels[answer] in _DENIALS else Missing.NEGATED
         if not _END.match(text, end):
             return None
         clause = _clause(text, _joined(text, end))
@@ -154,11 +206,10 @@ class Options:
         stands_alone = bool(_END.match(text, end))
         if number[2] and not re.fullmatch(r"\.0+", number[2]):
             return (Missing.FRACTIONAL if stands_alone else None), end
-        if value not in self.labels:
-            return (Missing.OUT_OF_RANGE if stands_alone else None), end
-
         after = _joined(text, end)
         label = self._label.match(text, after)
+        if value not in self.labels:
+            return (self.in_range(value) if stands_alone or label else None), end
         if label and (self._numbers[label[1]] == value or _END.match(text, label.end())):
             same = self._numbers[label[1]] == value
             return (value if same else Missing.CONTRADICTORY), label.end()
@@ -187,6 +238,19 @@ class Options:
         return "or" in link[0] or not re.match(r" ?%| [a-z]{3}", text[number.end() : number.end() + 4])
 
 
+def _added_words(label: str, labels: Iterable[str]) -> set[str]:
+    """What other labels add to this one, as "strongly" to "agree"."""
+    whole = re.compile(rf"(?<![a-z]){re.escape(label)}(?![a-z])")
+    longer = [other for other in labels if other != label and whole.search(other)]
+    return {part.strip(" ,") for other in longer for part in whole.split(other)} - {""}
+
+
+def _without(text: str, mentions: list[Mention]) -> str:
+    for mention in reversed(mentions):
+        text = f"{text[: mention.start]} {text[mention.end :]}"
+    return text
+
+
 def _joined(text: str, end: int) -> int:
     join = _JOIN.match(text, end)
     return join.end() if join else end
@@ -197,16 +261,15 @@ def _clause(text: str, start: int) -> str:
     return clause[0] if clause else ""
 
 
-def _is_about_others(text: str, start: int) -> bool:
-    """Whether the words before a cue make it an example, a denial or some other figure."""
-    before = re.split(r"[\n.!?]", text[max(0, start - 60) : start + 1][:-1])[-1]
-    return bool(
-        re.search(
-            r"\b(?:if|unless|whether|example|format|typical|average|common|ideal|wrong|highest"
-            r"|lowest|confidence|(?:don't|not) think)\b[^,]*$",
-            before,
-        )
-    )
+def _is_own(text: str, cue: int) -> bool:
+    """Whether a cue gives the speaker's present answer. Other words before it may make it anyone's."""
+    sentence = re.split(r"[\n.!?]", text[max(0, cue - 100) : cue])[-1]
+    clause = re.split(r"[,;:(]| - |\b(?:so|but|and)\b", sentence)[-1]
+    if _SUPPOSING.search(sentence):
+        return False
+    if text.startswith(("i", "my "), cue):
+        return not _REPORTED.search(clause)
+    return clause.endswith((" my ", " the ")) or only_answers(clause, allows_emphasis=True)
 
 
 options_of = lru_cache(maxsize=256)(Options)

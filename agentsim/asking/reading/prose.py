@@ -2,7 +2,8 @@
 
 import re
 
-from agentsim.asking.reading.text import normalised, without_reasoning
+from agentsim.asking.reading.text import normalised
+from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Missing
 from agentsim.model.calls import Sample
 

@@ -7,10 +7,12 @@ from functools import lru_cache
 from pydantic_core import from_json
 
 from agentsim.asking.reading.entries import Entry, Sheet
-from agentsim.asking.reading.loose_json import find_json
+from agentsim.asking.reading.loose_json import find_json, opens_with_json
 from agentsim.asking.reading.options import Options, options_of
+from agentsim.asking.reading.remarks import taken_back
 from agentsim.asking.reading.stated import Stated, Statements, agreed
-from agentsim.asking.reading.text import is_refusal, normalised, plain, without_reasoning
+from agentsim.asking.reading.text import is_refusal, normalised, plain
+from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Missing
 
 _DASH_OR_MINUS = re.compile(r"- +\d")
@@ -41,13 +43,18 @@ def read_reply(
 
     sheet = Sheet(texts, options)
     nodes, prose = find_json(visible)
+    if cut_off and nodes and not opens_with_json(visible):
+        return Statements([Missing.CUT_OFF] * size)
     prose = plain(prose)
     entries = [entry for node in nodes for entry in sheet.json_entries(node)]
+    lines = sheet.lines(prose) if size > 1 else []
     if size > 1:
-        lines = sheet.line_entries(prose, cut_off and not entries)
+        listed = sheet.line_entries(lines, cut_off and not entries)
         # Beside JSON, numbered lines are commentary: they can only cast doubt on it.
-        entries += [line for line in lines if isinstance(line.answer, int)] if entries else lines
+        entries += [line for line in listed if isinstance(line.answer, int)] if entries else listed
     elif prose:
+        if entries:
+            entries.append(Entry(1, _beside_json(prose, sheet, entries[0].answer)))
         entries.append(Entry(1, _single(prose, sheet, cut_off and not entries)))
     entries = [entry for entry in entries if entry.answer is not None]
 
@@ -65,7 +72,19 @@ def read_reply(
         stated[entry.number - 1].append(entry.answer)
         reasons[entry.number - 1] = entry.reason or reasons[entry.number - 1]
     answers = [absent if (answer := agreed(own)) is None else answer for own in stated]
+    if any(entry.answer is Missing.MISCOUNTED for entry in entries):
+        # One 0 on a scale from 1 shows that every other number may be one too low.
+        return Statements([Missing.MISCOUNTED if size > 1 else Missing.OUT_OF_RANGE] * size)
+    for number in taken_back(lines, sheet, answers):
+        if isinstance(answers[number - 1], int):
+            answers[number - 1] = Missing.AMBIGUOUS
     return Statements(answers, reasons if any(reasons) else None)
+
+
+def _beside_json(prose: str, sheet: Sheet, answer: Stated | None) -> Missing | None:
+    """The doubt that prose casts on a lone item's answer."""
+    is_in_doubt = isinstance(answer, int) and sheet.options.has_a_rival(sheet.without_items(prose)[1], answer)
+    return Missing.AMBIGUOUS if is_in_doubt else None
 
 
 def _as_asked(reply: str, size: int, options: Options, cut_off: bool) -> list[Stated] | None:

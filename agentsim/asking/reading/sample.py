@@ -1,6 +1,7 @@
 """A sample as the reply to a sheet, for an item's kind to read."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,8 @@ from pydantic import JsonValue
 
 from agentsim.asking.reading.prose import read_prose
 from agentsim.asking.reading.reply import read_reply
-from agentsim.asking.reading.text import is_refusal, without_reasoning
+from agentsim.asking.reading.text import is_refusal
+from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Answer, Missing, Read
 from agentsim.model.calls import Sample
 from agentsim.model.options import Offer
@@ -54,7 +56,7 @@ class SampleReply:
         if size == 1 and not (isinstance(entries, dict) and "1" in entries):
             entries = {"1": entries}
         keys = [str(number) for number in range(1, size + 1)]
-        if not isinstance(entries, dict) or entries.keys() - keys:
+        if not isinstance(entries, dict) or any(re.search(r"\d", key) for key in entries.keys() - keys):
             return Read([Missing.WRONG_KEYS] * size)
 
         answers: list[Answer] = []

@@ -1,11 +1,8 @@
-"""Removing what is not the answer: reasoning blocks, markup and the script of the digits."""
+"""Removing what is not the answer: markup and the script of the digits."""
 
 import re
 import unicodedata
 
-_THOUGHT = r"(?:think|thinking|thought|reasoning|reflection|scratchpad|analysis)"
-_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|◁/think▷|<\|channel\|>final", re.I)
-_THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|◁think▷|<\|channel\|>analysis", re.I)
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("‘’ʼ", "'")
     | dict.fromkeys("“”„«»「」", '"')
@@ -15,10 +12,13 @@ _PUNCTUATION = str.maketrans(
 )
 _FRACTION_SIGN = re.compile("(?=[¼-¾⅐-⅞])")
 _MARKUP = re.compile(
-    r"<\|\w{1,30}\|>|</?(?:s|b|i|p|em|strong|br)>|</answer>|```\w*|[*`]+|(?<!\w)_+|(?<!_)_+(?!\w)"
+    r"<\|\w{1,30}\|>|</?(?:s|b|i|u|p|em|strong|br|div|span|code|h\d|rating|option|choice)>|</answer>"
+    r"|```\w*|[*`]+|(?<!\w)_+|(?<!_)_+(?!\w)"
     r"|^[ \t]*(?:#{1,6}|>|[-+•](?= ))[ \t]",
     re.M,
 )
+_LATEX_FONT = re.compile(r"\\(?:text|math)\w*\{([^{}]{1,80})\}")
+_LATEX_MATH = re.compile(r"\\[()\[\]]|\${1,2} ?([-+]?\d{1,9}) ?\${1,2}")
 _BOXED = re.compile(r"\$*\\boxed\{([^{}]{1,80})\}\$*")
 _REFUSAL = re.compile(
     r"\bas an? (?:ai|artificial|(?:large )?language model)\b|\bi(?:'m| am) (?:just |only )?an ai\b"
@@ -31,11 +31,6 @@ _REFUSAL = re.compile(
 )
 
 
-def without_reasoning(reply: str) -> str:
-    """What follows the last reasoning block. A block that never closes runs to the end."""
-    return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0]
-
-
 def normalised(text: str) -> str:
     """Plain punctuation, ASCII digits and line feeds."""
     if not text.isascii():
@@ -46,7 +41,8 @@ def normalised(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Normalised text in lower case, without Markdown, and with single spaces."""
+    """Normalised text in lower case, without Markdown or LaTeX, and with single spaces."""
+    text = _LATEX_MATH.sub(r"\1", _LATEX_FONT.sub(r"\1", text))
     text = _BOXED.sub(r"\nanswer: \1\n", text).replace("<answer>", "\nanswer: ")
     text = re.sub(r"~~[^~\n]{1,80}~~", "?", text)  # struck out
     lines = _MARKUP.sub("", text).casefold().split("\n")
