@@ -39,6 +39,7 @@ class Step(NamedTuple):
     asks: Sequence[Ask] = ()
     records: Sequence[Reading | WrittenProfile] = ()
     settled: int = 0
+    problem: str | None = None  # why it asks again, where no record says so
 
 
 class Task(Protocol):

@@ -35,7 +35,7 @@ class Writing:
         if ask.is_stored and self._retry:
             last_attempt = ask.attempt + condition.asking.attempts
         if problem and ask.attempt < last_attempt and (not sample.failed or (ask.is_stored and self._retry)):
-            return Step([self._ask(ask.attempt + 1, last_attempt)])
+            return Step([self._ask(ask.attempt + 1, last_attempt)], problem=problem)
         if condition.population.traits:  # a writer may drop or blur them
             text = with_trait_words(text, self._persona)
         names = condition.name, self._persona.id, condition.population.write, condition.writer.name

@@ -35,6 +35,10 @@ class Abilities:
     score_batch_items: float = math.inf
     concurrency: int = 1
     price: Price | None = None
+    neutral_sampling: bool = False  # it acts on `Call.is_neutral`
+    hides_tokens: bool = False  # it may bill more than a reply's text shows, up to the call's cap
+    thinking_tokens: int = 0  # set aside for thought, so a cap must be larger
+    outlives_run: bool = False  # a later run collects what is in flight
 
 
 class Backend(Protocol):

@@ -1,33 +1,43 @@
 """Providers' batch APIs, through LiteLLM: half the price, and up to a day's wait.
 
 A batch's id is stored before it is polled. A later run plans the same calls, finds them there and
-collects their results instead of sending them again.
+collects their results instead of sending them again. Once a provider has said that its queue is full,
+batches are made smaller and go one at a time.
 """
 
 import asyncio
 import json
 import logging
-from collections.abc import Iterator, Sequence
+import math
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
 from agentsim.backends.base import Price
-from agentsim.backends.chat_api import reply_of, request_body
-from agentsim.backends.credentials import Redactor
+from agentsim.backends.chat_api import reply_of
 from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.settings import BackendSettings
 from agentsim.backends.via_litellm import LiteLLMSettings, Route, fault_of_error
 from agentsim.errors import InputError, RunStopped
-from agentsim.model.calls import Call, Reply
+from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Reply
 
 log = logging.getLogger(__name__)
 
 _PROVIDERS = ("openai", "azure", "hosted_vllm")
 # OpenAI takes 50,000 requests and 200 MB in a file.
 _CALLS, _FILE_BYTES, _OPEN_BATCHES = 10_000, 180 * 10**6, 10
+_PATH = "/v1/chat/completions"
 _ENDED = ("completed", "expired", "cancelled", "failed")
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 60
-_FAILED_POLLS = 12
+_FAILED_POLLS = 25  # about a quarter of an hour
+# Tokens are only estimated here, so a batch is given this share of the limit that the provider names.
+_SHARE_OF_THE_QUEUE = 0.8
+_QUEUE_LIMIT = re.compile(r"limit(?::| of) (\d[\d,]*)([km]?)", re.I)
+
+
+class _QueueIsFull(Exception):
+    pass
 
 
 class Journal(Protocol):
@@ -52,28 +62,85 @@ class Batches:
                 f"batches need kind 'litellm' and a model of {', '.join(_PROVIDERS)}; leave "
                 f"out --batch for {settings.model}"
             )
-        self._route, self._settings, abilities = route, route.settings, route.abilities()
+        self._route, abilities = route, route.abilities()
         price = abilities.price and Price(input=abilities.price.input / 2, output=abilities.price.output / 2)
-        self.abilities = replace(abilities, batch=_CALLS, concurrency=_OPEN_BATCHES, price=price)
+        self.abilities = replace(
+            abilities, batch=_CALLS, concurrency=_OPEN_BATCHES, price=price, outlives_run=True
+        )
         self._connection = route.connection() | {"custom_llm_provider": route.provider}
-        self._redact = Redactor(self._connection["api_key"])
+        self._redact = route.redactor()
+        if route.settings.extra_body_env:
+            raise InputError(
+                "the provider keeps a batch's file, keys and all; leave out --batch or extra_body_env"
+            )
+        self._queue_tokens = math.inf
+        self._open = 0
+        self._submissions: set[asyncio.Task[None]] = set()
 
     async def generate(self, calls: Sequence[Call]) -> list[Reply]:
-        bodies = {call.keys[0]: self._body(call) for call in calls}
-        for lines, own in _files([call for call in calls if not self.journal.batch_of(call.keys[0])], bodies):
-            # Shielded, since a batch that is created but not recorded would be paid for twice.
-            await asyncio.shield(self._submit(lines, own))
+        """The replies of one batch, or of those that are open. Other calls get none, and so come again."""
+        served = [call for call in calls if self.journal.batch_of(call.keys[0])]
+        is_new = not served
+        while is_new and self._open and self._queue_tokens < math.inf:
+            await asyncio.sleep(_FIRST_POLL_SECONDS)
+        is_alone = not self._open
         results: dict[str, Any] = {}
-        for batch in dict.fromkeys(self.journal.batch_of(key) for key in bodies):
-            results |= await self._results(str(batch))
-        replies = [self._reply(call, bodies[call.keys[0]], results) for call in calls]
-        self.journal.forget_batched(
-            [call.keys[0] for call, reply in zip(calls, replies, strict=True) if reply.problem]
+        self._open += 1
+        try:
+            if is_new:
+                served = await self._submit_some(calls)
+            elif len(served) < len(calls) and self._queue_tokens == math.inf:
+                served += await self._submit_some([c for c in calls if not self.journal.batch_of(c.keys[0])])
+            for batch in dict.fromkeys(self.journal.batch_of(call.keys[0]) for call in served):
+                results |= await self._results(str(batch))
+        except _QueueIsFull as refusal:
+            self._make_smaller(served, str(refusal), is_alone and is_new)
+            served = []
+        finally:
+            self._open -= 1
+        replies = {call.keys[0]: self._reply(call, results) for call in served}
+        self.journal.forget_batched([key for key, reply in replies.items() if reply.problem])
+        return [replies.get(call.keys[0]) or Reply([]) for call in calls]
+
+    def _make_smaller(self, refused: Sequence[Call], complaint: str, was_alone: bool) -> None:
+        if was_alone and len(refused) == 1:
+            raise RunStopped(
+                f"the provider's queue has no room for even one request ({complaint}); run again when the "
+                "account's other batches have ended"
+            )
+        tokens = sum(map(_queued_tokens, refused))
+        room = tokens / 2 if was_alone else tokens
+        if limit := _QUEUE_LIMIT.search(complaint):
+            named = int(limit[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6}[limit[2].lower()]
+            if _SHARE_OF_THE_QUEUE * named < tokens or not was_alone:
+                room = _SHARE_OF_THE_QUEUE * named
+        self._queue_tokens = min(self._queue_tokens, room)
+        log.warning(
+            "The provider's queue is full, so batches of about %s tokens now go one at a time.",
+            f"{self._queue_tokens:,.0f}",
         )
-        return replies
+
+    async def _submit_some(self, calls: Sequence[Call]) -> list[Call]:
+        """Submit as many as fit in a file and in the queue."""
+        lines: list[bytes] = []
+        size = tokens = 0
+        for call in calls:
+            tokens += _queued_tokens(call)
+            if lines and (size > _FILE_BYTES or tokens > self._queue_tokens):
+                break
+            line = {"custom_id": call.keys[0].hex(), "method": "POST", "url": _PATH, "body": self._body(call)}
+            lines.append(json.dumps(line).encode())
+            size += len(lines[-1])
+        own = list(calls[: len(lines)])
+        # It goes on when the run stops: a batch that is created but not recorded would be paid for twice.
+        submission = asyncio.create_task(self._submit(b"\n".join(lines), own))
+        self._submissions.add(submission)
+        submission.add_done_callback(self._submissions.discard)
+        await asyncio.shield(submission)
+        return own
 
     def _body(self, call: Call) -> dict[str, Any]:
-        body = request_body(self._settings, call)
+        body = self._route.dialect.body(call)
         messages, _ = body.pop("messages"), body.pop("model")
         route = self._route
         mapped = route.litellm.utils.get_optional_params(
@@ -82,7 +149,7 @@ class Batches:
         sent = {
             key: value for key, value in mapped.items() if key not in ("extra_body", "stream", "max_retries")
         }
-        return {"model": route.name, "messages": messages, **sent, **(self._settings.extra_body or {})}
+        return {"model": route.name, "messages": messages, **sent, **route.dialect.extras(call)}
 
     async def _api(self, name: str, **arguments: Any) -> Any:
         import openai
@@ -97,10 +164,7 @@ class Batches:
         try:
             file = await self._api("acreate_file", file=("agentsim.jsonl", lines), purpose="batch")
             batch = await self._api(
-                "acreate_batch",
-                input_file_id=file.id,
-                endpoint="/v1/chat/completions",
-                completion_window="24h",
+                "acreate_batch", input_file_id=file.id, endpoint=_PATH, completion_window="24h"
             )
         except Fault as fault:
             # Not retried: the provider may have created it all the same.
@@ -148,45 +212,32 @@ class Batches:
             wait = min(1.5 * wait, _LONGEST_POLL_SECONDS)
         if batch.status == "failed" and not lines:
             self.journal.forget_batch(name)
-            causes = [str(error.message) for error in (batch.errors and batch.errors.data) or []]
-            raise RunStopped(
-                f"the provider refused batch {name}: {self._redact('; '.join(causes[:3]))}; "
-                "mend that, then run again"
-            )
+            errors = (batch.errors and batch.errors.data) or []
+            causes = self._redact("; ".join(str(error.message) for error in errors[:3]))
+            if any(error.code in ("token_limit_exceeded", "request_limit_exceeded") for error in errors):
+                raise _QueueIsFull(causes)
+            raise RunStopped(f"the provider refused batch {name}: {causes}; mend that, then run again")
         return {line["custom_id"]: line for line in lines}
 
-    def _reply(self, call: Call, body: dict[str, Any], results: dict[str, Any]) -> Reply:
+    def _reply(self, call: Call, results: dict[str, Any]) -> Reply:
         line = results.get(call.keys[0].hex(), {})
         response = line.get("response") or {}
         try:
             if response.get("status_code") != 200:
                 cause = response.get("body") or line.get("error") or "its batch ended without it"
                 raise fault_of(response.get("status_code") or 500, self._redact(str(cause)), {})
-            reply = reply_of(response["body"], body, call, self._redact)
+            reply = reply_of(response["body"], self._body(call), call, self._redact)
         except Fault as fault:
             if fault.is_final:
                 return Reply.of_failure(call, fault.kind.value, fault.message)
-            return Reply(
-                [], problem=f"{fault}; if it names n or the schema, set max_n = 1 or json_schema = false"
-            )
+            return Reply([], problem=str(fault), is_rejected=fault.kind is FaultKind.REJECTED)
         reply.parameters["batch"] = True
         return reply
 
     async def close(self) -> None:
         """Open batches go on at the provider."""
+        await asyncio.gather(*self._submissions, return_exceptions=True)
 
 
-def _files(calls: list[Call], bodies: dict[bytes, Any]) -> Iterator[tuple[bytes, list[Call]]]:
-    lines: list[bytes] = []
-    start = size = 0
-    for end, call in enumerate(calls, 1):
-        key = call.keys[0]
-        lines.append(
-            json.dumps(
-                {"custom_id": key.hex(), "method": "POST", "url": "/v1/chat/completions", "body": bodies[key]}
-            ).encode()
-        )
-        size += len(lines[-1])
-        if size > _FILE_BYTES or end == len(calls):
-            yield b"\n".join(lines), calls[start:end]
-            lines, start, size = [], end, 0
+def _queued_tokens(call: Call) -> int:
+    return call.request.characters // CHARACTERS_PER_TOKEN + 1

@@ -1,76 +1,97 @@
-"""The OpenAI chat format, as both HTTP backends send and receive it."""
+"""The OpenAI chat format, as both HTTP backends receive it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from agentsim.backends.credentials import Redactor
 from agentsim.backends.faults import Fault, FaultKind, fault_of
-from agentsim.backends.server_settings import ServerSettings
+from agentsim.backends.truncation import was_cut
 from agentsim.model.calls import Call, Chat, DigitToken, Reply, Sample, Usage, estimated_usage
 
-Redact = Callable[[str], str]
-
-_MOST_ALTERNATIVES = 20
 _DIGIT = re.compile(r"\s*[0-9]\s*")
-_FINISHES = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
-# The server gave up part-way, so the text is a fragment.
-_ABORTED = ("abort", "error", "insufficient_system_resource")
+# The token limit was met, or the server gave up part-way, so the text is a fragment.
+_UNFINISHED = re.compile(
+    r"length|max_.*tokens|context_window|abort|error|insufficient|timeout|cancel|pause", re.I
+)
+# More billed tokens than this, beyond one for each byte of the text, were spent on something unseen.
+_UNSEEN_TOKENS = 100
+# Ollama also speaks this format. There it cuts long prompts, and ignores these fields.
+_OLLAMA, _IGNORED_BY_OLLAMA = "fp_ollama", ("top_k", "min_p", "repetition_penalty", "options")
 
 
-def request_body(settings: ServerSettings, call: Call) -> dict[str, Any]:
-    assert isinstance(call.request, Chat)
-    body = {"model": settings.model, "messages": call.request.messages, **settings.sampling()}
-    if call.request.logprobs:
-        # They are stored untempered, and the temperature applies to the draws.
-        body.pop("temperature", None)
-        body |= {"logprobs": True, "top_logprobs": _MOST_ALTERNATIVES}
-    if len(call.keys) > 1:
-        body["n"] = len(call.keys)
-    if call.seed is not None:
-        body["seed"] = call.seed
-    if call.max_tokens is not None:
-        body["max_tokens"] = call.max_tokens
-    if call.use_schema:
-        schema = {"name": "answers", "strict": True, "schema": call.request.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return body
-
-
-def reply_of(response: Any, body: Mapping[str, Any], call: Call, redact: Redact) -> Reply:
+def reply_of(response: Any, body: Mapping[str, Any], call: Call, redact: Redactor) -> Reply:
     """The reply in a chat completion. Some gateways send their errors with status 200."""
     try:
         if error := response.get("error"):
             code = error.get("code") if isinstance(error, dict) else None
             raise fault_of(code if isinstance(code, int) else 500, redact(str(error)), {})
-        samples = [_sample(choice, redact) for choice in response["choices"]]
+        choices = response["choices"]
+        messages = [choice["message"] for choice in choices if choice and choice.get("message") is not None]
+        samples = [_sample(choice or {}, redact) for choice in choices] if messages else []
         usage = _usage(response.get("usage") or {}, call, samples)
     except (AttributeError, KeyError, TypeError, ValueError):
         samples = []
     if not samples:
         start = redact(str(response))[:200]
         raise Fault(FaultKind.SERVER, f"the reply is not a chat completion: {start}")
-    parameters = {key: value for key, value in body.items() if key not in ("model", "messages")}
+
+    is_ollama = response.get("system_fingerprint") == _OLLAMA
+    unrecorded = ("model", "messages", *(_IGNORED_BY_OLLAMA if is_ollama else ()))
+    parameters = {key: value for key, value in body.items() if key not in unrecorded}
     if "response_format" in parameters:
         parameters["response_format"] = "json_schema"
-    model = response.get("model")
-    return Reply(samples, redact(str(model)) if model else None, usage, None, parameters)
+    model = redact.reply(str(response["model"])) if response.get("model") else None
+    reply = Reply(_unless_cut(samples, call, usage, is_ollama), model, usage, None, parameters)
+    reply.has_reasoned = _has_reasoned(messages[0], samples, usage)
+    return reply
 
 
-def _sample(choice: Mapping[str, Any], redact: Redact) -> Sample:
-    message = choice["message"]
+def _unless_cut(samples: list[Sample], call: Call, usage: Usage, is_ollama: bool) -> list[Sample]:
+    """A model that did not get the whole prompt has not heard the persona, whatever it replies."""
+    assert isinstance(call.request, Chat)
+    prompt = "\n".join(message["content"] for message in call.request.messages)
+    # A few gateways count cached tokens apart.
+    counted = usage.input + (usage.cached if usage.cached > usage.input else 0)
+    if usage.estimated or not was_cut(prompt, counted, is_ollama):
+        return samples
+    problem = f"the server cut a prompt of {len(prompt):,} characters to {counted:,} tokens, and replied"
+    return [Sample(f"{problem}: {sample.text}", "too_long") for sample in samples]
+
+
+def _has_reasoned(message: Mapping[str, Any], samples: list[Sample], usage: Usage) -> bool:
+    thought = message.get("reasoning_content") or message.get("reasoning") or ""
+    if usage.reasoning or str(thought).strip():
+        return True
+    return usage.output > sum(len(sample.text.encode()) + _UNSEEN_TOKENS for sample in samples)
+
+
+def _sample(choice: Mapping[str, Any], redact: Redactor) -> Sample:
+    """A choice with no message is an empty reply, which leaves its siblings as they are."""
+    message = choice.get("message") or {}
     text = message.get("content") or ""
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
-    reason = choice.get("finish_reason") or ""
-    finish = "length" if reason in _ABORTED else _FINISHES.get(reason, "stop")
+    finish = _finish(choice)
     refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     if refusal and not text:
         text, finish = refusal, "refusal"
     # Half of a surrogate pair is valid in JSON, but cannot be stored.
-    text = redact(text.encode(errors="replace").decode())
+    text = redact.reply(text.encode(errors="replace").decode())
     tokens = (choice.get("logprobs") or {}).get("content")
     has_alternatives = tokens and any(token.get("top_logprobs") for token in tokens)
     return Sample(text, finish, None, _digit_tokens(tokens, text) if has_alternatives else None)
+
+
+def _finish(choice: Mapping[str, Any]) -> str:
+    """LiteLLM and gateways report a reason that they do not know as "stop", with the original beside it."""
+    reason = choice.get("finish_reason") or "stop"
+    native = (choice.get("provider_specific_fields") or choice).get("native_finish_reason")
+    if reason == "content_filter":
+        return "content_filter"
+    if reason == "stop" and not native:
+        return "stop"
+    return "length" if _UNFINISHED.search(f"{reason} {native}") else "stop"
 
 
 def _digit_tokens(tokens: Any, text: str) -> list[DigitToken]:

@@ -16,14 +16,28 @@ class FaultKind(StrEnum):
     QUOTA = "the quota or credit is used up"
     NOT_FOUND = "the server has no such model or address"
     REJECTED = "the server rejected the request"
+    BLOCKED = "a proxy or firewall turned the request away"
     TOO_LONG = "too_long"
     FILTERED = "filtered"
 
 
 class Fault(Exception):
-    def __init__(self, kind: FaultKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: FaultKind, message: str, retry_after: float | None = None, status: int | None = None
+    ) -> None:
         super().__init__(kind, message, retry_after)
-        self.kind, self.message, self.retry_after = kind, message, retry_after
+        self.kind, self.message, self.retry_after, self.status = kind, message, retry_after, status
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether the model may have done the work, and only its reply was lost."""
+        is_lost = self.kind is FaultKind.SERVER and self.status in (None, 504, 524)
+        return is_lost or self.kind is FaultKind.TIMEOUT
+
+    @property
+    def says_it_is_down(self) -> bool:
+        """A gateway whose server is restarting gives one of these."""
+        return self.kind is FaultKind.NOT_FOUND or (self.status or 0) > 501
 
     @property
     def is_final(self) -> bool:
@@ -43,6 +57,15 @@ _TOO_LONG = (
 )
 # Some self-hosted servers refuse these features with a 500.
 _FEATURE = r"only one completion choice|response_format|json[_ ]schema|grammar"
+# A page, or a web server's stock phrase, comes from something in front of the model.
+_PAGE = r"<(?:!doctype|html|head|body|title|h1)\b|^[^{]*(?:entity|payload|content) too large[^{]*$"
+_PAGE_KINDS = {
+    401: FaultKind.KEY,
+    404: FaultKind.NOT_FOUND,
+    405: FaultKind.NOT_FOUND,
+    408: FaultKind.TIMEOUT,
+    429: FaultKind.RATE_LIMIT,
+}
 
 
 def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
@@ -52,7 +75,11 @@ def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
         return re.search(pattern, message, re.I) is not None
 
     wait = retry_after(headers, message)
-    if status == 402 or says(_QUOTA) or (says("exceeded your current quota") and wait is None):
+    if status >= 400 and says(_PAGE):
+        # Its words say nothing of the prompt, so it is never a final answer.
+        kind = _PAGE_KINDS.get(status, FaultKind.SERVER if status >= 500 else FaultKind.BLOCKED)
+        message = re.sub(r"(?is)<(style|script).*?</\1>|<[^>]*>", " ", message)
+    elif status == 402 or says(_QUOTA) or (says("exceeded your current quota") and wait is None):
         kind = FaultKind.QUOTA
     elif status == 429:
         # No wait helps a request that is larger than a whole minute's allowance.
@@ -71,4 +98,4 @@ def fault_of(status: int, message: str, headers: Mapping[str, str]) -> Fault:
         kind = FaultKind.SERVER
     else:
         kind = FaultKind.REJECTED
-    return Fault(kind, f"HTTP {status}: {' '.join(message.split())[:400]}", wait)
+    return Fault(kind, f"HTTP {status}: {' '.join(message.split())[:400]}", wait, status)

@@ -7,8 +7,9 @@ import aiohttp
 from pydantic_core import to_json
 
 from agentsim.backends.base import Abilities
-from agentsim.backends.chat_api import reply_of, request_body
+from agentsim.backends.chat_api import reply_of
 from agentsim.backends.credentials import Redactor, named_key
+from agentsim.backends.dialects import dialect_of, thinking_budget
 from agentsim.backends.faults import Fault, FaultKind, fault_of
 from agentsim.backends.server_settings import ServerSettings
 from agentsim.model.calls import Call, Reply
@@ -27,6 +28,9 @@ class OpenAICompatibleSettings(ServerSettings):
             schema=self.json_schema,
             concurrency=self.concurrency,
             price=self.price,
+            neutral_sampling=dialect_of(self).needs_neutral,
+            hides_tokens=True,
+            thinking_tokens=thinking_budget(self.extra_body or {}),
         )
 
     def build(self) -> "OpenAICompatible":
@@ -41,16 +45,20 @@ class OpenAICompatible:
         self._headers = {"Content-Type": "application/json"}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
-        self._redact = Redactor(key)
+        headers, self._secret_fields = settings.secret_headers(), settings.secret_fields()
+        self._headers |= {name.title(): value for name, value in headers.items()}
+        self._redact = Redactor(key, *headers.values(), *self._secret_fields.values())
+        self._dialect = dialect_of(settings)
         self._url = f"{settings.api_base}/chat/completions"
         self._session: aiohttp.ClientSession | None = None
 
     async def generate(self, calls: Sequence[Call]) -> list[Reply]:
         (call,) = calls
-        body = request_body(self._settings, call) | (self._settings.extra_body or {})
+        body = self._dialect.body(call) | self._dialect.extras(call)
+        data = to_json(body | self._secret_fields)
         try:
             # A redirect could carry the key and the personas to another host.
-            async with self._open().post(self._url, data=to_json(body), allow_redirects=False) as response:
+            async with self._open().post(self._url, data=data, allow_redirects=False) as response:
                 text = (await response.read()).decode(errors="replace")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Fault(FaultKind.UNREACHABLE, str(error)) from None

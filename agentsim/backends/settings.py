@@ -16,6 +16,10 @@ from agentsim.util.settings import Settings
 
 CREDENTIAL = re.compile(r"api[_-]?key|secret|password|authorization|(?:^|access_|auth_)token$", re.I)
 USE_THE_ENVIRONMENT = "put it in an environment variable, and name that in api_key_env"
+USE_HEADERS_ENV = (
+    "a study never holds a header's value; put it in an environment variable, and name that, as in "
+    'headers_env = {X-Api-Key = "MY_KEY"}'
+)
 
 
 class BackendSettings(Settings):
@@ -30,6 +34,8 @@ class BackendSettings(Settings):
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)
     price: Price | None = None
+    outage_minutes: float = Field(20, ge=0)
+    reported_as: tuple[str, ...] = ()
 
     connection_keys: ClassVar[tuple[str, ...]] = ()
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions a run records
@@ -62,7 +68,14 @@ class BackendSettings(Settings):
         return self.model_dump(mode="json", exclude=others, exclude_none=True)
 
     def record(self) -> Model:
-        return Model(self.kind, self.model, self.identity(), self.address(), is_in_process=self.is_in_process)
+        return Model(
+            self.kind,
+            self.model,
+            self.identity(),
+            self.address(),
+            is_in_process=self.is_in_process,
+            reported_as=list(self.reported_as),
+        )
 
     def secret_keys(self) -> set[str]:
         """Those that a run never stores."""
@@ -72,6 +85,8 @@ class BackendSettings(Settings):
     def _unknown_key(cls, key: str) -> InputError:
         if CREDENTIAL.fullmatch(key) or key == "key":
             return InputError(f"a study never holds a key; {USE_THE_ENVIRONMENT}")
+        if key in ("headers", "extra_headers", "default_headers"):
+            return InputError(USE_HEADERS_ENV)
         if any(key in BACKEND_KINDS[name].model_fields for name in BACKEND_KINDS.built_in):
             kind = cls.model_fields["kind"]
             which = "this kind" if kind.is_required() else f"kind {kind.default!r}"

@@ -68,5 +68,9 @@ async def without_blocking(work: Callable[[Interrupt], T]) -> T:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
         interrupt.count += 1
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError:
+            interrupt.count += 1
         await asyncio.gather(future, return_exceptions=True)
         raise

@@ -1,8 +1,10 @@
 """Running a prepared study into a run file."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +15,8 @@ from agentsim.engine.design import Design
 from agentsim.engine.dispatcher import Dispatcher, Job
 from agentsim.engine.enrolment import enrol
 from agentsim.engine.execution import Execution, Shard
+from agentsim.engine.outage import Health
+from agentsim.engine.sender import Sender
 from agentsim.engine.stages import Stage, stages_of
 from agentsim.errors import InputError, RunStopped, listing
 from agentsim.store.writer import Writer, open_writer
@@ -44,14 +48,16 @@ def collect(
             )
         enrol(design, store, path)
         unfinished = []
+        servers: dict[object, Health] = defaultdict(Health)
         for stage, backend in zip(stages, backends, strict=True):
             if execution.batch:
                 backend.journal = store  # type: ignore[attr-defined]
             verb = "Writing profiles with" if stage.purpose == "profile" else "Asking"
             advance = progress(f"{verb} {stage.model.name}", stage.size)
-            dispatcher = Dispatcher(
-                backend, stage.backend, stage.model, store, _ledger(stage, design, backend, store), advance
-            )
+            ledger = _ledger(stage, design, backend, store)
+            health = servers[stage.model.kind, stage.model.address, stage.model.name]
+            sender = Sender(backend, stage.backend, health, ledger)
+            dispatcher = Dispatcher(backend, sender, stage.model, store, ledger, advance)
             jobs = (
                 Job(persona, list(stage.tasks(appearances, store, execution.retry_missing)))
                 for persona, appearances in stage.by_persona().items()
@@ -83,6 +89,9 @@ def _ready(stage: Stage, design: Design, execution: Execution) -> Backend:
         backend = OnRay(settings)
     else:
         backend = settings.build()
+    if backend.abilities.neutral_sampling and any(arm.condition.rules == 1 for arm in stage.arms):
+        # Its first answers were sampled in the server's own way, and the rest must be like them.
+        backend.abilities = replace(backend.abilities, neutral_sampling=False)
     if stage.purpose == "score" and not backend.abilities.logprobs:
         raise InputError(
             f'{stage.model.name} gives no token probabilities; set method = "stated" or "choice"'
@@ -103,16 +112,18 @@ def _ledger(stage: Stage, design: Design, backend: Backend, store: Writer) -> Le
     for budget, name in ((design.budget, None), (arm.budget, arm.condition.name)):
         if budget is None or stage.backend.kind == "replay":
             continue
-        spent = store.spending(name)
+        spent, unreported = store.spending(name), store.unreported(name)
         whose = f" for condition {name!r}" if name else ""
         if budget.tokens:
-            used = spent.input_tokens + spent.output_tokens
+            used = spent.input_tokens + spent.output_tokens + unreported.tokens
             accounts.append(
                 Account(f"the budget of {budget.tokens:,} tokens{whose}", budget.tokens, used, False)
             )
         if budget.usd and price and (price.input or price.output):
-            accounts.append(Account(f"the budget of ${budget.usd:g}{whose}", budget.usd, spent.usd, True))
+            accounts.append(
+                Account(f"the budget of ${budget.usd:g}{whose}", budget.usd, spent.usd + unreported.usd, True)
+            )
     if not accounts:
         return None
     longest = store.longest_reply(stage.model.name, stage.purpose)
-    return Ledger(accounts, price, longest, stage.model.settings.get("max_tokens"))
+    return Ledger(accounts, store, backend.abilities, longest, stage.model.settings.get("max_tokens"))

@@ -1,6 +1,7 @@
 """Working through tasks on one backend, persona by persona."""
 
 import asyncio
+import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,21 +9,26 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agentsim.asking.task import Ask, Step, Task
-from agentsim.backends import Backend, BackendSettings
+from agentsim.backends import Backend
 from agentsim.engine.background import Interrupt
 from agentsim.engine.budget import Ledger
+from agentsim.engine.fitness import Fitness
+from agentsim.engine.readability import Readability
 from agentsim.engine.sender import GaveUp, Halted, Sender
-from agentsim.errors import AgentsimError, InputError, RunStopped
+from agentsim.errors import InputError, RunStopped
 from agentsim.model.calls import Call, Chat, Reply, Sample, Scoring
 from agentsim.model.condition import Model
 from agentsim.store.writer import Writer
+from agentsim.util.text import counted
+
+log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
-# How long a stopping run waits for replies that are already paid for.
-_GRACE_SECONDS = 5
 # Providers cache prefixes from about 1,024 tokens, and only once a first request has been served.
 _CACHEABLE_CHARACTERS = 3_500
 _FAILURES_IN_A_ROW = 3
+# A provider's batch cannot be stopped once its replies prove useless, so a large one follows a trial.
+_LARGE_BATCH, _TRIAL_BATCH = 1000, 50
 
 
 class Job(NamedTuple):
@@ -55,16 +61,18 @@ class Dispatcher:
     def __init__(
         self,
         backend: Backend,
-        settings: BackendSettings,
+        sender: Sender,
         model: Model,
         store: Writer,
         ledger: Ledger | None,
         advance: Callable[[int], None],
     ) -> None:
         self._backend, self._store, self._ledger, self._advance = backend, store, ledger, advance
-        self._model = model
-        self._sender = Sender(backend, settings)
-        self._resolved = store.resolved_models()
+        self._model, self._sender = model, sender
+        self._fitness = Fitness(model, store)
+        self._readability = Readability(store.has_answers)
+        self._set_aside: list[_Bundle] = []
+        self._replied_since = self._is_second_round = False
         self._ready: deque[_Bundle] = deque()
         self._bounced: Counter[bytes] = Counter()
         self._in_flight: set[asyncio.Task[None]] = set()
@@ -87,6 +95,8 @@ class Dispatcher:
             raise self._error
         if interrupt.count:
             raise RunStopped("interrupted; run again to resume")
+        for condition in self._readability.fruitless():
+            log.warning("Warning: %s.", self._readability.account_of(condition))
 
     async def _tick(self) -> None:
         while True:
@@ -103,7 +113,11 @@ class Dispatcher:
                 committed = time.monotonic()
                 await asyncio.sleep(0)
                 continue
-            if len(self._in_flight) < abilities.concurrency:
+            if self._readability.suspects:
+                # Failures come back sooner than answers, so those in flight are heard before the verdict.
+                if not self._in_flight:
+                    raise self._unreadable()
+            elif len(self._in_flight) < abilities.concurrency:
                 if more_jobs and len(self._ready) < self._batch_limits()[0]:
                     job = next(jobs, None)
                     more_jobs = job is not None
@@ -118,22 +132,50 @@ class Dispatcher:
             if self._in_flight:
                 self._wake.clear()
                 await self._wake.wait()
-            elif not more_jobs:
+            elif not more_jobs and not self._go_round_again():
                 return
+
+    def _unreadable(self) -> RunStopped:
+        account = self._readability.account_of(min(self._readability.suspects))
+        return RunStopped(
+            f"{account}. Then run again; a condition that has answers needs a new name for that"
+        )
+
+    def _go_round_again(self) -> bool:
+        """What got no reply has one more chance at the end, if the server has answered since."""
+        if self._is_second_round or not (self._set_aside and self._replied_since):
+            return False
+        self._is_second_round, self.gave_up = True, None
+        for bundle in self._set_aside:
+            bundle.visit.failures = 0
+        self._ready.extend(self._set_aside)
+        return True
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._in_flight.discard(task)
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, Halted):
-            self._error = self._error or error
-            self._sender.halting.set()
+            self._stop(error)
         self._wake.set()
+
+    def _stop(self, error: BaseException) -> None:
+        self._error = self._error or error
+        self._sender.halting.set()
 
     async def _wind_down(self, interrupt: Interrupt) -> None:
         self._sender.halting.set()
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while self._in_flight and interrupt.count < 2 and time.monotonic() < deadline:
+        enough_presses = 2 if interrupt.count else 1
+        is_announced = False
+        while self._in_flight and interrupt.count < enough_presses:
+            if self._backend.abilities.outlives_run:
+                break
             await asyncio.wait(self._in_flight, timeout=_TICK_SECONDS)
+            if self._in_flight and not is_announced:
+                is_announced = True
+                log.warning(
+                    "Stopping: waiting for %s in flight, to keep what is paid for. Ctrl-C now stops at once.",
+                    counted(len(self._in_flight), "request"),
+                )
         for task in self._in_flight:
             task.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
@@ -183,34 +225,59 @@ class Dispatcher:
         rest = [bundle._replace(keys=bundle.keys[n:])] if len(bundle.keys) > n else []
         return bundle._replace(keys=bundle.keys[:n]), rest
 
+    def _is_on_trial(self) -> bool:
+        is_large = self._backend.abilities.outlives_run and len(self._ready) >= _LARGE_BATCH
+        return is_large and not self._readability.is_proven(_first_ask(self._ready[0]).task.condition)
+
     def _next_batch(self) -> list[tuple[_Visit, Call]]:
         batch: list[tuple[_Visit, Call]] = []
         size, tokens_left = self._batch_limits()
+        if self._is_on_trial():
+            size = 0 if self._in_flight else _TRIAL_BATCH
         while self._ready and len(batch) < size and tokens_left > 0:
             bundle, rest = self._split(self._ready[0])
             visit = bundle.visit
             if visit.failures >= _FAILURES_IN_A_ROW:
-                self._ready.popleft()
+                self._set_aside.append(self._ready.popleft())
                 continue
-            request = _first_ask(bundle).question.request
+            ask = _first_ask(bundle)
+            request = ask.question.request
             call = self._sender.features.call(visit.owner, request, bundle.keys, visit.cache_prefix)
             if self._ledger:
-                if (capped := self._ledger.reserve(call)) is None:
+                if (cap := self._ledger.reserve(call, ask.task.condition)) is None:
                     break
-                call = capped
+                call = self._sender.features.capped(call, cap)
             self._ready.popleft()
             self._ready.extendleft(rest)
             batch.append((visit, call))
             tokens_left -= request.reply_tokens
         return batch
 
-    async def _serve(self, batch: list[tuple[_Visit, Call]]) -> None:
-        replies: Sequence[Reply | None] = [None] * len(batch)
+    async def _send(self, batch: list[tuple[_Visit, Call]]) -> Sequence[Reply | None]:
+        """A call that is cancelled is never settled, so the budget goes on counting it."""
+        calls = [call for _, call in batch]
+        replies: Sequence[Reply | None] = [None] * len(calls)
+        if self._ledger:
+            self._store.commit()
         try:
-            replies = await self._sender.send([call for _, call in batch])
+            replies = await self._sender.send(calls)
+            self._replied_since = bool(self._set_aside)
         except GaveUp as error:
             self.gave_up = str(error)
-        served = list(zip(batch, replies, strict=True))
+            self._set_aside += [_Bundle(visit, call.keys) for visit, call in batch]
+        except Exception:
+            self._settle(calls, replies)
+            raise
+        self._settle(calls, replies)
+        return replies
+
+    def _settle(self, calls: list[Call], replies: Sequence[Reply | None]) -> None:
+        if self._ledger:
+            for call, reply in zip(calls, replies, strict=True):
+                self._ledger.settle(call, reply)
+
+    async def _serve(self, batch: list[tuple[_Visit, Call]]) -> None:
+        served = list(zip(batch, await self._send(batch), strict=True))
         stored = [
             self._keep(visit, call, reply) if reply and reply.samples else []
             for (visit, call), reply in served
@@ -222,11 +289,13 @@ class Dispatcher:
             self._has_new_replies = False
 
         for ((visit, call), reply), samples in zip(served, stored, strict=True):
-            if self._ledger:
-                self._ledger.settle(call, reply)
             visit.failures = 0 if reply else visit.failures + 1
             visit.samples.update(samples)
+            first_asks = visit.waiting[call.keys[0]]
             steps = [ask.task.take(ask, *kept) for key, kept in samples for ask in visit.waiting.pop(key)]
+            if reply and self._model.kind != "replay":
+                for ask, step in zip(first_asks, steps, strict=False):
+                    self._readability.see(visit.owner, ask, reply, step)
             follow = self._absorb(visit, steps) + visit.held_back
             if reply and len(samples) < len(call.keys) and self._may_send_again(call, reply):
                 follow.insert(0, _Bundle(visit, call.keys[len(samples) :]))
@@ -235,56 +304,31 @@ class Dispatcher:
 
     def _may_send_again(self, call: Call, reply: Reply) -> bool:
         """The rest of a short reply always goes again, and a failed line of a batch a few times."""
-        if reply.problem:
-            self._bounced[call.keys[0]] += 1
-            if self._bounced[call.keys[0]] >= _FAILURES_IN_A_ROW:
-                self.gave_up = reply.problem
-                return False
+        if not reply.problem or (reply.is_rejected and self._sender.features.heed(call, reply.problem)):
+            return True
+        self._bounced[call.keys[0]] += 1
+        if self._bounced[call.keys[0]] >= _FAILURES_IN_A_ROW:
+            self.gave_up = reply.problem
+            return False
         return True
 
     def _keep(self, visit: _Visit, call: Call, reply: Reply) -> list[tuple[bytes, tuple[int, Sample]]]:
+        """Store the reply, and give its samples unless they are unfit for use, which stops the run."""
         asks = [visit.waiting[key][0] for key in call.keys]
-        condition = asks[0].task.condition
-        unfit: AgentsimError | None = None
-        if first := self._other_model(condition, reply):
-            unfit = RunStopped(
-                f"the model behind {self._model.name} has changed from {first} to {reply.model}, and "
-                "their answers must not be mixed; point the backend at the first, or start a new run"
-            )
-        elif isinstance(call.request, Chat) and call.request.logprobs and _lacks_logprobs(reply):
-            unfit = InputError(
-                f"the server gave no token probabilities for {self._model.name}; "
-                'set method = "stated" or "choice"'
-            )
+        condition, purpose = asks[0].task.condition, asks[0].question.purpose
+        objection = self._fitness.objection(condition, call, reply)
+        # Only another model's reply can come into use later.
+        has_keys = not isinstance(objection, InputError)
         places = [
-            (None if unfit else key, a.repeat, a.attempt) for key, a in zip(call.keys, asks, strict=True)
+            (key if has_keys else None, a.repeat, a.attempt) for key, a in zip(call.keys, asks, strict=True)
         ]
         ids = self._store.add_reply(
-            condition, visit.owner, asks[0].question.purpose, self._model, reply, places
+            condition, visit.owner, purpose, self._model, reply, places, not objection
         )
-        if unfit:
-            raise unfit
+        if objection:
+            self._stop(objection)
+            return []
         return list(zip(call.keys, zip(ids, reply.samples, strict=True), strict=False))
-
-    def _other_model(self, condition: str, reply: Reply) -> str | None:
-        """What the provider reported earlier, if that was not this reply's model."""
-        key = condition, self._model.source
-        if not reply.model or self._resolved.get(key) == reply.model:
-            return None
-        if key in self._resolved:
-            return self._resolved[key]
-        # A condition's first call: it may be an earlier one renamed, and be served that one's samples.
-        others = {model for (_, source), model in self._resolved.items() if source == self._model.source}
-        if others - {reply.model} and "replayed" not in reply.parameters:
-            return min(others - {reply.model})
-        self._resolved[key] = reply.model
-        return None
-
-
-def _lacks_logprobs(reply: Reply) -> bool:
-    sample = reply.samples[0]
-    is_live = "replayed" not in reply.parameters
-    return is_live and sample.finish == "stop" and bool(sample.text) and sample.tokens is None
 
 
 def _first_ask(bundle: _Bundle) -> Ask:

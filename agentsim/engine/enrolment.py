@@ -66,6 +66,12 @@ def enrol(design: Design, store: Writer, path: Path) -> None:
 
 def _enrol_arm(arm: Arm, stored: Condition | None, to_ask: bool, store: Writer, path: Path) -> None:
     condition, repeats = arm.condition, store.repeats_read(arm.condition.name)
+    if (
+        isinstance(stored, Simulated)
+        and differences(stored, condition)
+        and not store.has_answers(stored.name)
+    ):
+        repeats = {}  # there is nothing that new answers could be mixed with
     if to_ask or not repeats:
         store.want(condition.name, {one.name: condition.repeats for one in condition.instruments})
     if stored and repeats:

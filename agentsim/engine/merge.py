@@ -6,7 +6,7 @@ from pathlib import Path
 from agentsim.engine.enrolment import versions
 from agentsim.engine.execution import Shard
 from agentsim.errors import InputError, listing
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Condition, Simulated
 from agentsim.model.sameness import differences
 from agentsim.store.merging import copy_runs
 from agentsim.store.reader import open_reader
@@ -44,7 +44,8 @@ def _agreed_conditions(sources: Sequence[Path], partial: bool) -> list[Condition
                 )
             conditions[condition.name] = max(first, condition, key=lambda one: one.repeats)
         for key, model in resolved.items():
-            if models.setdefault(key, model) != model:
+            earlier = models.setdefault(key, model)
+            if earlier != model and not _are_one(earlier, model, [*own, *conditions.values()]):
                 raise InputError(
                     f"{source} was answered by {model}, and another shard by {models[key]}; run it again"
                 )
@@ -53,3 +54,8 @@ def _agreed_conditions(sources: Sequence[Path], partial: bool) -> list[Condition
     if absent and not partial:
         raise InputError(f"the shards {listing(absent)} are not among the files; add them, or use --partial")
     return list(conditions.values())
+
+
+def _are_one(reported: str, other: str, conditions: list[Condition]) -> bool:
+    simulated = [condition for condition in conditions if isinstance(condition, Simulated)]
+    return any(model and model.is_one(reported, other) for c in simulated for model in (c.model, c.writer))

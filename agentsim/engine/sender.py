@@ -11,7 +11,9 @@ from contextlib import suppress
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from agentsim.backends import Backend, BackendSettings, Fault, FaultKind, Scorer
+from agentsim.engine.budget import Ledger
 from agentsim.engine.features import Features
+from agentsim.engine.outage import Health
 from agentsim.engine.pace import Gate, Rate
 from agentsim.errors import InputError, RunStopped
 from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Reply, Scoring
@@ -19,8 +21,10 @@ from agentsim.model.calls import CHARACTERS_PER_TOKEN, Call, Reply, Scoring
 # Eight tries span about six seconds. Once a call has used them up, the next ones get fewer.
 _TRIES = {FaultKind.SERVER: 8, FaultKind.UNREACHABLE: 8, FaultKind.TIMEOUT: 3}
 _TRIES_WHILE_FAILING = 3
+# A server that has never answered, and is slow even to fail, gets no longer than this.
+_FIRST_ANSWER_SECONDS = 30
 # How many personas in a row may fail, with no reply between, before the server is to blame.
-_PERSONAS_IN_A_ROW = {FaultKind.UNREACHABLE: 1, FaultKind.TIMEOUT: 2, FaultKind.RATE_LIMIT: 1}
+_PERSONAS_IN_A_ROW = {FaultKind.UNREACHABLE: 1, FaultKind.TIMEOUT: 2}
 _PERSONAS_IN_A_ROW_OTHERWISE = 10
 # A limit by the minute lifts within this time, and a longer Retry-After is a spent quota.
 _RATE_LIMIT_SECONDS = 90
@@ -31,6 +35,7 @@ _FIXES = {
     FaultKind.TIMEOUT: "check the server, or raise backend.timeout",
     FaultKind.RATE_LIMIT: "wait, or set backend.requests_per_minute",
     FaultKind.KEY: "check the key and backend.api_key_env",
+    FaultKind.BLOCKED: "check the proxy's rules and its limit on a request's size",
     FaultKind.QUOTA: "add credit or wait",
 }
 
@@ -48,7 +53,13 @@ def advice(fault: Fault) -> str:
 
 
 class Sender:
-    def __init__(self, backend: Backend, settings: BackendSettings) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        settings: BackendSettings,
+        health: Health | None = None,
+        ledger: Ledger | None = None,
+    ) -> None:
         self.features = Features(backend.abilities)
         self.halting = asyncio.Event()
         self._backend = backend
@@ -56,32 +67,36 @@ class Sender:
         self._gate = Gate(backend.abilities.concurrency)
         self._requests = Rate(rate) if (rate := settings.requests_per_minute) else None
         self._tokens = Rate(rate) if (rate := settings.tokens_per_minute) else None
-        self._replied_at: float | None = None
+        self._health, self._ledger = health or Health(), ledger
+        self._patience = 60 * settings.outage_minutes
         self._failing: set[str] = set()
 
     async def send(self, calls: Sequence[Call]) -> list[Reply]:
         """A reply for each call."""
         try:
-            sent, replies = await self._negotiate(calls)
+            sent, replies, complaint = await self._negotiate(calls)
         except Fault as fault:
             if fault.is_final:
                 return [Reply.of_failure(call, fault.kind.value, fault.message) for call in calls]
             raise self._verdict(fault, calls[0].persona) from None
-        self._replied_at = time.monotonic()
         self._failing.clear()
         price = self._backend.abilities.price
         for wanted, call, reply in zip(calls, sent, replies, strict=True):
             del reply.samples[len(call.keys) :]
             if reply.samples and not reply.samples[0].failed:
-                self.features.learn(wanted, call, reply)
+                self.features.learn(wanted, call, reply, complaint)
             if reply.usd is None and price:
                 reply.usd = price.of(reply.usage)
+        if self._ledger and not self.features.takes_caps:
+            self._ledger.do_without_caps()
         return replies
 
     def _verdict(self, fault: Fault, persona: str) -> Exception:
+        if self._health.has_answered and self._may_pass(fault):
+            return GaveUp(advice(fault))  # an outage would have been waited out
         if fault.kind is FaultKind.NOT_FOUND:
             return InputError(f"{fault}; check backend.model and backend.api_base")
-        if fault.kind is FaultKind.REJECTED and self._replied_at is None:
+        if fault.kind is FaultKind.REJECTED and not self._health.has_answered:
             if re.search("logprobs", fault.message, re.I):
                 return InputError(f'{fault}; set method = "stated" or "choice"')
             own = self._settings.identity()
@@ -94,10 +109,10 @@ class Sender:
             return RunStopped(advice(fault))
         return GaveUp(advice(fault))
 
-    async def _negotiate(self, calls: Sequence[Call]) -> tuple[Sequence[Call], list[Reply]]:
-        """Send the calls. If they are refused, find out whether a plainer form is taken."""
+    async def _negotiate(self, calls: Sequence[Call]) -> tuple[Sequence[Call], list[Reply], str]:
+        """Send the calls. If they are refused, give the plainer form that is taken, and the complaint."""
         try:
-            return calls, await self._retry(calls)
+            return calls, await self._retry(calls), ""
         except Fault as fault:
             if len(calls) > 1:
                 raise
@@ -106,9 +121,10 @@ class Sender:
             # The budget's cap counts toward the context, which then bounds the reply anyway.
             return await self._negotiate([call._replace(max_tokens=None)])
         if last.kind is FaultKind.REJECTED:
-            for plainer in self.features.plainer(call, last.message):
+            complaint = last.message
+            for plainer in self.features.plainer(call, complaint):
                 try:
-                    return [plainer], await self._retry([plainer])
+                    return [plainer], await self._retry([plainer]), complaint
                 except Fault as fault:
                     if fault.kind is not FaultKind.REJECTED:
                         raise
@@ -129,23 +145,46 @@ class Sender:
             return await self._try(calls)
 
         def stop(state: RetryCallState) -> bool:
-            fault = _fault(state)
-            tries[fault.kind] += 1
-            if (fault.retry_after or 0) > _LONGEST_RETRY_AFTER:
-                raise RunStopped(f"{fault}; it asks to wait {fault.retry_after:.0f} s, so resume later")
-            if fault.kind is FaultKind.RATE_LIMIT:
-                silence = time.monotonic() - max(state.start_time, self._replied_at or 0)
-                return silence > _RATE_LIMIT_SECONDS and tries[fault.kind] > _TRIES_WHILE_FAILING
-            return tries[fault.kind] >= (_TRIES_WHILE_FAILING if self._failing else _TRIES[fault.kind])
+            return self._is_hopeless(_fault(state), calls[0].persona, tries, state.seconds_since_start or 0)
 
         def wait(state: RetryCallState) -> float:
+            self._health.show(_fault(state))
             backoff: float = min(0.05 * 2 ** min(state.attempt_number - 1, 10), 15)
             return max(_fault(state).retry_after or 0, backoff) * random.uniform(1, 1.2)
 
         retrying = AsyncRetrying(
-            sleep=self._pause, stop=stop, wait=wait, retry=retry_if_exception(_may_pass), reraise=True
+            sleep=self._pause, stop=stop, wait=wait, retry=retry_if_exception(self._may_pass), reraise=True
         )
         return await retrying(again)
+
+    def _may_pass(self, error: BaseException) -> bool:
+        if not isinstance(error, Fault):
+            return False
+        if error.kind is FaultKind.NOT_FOUND:
+            return self._health.has_answered
+        return error.kind in _TRIES or error.kind is FaultKind.RATE_LIMIT
+
+    def _is_hopeless(self, fault: Fault, persona: str, tries: Counter[FaultKind], seconds: float) -> bool:
+        """Whether to give up a request that has been failing for `seconds`. It may also stop the run."""
+        health = self._health
+        health.failed(persona)
+        patience = self._patience if health.has_answered else 0
+        if (fault.retry_after or 0) > max(_LONGEST_RETRY_AFTER, patience):
+            raise RunStopped(f"{fault}; it asks to wait {fault.retry_after:.0f} s, so resume later")
+        if health.is_down(persona, fault):
+            if health.seconds_down < patience:
+                return False
+            raise RunStopped(f"after {health.seconds_down / 60:.0f} minutes of waiting, {advice(fault)}")
+        tries[fault.kind] += 1
+        if fault.kind is FaultKind.RATE_LIMIT:
+            is_silent = health.seconds_down > max(_RATE_LIMIT_SECONDS, patience)
+            if is_silent and tries[fault.kind] > _TRIES_WHILE_FAILING:
+                raise RunStopped(advice(fault))
+            return False
+        if not health.has_answered and seconds > _FIRST_ANSWER_SECONDS:
+            raise RunStopped(advice(fault))
+        most = _TRIES_WHILE_FAILING if self._failing else _TRIES.get(fault.kind, _TRIES_WHILE_FAILING)
+        return tries[fault.kind] >= most
 
     async def _try(self, calls: Sequence[Call]) -> list[Reply]:
         era = await self._gate.enter()
@@ -155,6 +194,7 @@ class Sender:
                 rate.book(units) for rate, units in ((self._requests, 1), (self._tokens, booked)) if rate
             ]
             await self._pause(max(waits, default=0))
+            sent_at = time.monotonic()
             if isinstance(calls[0].request, Scoring):
                 assert isinstance(self._backend, Scorer)
                 replies = await self._backend.score(calls)
@@ -163,14 +203,23 @@ class Sender:
         except Fault as fault:
             if fault.kind is FaultKind.RATE_LIMIT:
                 self._gate.slow_down(era)
+            self._charge_if_lost(calls, fault, time.monotonic() - sent_at)
             raise
         else:
             self._gate.speed_up()
+            self._health.replied(calls[0].persona, sent_at)
         finally:
             self._gate.leave()
         if self._tokens:
             self._tokens.correct(sum(r.usage.input + r.usage.output for r in replies) - booked)
         return replies
+
+    def _charge_if_lost(self, calls: Sequence[Call], fault: Fault, seconds: float) -> None:
+        # In an outage, a connection that is dropped at once has reached no model.
+        is_bounced = seconds < 1 and self._health.is_down(calls[0].persona, fault)
+        if self._ledger and fault.may_be_billed and not is_bounced:
+            for call in calls:
+                self._ledger.lose(call)
 
     async def _pause(self, seconds: float) -> None:
         if seconds > 0:
@@ -182,10 +231,6 @@ class Sender:
 
 def expected_tokens(call: Call) -> int:
     return call.request.characters // CHARACTERS_PER_TOKEN + len(call.keys) * call.request.reply_tokens
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Fault) and (error.kind in _TRIES or error.kind is FaultKind.RATE_LIMIT)
 
 
 def _fault(state: RetryCallState) -> Fault:

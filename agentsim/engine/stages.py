@@ -88,7 +88,8 @@ def stages_of(arms: list[Arm]) -> list[Stage]:
 
     def join(stage: Stage, arm: Arm) -> None:
         # A condition with a budget of its own goes alone, so that its calls are its own.
-        alike = repr((stage.backend, stage.model, stage.purpose, arm.budget and arm.condition.name))
+        own_budget = arm.budget and arm.condition.name
+        alike = repr((stage.backend, stage.model, stage.purpose, arm.condition.rules, own_budget))
         stages.setdefault(alike, stage).arms.append(arm)
 
     for arm in arms:

@@ -7,6 +7,7 @@ Messages: TypeAlias = list[dict[str, str]]
 
 # Estimates only: the provider's own count is used wherever it gives one.
 CHARACTERS_PER_TOKEN = 4
+MOST_ALTERNATIVES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,9 @@ class Call(NamedTuple):
     use_schema: bool = False
     max_tokens: int | None = None  # the budget's cap, which never exceeds the user's own
     cache_prefix: bool = False
+    is_neutral: bool = False  # the server's own ways of narrowing the sampling are switched off
+    renames_cap: bool = False  # to max_completion_tokens
+    alternatives: int = MOST_ALTERNATIVES  # how many tokens' probabilities to ask for at each place
 
 
 class DigitToken(NamedTuple):
@@ -106,7 +110,8 @@ def estimated_usage(call: Call, samples: list[Sample]) -> Usage:
 class Reply:
     """A backend's answer to a call. It may hold fewer samples than were asked for.
 
-    With none at all, `problem` says why that call of a batch failed.
+    With none at all, `problem` says why that call of a batch failed, unless it was not sent.
+    `has_reasoned` says that the model thought first, apart from the text.
     """
 
     samples: list[Sample]
@@ -115,6 +120,8 @@ class Reply:
     usd: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
+    is_rejected: bool = False  # so a plainer call may be taken
+    has_reasoned: bool = False
 
     @classmethod
     def of_failure(cls, call: Call, finish: str, message: str) -> Self:

@@ -1,6 +1,7 @@
 """One arm of a study, as a run keeps it. These are plain records: the settings that make them lie above."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from agentsim.model.templates import Template
 SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 # The version of the rules by which prompts are made. A condition keeps those that it began with.
 # Under rules 1, options always counted from 1, and instructions reached only items without labels.
+# Servers also applied their own sampling beside the user's.
 RULES = 2
 
 
@@ -29,6 +31,11 @@ class Model:
     address: str | None = None
     server: int = 1
     is_in_process: bool = False
+    reported_as: Sequence[str] = ()  # names that its replicas give it
+
+    def is_one(self, reported: str, other: str) -> bool:
+        """Whether two names that servers reported stand for the same model."""
+        return reported == other or (reported in self.reported_as and other in self.reported_as)
 
     def identity(self) -> dict[str, Any]:
         identity = {"model": self.name, **self.settings}

@@ -10,8 +10,8 @@ from agentsim.model.answers import Missing
 from agentsim.model.condition import Simulated
 from agentsim.results.loading import in_chunks
 from agentsim.results.responses import REASONS, Responses
-from agentsim.store.reader import Reader, Spending
-from agentsim.util.text import aligned, dollars
+from agentsim.store.reader import Reader, Spending, Unreported
+from agentsim.util.text import aligned, counted, dollars
 
 # Fewer identical answers than this can be chance.
 _ANSWERS_TO_JUDGE_REPEATS = 10
@@ -74,6 +74,7 @@ class Status:
     terms: dict[str, str]
     unwritten: dict[tuple[str, str], int]
     is_imported: bool
+    unreported: Unreported = field(default_factory=Unreported)
 
     @property
     def complete(self) -> bool:
@@ -121,6 +122,18 @@ class Status:
         remarks = [f"{name}: {terms}" for name, terms in self.terms.items()]
         for (condition, problem), count in self.unwritten.items():
             remarks.append(f"Warning: {condition}: {count:,} profiles could not be written ({problem}).")
+        if self.unreported.requests:
+            requests, tokens, usd = self.unreported
+            cost = f" ({dollars(usd)})" if usd else ""
+            remarks.append(
+                f"The budget also counts {tokens:,} tokens{cost}: the most that may have been billed for "
+                f"{counted(requests, 'request')} with no reply or no report of usage."
+            )
+        if any(tally.missing[Missing.TOO_LONG] for tally in self.tallies):
+            remarks.append(
+                "too_long: the server refused or cut those prompts. Shorten the profiles, or give it a "
+                "larger context window (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=16384)."
+            )
         for tally in self.tallies:
             where = f"{tally.condition}, {tally.instrument}"
             if tally.scored:
@@ -163,4 +176,6 @@ def status_of(store: Reader) -> Status:
                 terms[instrument.name] = instrument.terms
     models = list(dict.fromkeys(store.resolved_models().values()))
     is_imported = not any(isinstance(condition, Simulated) for condition in conditions)
-    return Status(tallies, store.spending(), models, terms, store.profile_problems(), is_imported)
+    return Status(
+        tallies, store.spending(), models, terms, store.profile_problems(), is_imported, store.unreported()
+    )

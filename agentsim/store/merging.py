@@ -19,7 +19,8 @@ _COPIES = (
     "INSERT INTO calls SELECT id + :calls, condition, time, model, resolved_model, parameters, samples,"
     " input_tokens, output_tokens, reasoning_tokens, cached_tokens, estimated, usd, source FROM source.calls",
     "INSERT INTO samples SELECT id + :samples, persona, key, call + :calls, purpose, repeat, attempt, text,"
-    " finish, probabilities, tokens FROM source.samples",
+    " finish, probabilities, tokens, unused_key FROM source.samples",
+    "INSERT INTO unreported SELECT NULL, condition, tokens, usd FROM source.unreported",
     "INSERT INTO readings SELECT condition, persona, instrument, sheet, repeat, attempt, sample + :samples,"
     " reader, items, options, answers, reasons FROM source.readings",
     "INSERT INTO wanted SELECT * FROM source.wanted WHERE true"

@@ -42,6 +42,14 @@ class Spending(NamedTuple):
     usd: float
 
 
+class Unreported(NamedTuple):
+    """The most that may have been billed beyond the calls' own figures."""
+
+    requests: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+
 class CallGroup(NamedTuple):
     model: str | None
     parameters: dict[str, Any]
@@ -218,17 +226,28 @@ class Reader:
         query = "SELECT 1 FROM readings WHERE condition = ? LIMIT 1"
         return self.db.execute(query, (condition,)).fetchone() is not None
 
+    def has_answers(self, condition: str) -> bool:
+        """Whether any of its readings holds a value. A bare string is the reason for a missing one."""
+        query = "SELECT 1 FROM readings, json_each(answers) WHERE condition = ? AND type != 'text' LIMIT 1"
+        return self.db.execute(query, (condition,)).fetchone() is not None
+
+    def has_anything_of_use(self) -> bool:
+        """Whether the run has an answer, or a profile that a model wrote."""
+        written = self.db.execute("SELECT 1 FROM profiles WHERE writer NOT NULL LIMIT 1").fetchone()
+        return written is not None or any(map(self.has_answers, self.names()))
+
     def share_samples(self, condition: str, other: str) -> bool:
         used = "SELECT sample FROM readings WHERE condition = ? AND sample NOT NULL"
         return self.db.execute(f"{used} INTERSECT {used}", (condition, other)).fetchone() is not None
 
     def has_replied(self, condition: str, persona: str) -> bool:
-        """Whether the persona has a reading that is more than a failed request."""
+        """Whether the persona has a reading that is more than a failed request, beside any answers."""
         query = (
             "SELECT 1 FROM readings r JOIN samples s ON s.id = r.sample WHERE r.condition = ?"
             " AND r.persona = ? AND s.finish NOT IN ('too_long', 'filtered') LIMIT 1"
         )
-        return self.db.execute(query, (condition, persona)).fetchone() is not None
+        has_reading = self.db.execute(query, (condition, persona)).fetchone() is not None
+        return has_reading and self.has_answers(condition)
 
     def samples(self, persona: str) -> dict[bytes, tuple[int, Sample]]:
         """The persona's samples with their ids, by key."""
@@ -253,6 +272,14 @@ class Reader:
             {"condition": condition},
         ).fetchone()
         return Spending._make([*map(int, row[:-1]), row[-1]])
+
+    def unreported(self, condition: str | None = None) -> Unreported:
+        requests, tokens, usd = self.db.execute(
+            "SELECT count(*), total(tokens), total(usd) FROM unreported"
+            " WHERE :condition IS NULL OR condition = :condition",
+            {"condition": condition},
+        ).fetchone()
+        return Unreported(requests, int(tokens), usd)
 
     def longest_reply(self, model: str, purpose: str) -> int | None:
         """The most output tokens that a call to `model` has taken for each of its samples."""

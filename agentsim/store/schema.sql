@@ -61,6 +61,15 @@ CREATE TABLE calls (
     source TEXT                  -- JSON: the model and its server, without the sampling; NULL for an unused reply
 );
 
+-- The most that a provider may have billed without saying so, where the run has a budget. A row is written
+-- before a request is sent, and stays if the reply is lost or reports no usage.
+CREATE TABLE unreported (
+    id INTEGER PRIMARY KEY,
+    condition TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    usd REAL NOT NULL  -- 0 where the price is unknown
+);
+
 -- Append-only. A reply from another model than the run's is kept, without a key.
 CREATE TABLE samples (
     id INTEGER PRIMARY KEY,
@@ -73,7 +82,8 @@ CREATE TABLE samples (
     text TEXT NOT NULL,  -- for a model in this process that was scored, a digest of the prompts
     finish TEXT NOT NULL,
     probabilities TEXT,  -- JSON: a row for each item, in the order shown; derived, unless the model was local
-    tokens TEXT          -- JSON: for each digit in the text, its place and the log probabilities of digits there
+    tokens TEXT,         -- JSON: for each digit in the text, its place and the log probabilities of digits there
+    unused_key BLOB      -- the key that it gets if its model is declared to be the run's
 );
 CREATE INDEX samples_by_persona ON samples (persona);
 

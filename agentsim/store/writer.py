@@ -202,18 +202,19 @@ class Writer(Reader):
         model: Model,
         reply: Reply,
         places: Sequence[tuple[bytes | None, int, int]],
+        is_used: bool = True,
     ) -> range:
         """Store a call and its samples, each under its key, repeat and attempt. Gives their ids."""
         call = (condition, time.time(), model.name, reply.model, _json(reply.parameters), len(reply.samples))
         self._write(
             "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(*call, *reply.usage, reply.usd, model.source if places[0][0] else None)],
+            [(*call, *reply.usage, reply.usd, model.source if is_used else None)],
         )
         call_id = self._last_id()
         rows = [
             (
                 persona,
-                key,
+                key if is_used else None,
                 call_id,
                 purpose,
                 repeat,
@@ -222,14 +223,41 @@ class Writer(Reader):
                 finish,
                 chances and _json(chances),
                 _json(tokens) if tokens else None,
+                None if is_used else key,
             )
             for (key, repeat, attempt), (text, finish, chances, tokens) in zip(
                 places, reply.samples, strict=False
             )
         ]
-        self._write("INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._write("INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         last = self._last_id()
         return range(last - len(rows) + 1, last + 1)
+
+    def take_up(self, condition: str, model: Model) -> None:
+        """Give their keys to the replies that were set aside for a name that `model` has now declared."""
+        calls = (
+            "SELECT id FROM calls WHERE source IS NULL AND condition = :condition AND model = :model"
+            " AND resolved_model IN (SELECT value FROM json_each(:names))"
+        )
+        keys = [{"condition": condition, "model": model.name, "names": _json(model.reported_as)}]
+        self._write(
+            "UPDATE samples SET key = unused_key, unused_key = NULL"
+            " WHERE id IN (SELECT min(id) FROM samples s"
+            f" WHERE unused_key NOT NULL AND call IN ({calls}) AND NOT EXISTS"
+            " (SELECT 1 FROM samples WHERE persona = s.persona AND key = s.unused_key) GROUP BY unused_key)",
+            keys,
+        )
+
+    def disown(self, model: Model) -> None:
+        """Forget which model the provider reported for these calls."""
+        self._write("UPDATE calls SET source = NULL WHERE source = ?", [(model.source,)])
+
+    def add_unreported(self, condition: str, tokens: int, usd: float) -> int:
+        self._write("INSERT INTO unreported VALUES (NULL, ?, ?, ?)", [(condition, tokens, usd)])
+        return self._last_id()
+
+    def drop_unreported(self, row: int) -> None:
+        self._write("DELETE FROM unreported WHERE id = ?", [(row,)])
 
     def add_records(self, records: Sequence[Reading | WrittenProfile]) -> None:
         readings = []

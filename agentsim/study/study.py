@@ -178,7 +178,13 @@ class Study(_Layer):
     def _design(self, run: Path | None, fetched: Fetched | None, to_ask: bool) -> Design:
         arms = prepare(continued(self._setups(), run), self.folder, fetched, to_ask, run)
         backends = [backend for arm in arms for backend in (arm.backend, arm.writer) if backend]
-        private = {"folder", "contact", *(key for backend in backends for key in backend.secret_keys())}
+        # Each condition keeps its own extra_body. One that no condition uses was never checked for keys.
+        private = {
+            "folder",
+            "contact",
+            "extra_body",
+            *(key for backend in backends for key in backend.secret_keys()),
+        }
         record = _for_the_record(self.given(), private)
         return Design(arms, self.budget, record, self.folder, to_ask)
 

@@ -306,3 +306,22 @@ def test_rectify_agrees_with_ppi_python(tmp_path):
         ]
         assert [row.estimate, row.low, row.high] == pytest.approx(np.ravel(expected), abs=1e-9)
     assert dict(result.figures)
+
+
+def test_fewer_alternatives_are_asked_for_where_a_server_allows_only_five(server, kind, db):
+    refusal = "Invalid value for 'top_logprobs': must be less than or equal to 5."
+    server.behave = lambda seen: error(400, refusal) if seen.body["top_logprobs"] > 5 else "1"
+    server.tokens = tokens_of
+    run = study(server, 1, 3, kind, {"concurrency": 1}, asking={"method": "probabilities"}).run(db)
+    assert [seen.body["top_logprobs"] for seen in server.seen] == [20, 5, 5, 5]
+    assert run.answers().value.count() == 3
+
+
+@pytest.mark.parametrize(("reply", "hidden"), [("<think>Hmm, low.</think> 1", 0), ("1", 300)])
+def test_repeats_are_not_drawn_from_the_probabilities_after_one_thought(server, kind, db, reply, hidden):
+    server.behave, server.tokens, server.reasoning_tokens = lambda seen: reply, tokens_of, hidden
+    scored = study(server, 1, 1, kind, repeats=5, asking={"method": "probabilities"})
+    with pytest.raises(InputError, match='thinks before it answers.*method = "choice"'):
+        scored.run(db)
+    server.behave, server.reasoning_tokens = lambda seen: "<think>\n\n</think> 1", 0
+    assert scored.run(db).answers().value.count() == 5

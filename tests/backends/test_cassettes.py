@@ -1,4 +1,4 @@
-"""Recorded replies of SmolLM2-1.7B-Instruct, through LiteLLM. `cassettes/README.md` says how to record."""
+"""Recorded replies of real models, through LiteLLM. `cassettes/README.md` says how to record."""
 
 import json
 import re
@@ -22,6 +22,8 @@ pytestmark = pytest.mark.vcr
 
 
 def _without_headers(request):
+    if request.path == "/api/show":  # LiteLLM asks it of Ollama for its own records, and can do without
+        return None
     request.headers = {}  # providers name their key headers differently, so none is kept
     return request
 
@@ -65,6 +67,35 @@ def test_a_free_question(vcr):
     answer = Agent(NURSE, BACKEND).ask("In one sentence, how do you spend a free Sunday?")
     (response,) = vcr.responses
     assert answer == json.loads(response["body"]["string"])["choices"][0]["message"]["content"].strip()
+
+
+def test_ollama(db, vcr):
+    """At temperature 0 repeats agree, at 2 they differ, and a persona beyond the window gets no answer."""
+    whole = Instrument.load("open-big-five")
+    backend = {
+        "profile": "ollama",
+        "model": "ollama_chat/smollm2-135m",
+        "api_base": "http://127.0.0.1:11518",
+        "concurrency": 1,
+        "extra_body": {"options": {"num_ctx": 512}},
+    }
+    pilot = Persona("pilot", "You run a small ferry and log every crossing. " * 50)
+    run = Study(
+        instrument=Instrument(name="first", labels=whole.labels, items=whole.items[:6]),
+        personas=[NURSE],
+        repeats=2,
+        backend=backend,
+        conditions={
+            "cold": {"backend": {"temperature": 0}},
+            "hot": {"backend": {"temperature": 2}},
+            "long": {"personas": [pilot], "repeats": 1},
+        },
+    ).run(db)
+    assert_answers_are_in_the_replies(run)
+    answers = run.answers()
+    sheets = answers.dropna(subset="value").groupby(["condition", "repeat"]).value.agg(tuple)
+    assert sheets["cold"].nunique() == 1 and sheets["hot"].nunique() == 2
+    assert set(answers[answers.condition == "long"].missing_reason) == {"too_long"}
 
 
 def test_no_cassette_holds_a_request_header():

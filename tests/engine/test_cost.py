@@ -7,7 +7,7 @@ from itertools import groupby
 import pytest
 from aiohttp import web
 from helpers import assert_all_right, assert_none_wrong, cli, people, study, write_study
-from server import error
+from server import DROP, error
 
 import agentsim
 from agentsim import InputError, Persona, RunStopped
@@ -174,6 +174,12 @@ def test_an_echoed_key_reaches_no_file_log_or_error(server, kind, db, monkeypatc
         {"api_base": f"http://me:{SECRET}@127.0.0.1/v1"},
         {"api_base": f"http://127.0.0.1/v1?key={SECRET}"},
         {"extra_body": {"auth": {"api_key": SECRET}}},
+        {"extra_body": {"extra_headers": {"X-Team": "blue"}}},
+        {"extra_body": {"metadata": [{"ticket": SECRET}]}},
+        {"extra_body": {"tenant": "3f2b8c1e-77aa-4d0e-9c55-0b1f6e2d9a41"}},
+        {"extra_body": {"gateway_pass": "sesame"}},
+        {"headers": {"X-Key": SECRET}},
+        {"headers_env": {"X-Key": SECRET}},
     ],
 )
 def test_a_key_written_into_a_study_is_refused_without_being_repeated(server, setting):
@@ -208,3 +214,88 @@ def test_the_schema_and_extra_body_are_sent_and_recorded(server, kind, db):
         and "top_k" in parameters
         and json.loads(parameters)["seed"] == seen.body["seed"]
     )
+
+
+def test_ordinary_extra_fields_are_not_taken_for_keys(server):
+    fields = {
+        "chat_template_kwargs": {"enable_thinking": False},
+        "stop": ["<|im_end|>", "\n\n"],
+        "stop_token_ids": [2],
+        "provider": {"order": ["DeepInfra", "Together"], "quantizations": ["fp8", "bfloat16"]},
+        "models": ["meta-llama/llama-3.1-70b-instruct", "openai/gpt-4o-2024-08-06"],
+        "prompt_cache_key": "pilot",
+        "user": "pilot-2027",
+    }
+    assert study(server, backend={"extra_body": fields}).plan().requests == 3
+
+
+def test_headers_and_fields_from_the_environment_are_sent_and_never_stored(server, kind, db, monkeypatch):
+    secrets = {"headers_env": {"X-Team": "TEAM"}, "extra_body_env": {"ticket": "TICKET"}}
+    with pytest.raises(InputError, match="set the environment variable T"):
+        study(server, 1, kind=kind, backend=secrets).run(db)
+    monkeypatch.setenv("TEAM", SECRET)
+    monkeypatch.setenv("TICKET", SECRET[::-1])
+    server.behave = lambda seen: f"{seen.right()} {seen.headers['x-team']} {seen.body['ticket']}"
+    run = study(server, 1, kind=kind, backend=secrets).run(db)
+    assert (server.seen[0].headers["x-team"], server.seen[0].body["ticket"]) == (SECRET, SECRET[::-1])
+    assert SECRET.encode() not in db.read_bytes() and SECRET[::-1].encode() not in db.read_bytes()
+    assert_all_right(run, 7)
+
+
+def test_hiding_secrets_alters_no_answer(server, kind, db, monkeypatch):
+    monkeypatch.setenv("DEMO_PASSWORD", "password")
+    monkeypatch.setenv("OTHER_TOKEN", "route66road")
+    monkeypatch.setenv("MINE", "anything")
+    said = "I forget my password, and anything about route66road."
+    server.behave = lambda seen: said
+    own = {"name": "open", "items": [{"text": "What do you forget?", "kind": "text"}]}
+    run = study(server, 1, kind=kind, instrument=own, backend={"api_key_env": "MINE"}).run(db)
+    assert run.answers().text.tolist() == run.replies().text.tolist() == [said]
+
+
+@pytest.mark.parametrize("reasoning", [0, 900])
+def test_a_budget_holds_where_unreported_tokens_go_on_thinking(server, db, reasoning):
+    server.reports_usage, server.reasoning_tokens = False, reasoning
+    for _ in range(2):
+        with pytest.raises(RunStopped, match="budget"):
+            study(server, 400, 20, budget={"tokens": 60_000}).run(db)
+    assert 15_000 < server.billed <= 60_000
+    assert "The budget also counts" in str(agentsim.open(db).status())
+
+
+@pytest.mark.parametrize(
+    "complaint", ["max_tokens is not supported", "Not max_tokens: max_completion_tokens"]
+)
+def test_a_budget_holds_where_the_cap_is_refused_which_is_found_out_once(server, db, complaint):
+    def behave(seen):
+        server.reasoning_tokens = 3000 if len(server.seen) > 4 else 200
+        return error(400, complaint) if "max_tokens" in seen.body else asyncio.sleep(0.005)
+
+    server.behave = behave
+    with pytest.raises(RunStopped, match="budget"):
+        study(server, 200, budget={"tokens": 40_000}).run(db)
+    assert 20_000 < server.billed <= 40_000
+    assert sum("max_tokens" in seen.body for seen in server.seen) == 1
+
+
+def test_replies_that_are_lost_count_against_the_budget(server, kind, db):
+    def behave(seen):
+        if len(server.seen) % 3 == 0:
+            server.complete(seen)
+            return DROP
+
+    server.behave = behave
+    for _ in range(2):
+        with pytest.raises(RunStopped, match="budget"):
+            study(server, 200, kind=kind, budget={"tokens": 15_000}).run(db)
+    assert server.billed <= 15_000
+
+
+def test_the_cap_leaves_room_for_anthropics_thinking_budget(server, db, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-real-key")
+    backend = {"model": "anthropic/claude-haiku-4-5", "api_base": server.root, "reasoning_effort": "medium"}
+    assert_all_right(study(server, 4, kind="litellm", backend=backend, budget={"tokens": 50_000}).run(db), 28)
+    assert len(server.seen) == 4
+    assert all(2048 <= s.body["thinking"]["budget_tokens"] < s.body["max_tokens"] < 7000 for s in server.seen)
+    with pytest.raises(InputError, match="max_tokens must be larger"):
+        study(server, kind="litellm", backend=backend | {"max_tokens": 500}).plan()

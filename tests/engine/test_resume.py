@@ -15,8 +15,8 @@ from agentsim import InputError, Persona
 CONCURRENCY = 6
 
 
-def start(folder, server, count):
-    path = write_study(folder, server, count, backend=f"concurrency = {CONCURRENCY}")
+def start(folder, server, count, top=""):
+    path = write_study(folder, server, count, top=top, backend=f"concurrency = {CONCURRENCY}")
     return subprocess.Popen(
         [*AGENTSIM, "run", path, "-o", folder / "run.db"], stderr=subprocess.PIPE, text=True
     )
@@ -52,6 +52,26 @@ def test_a_signal_waits_for_the_replies_that_are_paid_for(server, tmp_path, sign
     server.behave = lambda seen: None
     assert_all_right(resume(tmp_path), 1400)
     assert len(server.seen) == 200
+
+
+def test_a_second_signal_does_not_wait_and_the_budget_counts_what_it_abandons(server, tmp_path):
+    async def behave(seen):
+        if len(server.seen) > 3:
+            server.complete(seen)
+            await asyncio.sleep(600)
+
+    server.behave = behave
+    process = start(tmp_path, server, 200, top="budget = {tokens = 8000}")
+    while len(server.seen) < 3 + CONCURRENCY:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert any(f"waiting for {CONCURRENCY} requests in flight" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 1
+    server.behave = lambda seen: None
+    with pytest.raises(agentsim.RunStopped, match="budget"):
+        resume(tmp_path)
+    assert server.billed <= 8000 and agentsim.open(tmp_path / "run.db").status().unreported.requests == 6
 
 
 def test_a_full_disk_leaves_a_run_that_resumes(server, tmp_path):

@@ -151,7 +151,7 @@ def test_a_batch_is_collected_after_the_process_has_gone(server, api, tmp_path):
 
 def test_a_refused_batch_and_a_line_that_always_fails_leave_a_run_that_resumes(server, api, db):
     api.status = lambda: "failed"
-    with pytest.raises(RunStopped, match="Too many queued tokens"):
+    with pytest.raises(RunStopped, match="Line 1 is bad"):
         batched(server).run(db, batch=True)
     api.status, api.fate = lambda: "completed", lambda seen: (400, "odd") if seen.persona == "p0" else None
     with pytest.raises(RunStopped, match="got no reply.*odd"):
@@ -166,3 +166,27 @@ def test_batches_keep_the_budget_and_need_a_provider_that_has_them(server, api, 
     assert 7000 < server.billed <= 10_000
     with pytest.raises(InputError, match="leave out --batch"):
         study(server).run(db, batch=True)
+
+
+def test_batches_are_cut_to_fit_the_providers_queue(server, api, db):
+    api.queue_tokens = 1500
+    assert_all_right(batched(server, 30).run(db, batch=True), 420)
+    assert len(api.lines) == 30 and len(api.batches) <= 7
+    api.queue_tokens = 10
+    with pytest.raises(RunStopped, match="no room for even one request.*Limit: 10"):
+        batched(server, 33).run(db, batch=True)
+
+
+def test_a_batch_is_not_sent_again_with_what_was_refused(server, api, db):
+    api.fate = lambda seen: (400, "Invalid 'n': expected a value <= 8") if seen.n > 8 else None
+    run = batched(server, 3).model_copy(update={"repeats": 10}).run(db, batch=True)
+    assert_all_right(run, 210)
+    assert sorted(seen.n for seen in api.lines) == [2] * 3 + [8] * 3 + [10] * 3
+
+
+def test_a_large_batch_waits_for_a_trial_to_be_readable(server, api, db):
+    server.reasoning_tokens = 500
+    capped = study(server, 1200, 2, "litellm", {"model": "openai/mock", "max_tokens": 200})
+    with pytest.raises(RunStopped, match="next to nothing can be read"):
+        capped.run(db, batch=True)
+    assert len(api.lines) == 100

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -36,7 +37,7 @@ class Seen:
     """One request. A persona is recognised by a mark such as [p7] in its profile."""
 
     body: dict
-    headers: dict
+    headers: Mapping
     prompt: str
     question: str
     time: float = field(default_factory=time.monotonic)
@@ -99,18 +100,27 @@ class Server:
         self.app = web.Application(client_max_size=2**26)
         self.app.router.add_route("*", "/{path:.*}", self._handle)
         self.routes = {}
-        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.01)
-        self._wait(self._runner.setup())
-        self._wait(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start())
-        self.root = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._port = 0
+        self.start()
+        self.root = f"http://127.0.0.1:{self._port}"
         self.url = f"{self.root}/v1"
 
     def _wait(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def start(self):
+        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.01)
+        self._wait(self._runner.setup())
+        self._wait(web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=2048).start())
+        self._port = self._runner.addresses[0][1]
+
+    def stop(self):
+        """Until `start`, which listens at the same port."""
+        self._wait(self._runner.cleanup())
+
     def close(self):
         if self._loop.is_running():
-            self._wait(self._runner.cleanup())
+            self.stop()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
@@ -131,7 +141,7 @@ class Server:
         parts += [
             message.get("content") or message["parts"] for message in body.get("messages") or body["contents"]
         ]
-        seen = Seen(body, dict(request.headers), "\n".join(map(_text, parts)).strip(), _text(parts[-1]))
+        seen = Seen(body, request.headers.copy(), "\n".join(map(_text, parts)).strip(), _text(parts[-1]))
         self.seen.append(seen)
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -158,7 +168,9 @@ class Server:
         for one in outcome if isinstance(outcome, list) else [outcome] * seen.n:
             text, finish = one if isinstance(one, tuple) else (seen.right() if one is None else one, "stop")
             tokens = self.reasoning_tokens + len(text or "") // 4 + 1
-            if tokens > (cap := seen.body.get("max_tokens", tokens)):
+            if tokens > (
+                cap := seen.body.get("max_tokens") or seen.body.get("max_completion_tokens", tokens)
+            ):
                 text, finish, tokens = (text[: max(0, 4 * (cap - self.reasoning_tokens))], "length", cap)
             replies.append((text, finish))
             written += tokens

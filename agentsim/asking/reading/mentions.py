@@ -27,6 +27,7 @@ _COUNTS = re.compile(
     rf"(?: (?!{_NOT_A_NOUN})[a-z]+)?[ -](?!{_NOT_A_NOUN})(?:[a-z]{{2,}}s|children|people|men|women"
     r"|thing|year|month|week|day|hour|time|child|kid|[ap]\.?m|o'clock)\b"
 )
+_HAS, _A_NOUN = re.compile(r"\b(?:have|had|own) $"), re.compile(rf" (?!{_NOT_A_NOUN})[a-z]{{3}}")
 _NAMES_AN_OPTION = re.compile(r"(?:\b(?:an?|option|say|meant?|choose|pick|it)|#) ?$")
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnever)(?: \w+)? [\"']?$")
 # A label that is a verb goes on to its object: "while I agree that". It then speaks of something else.
@@ -97,7 +98,10 @@ class Mentions:
 
 
 def is_a_count(text: str, mention: Mention) -> bool:
-    return bool(_COUNTS.match(text, mention.end)) and not _NAMES_AN_OPTION.search(_before(text, mention))
+    before = _before(text, mention)
+    if _HAS.search(before) and _A_NOUN.match(text, mention.end):
+        return True
+    return bool(_COUNTS.match(text, mention.end)) and not _NAMES_AN_OPTION.search(before)
 
 
 def _before(text: str, mention: Mention) -> str:

@@ -42,7 +42,8 @@ _END = re.compile(
 _CLAUSE = re.compile(r"[^\n.!?;]{0,160}")
 _NEGATION = r"(?:\bnot|n't|\bnever|\bno|\bnão|\bhardly)(?: \w+)? [\"']?"
 _SUPPOSING = re.compile(
-    r"\b(?:if(?! i(?: had to| have to| must|'m (?:being )?honest))|unless|whether|example|format|ago|used to)\b"
+    r"\b(?:if(?! i(?: had to| have to| must|'m (?:being )?honest))"
+    r"|unless|whether|example|format|ago|used to)\b"
 )
 _REPORTED = re.compile(r"\b(?:you|he|she|they|people|not|never|thinks|says|expects?|assumes?)\b|n't")
 _DENIALS = ("no", "never", "not at all")
@@ -121,6 +122,8 @@ class Options:
             if len({mention.value for mention in mentions}) != 1 or mentions[0].value not in self.labels:
                 continue
             answer, first = int(mentions[0].value), mentions[0]
+            if answer < 0 and re.fullmatch(r"\w+ ", sentence[: first.start]):
+                continue  # in "Answer -1" the sign may be a dash
             has_number = not all(mention.is_label for mention in mentions)
             around = _without(sentence, mentions)
             if only_answers(around, allows_emphasis=has_number or not self._stronger[answer]):

@@ -11,6 +11,9 @@ _STATEMENTS = (
     "ALTER TABLE profiles ADD COLUMN sample INTEGER REFERENCES samples",
     "ALTER TABLE members ADD COLUMN is_retired INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE calls ADD COLUMN source TEXT",
+    "ALTER TABLE samples ADD COLUMN unused_key BLOB",
+    "CREATE TABLE unreported (id INTEGER PRIMARY KEY, condition TEXT NOT NULL, tokens INTEGER NOT NULL,"
+    " usd REAL NOT NULL)",
     "ALTER TABLE readings RENAME COLUMN texts TO reasons",
     "CREATE TABLE wanted (condition TEXT NOT NULL, instrument TEXT NOT NULL, repeats INTEGER NOT NULL,"
     " PRIMARY KEY (condition, instrument))",
