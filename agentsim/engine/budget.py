@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _HEADROOM = 4
 _LEAST_HEADROOM = 1.25
 # Until a reply has shown how much the model reasons, calls go one at a time under this cap.
-_FIRST_CAP = 16_384
+FIRST_CAP = 16_384
 # It may take no more of what is left, since it is charged in full if the server reports no usage.
 _FIRST_SHARE = 1 / 8
 _FIRST_TOKENS_PER_BYTE = 0.5
@@ -134,9 +134,9 @@ class Ledger:
         least = max(_LEAST_HEADROOM * usual, thinking)
         wanted = max(_HEADROOM * usual, least)
         if not self._caps_hold:
-            least, wanted = wanted, max(wanted, _FIRST_CAP)
+            least, wanted = wanted, max(wanted, FIRST_CAP)
         elif self._longest is None:
-            wanted = max(wanted, min(_FIRST_CAP, _FIRST_SHARE * room))
+            wanted = max(wanted, min(FIRST_CAP, _FIRST_SHARE * room))
         return min(least, self._max_tokens), min(wanted, self._max_tokens)
 
     def _write(self, condition: str, usage: Usage) -> int:

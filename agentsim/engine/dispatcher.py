@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentsim.asking.task import Ask, Step, Task
 from agentsim.backends import Backend
 from agentsim.engine.background import Interrupt
-from agentsim.engine.budget import Ledger
+from agentsim.engine.budget import FIRST_CAP, Ledger
 from agentsim.engine.fitness import Fitness
 from agentsim.engine.readability import Readability
 from agentsim.engine.sender import GaveUp, Halted, Sender
@@ -293,7 +293,7 @@ class Dispatcher:
             visit.samples.update(samples)
             first_asks = visit.waiting[call.keys[0]]
             steps = [ask.task.take(ask, *kept) for key, kept in samples for ask in visit.waiting.pop(key)]
-            if reply and self._model.kind != "replay":
+            if reply and self._shows_the_model(call, reply):
                 for ask, step in zip(first_asks, steps, strict=False):
                     self._readability.see(visit.owner, ask, reply, step)
             follow = self._absorb(visit, steps) + visit.held_back
@@ -301,6 +301,14 @@ class Dispatcher:
                 follow.insert(0, _Bundle(visit, call.keys[len(samples) :]))
             visit.held_back = []
             self._ready.extendleft(reversed(follow))
+
+    def _shows_the_model(self, call: Call, reply: Reply) -> bool:
+        """Not so a replayed reply, nor one that was cut by a budget's cap which has still to grow."""
+        cap = call.max_tokens
+        if cap and cap < min(FIRST_CAP, self._model.settings.get("max_tokens") or FIRST_CAP):
+            may_have_met_it = reply.usage.estimated or reply.usage.output >= cap
+            return not (may_have_met_it and any(sample.finish == "length" for sample in reply.samples))
+        return self._model.kind != "replay"
 
     def _may_send_again(self, call: Call, reply: Reply) -> bool:
         """The rest of a short reply always goes again, and a failed line of a batch a few times."""
