@@ -9,6 +9,7 @@ from agentsim.errors import InputError, listing
 from agentsim.results.status import Status, status_of
 from agentsim.store.reader import open_reader
 from agentsim.util.files import PathLike, new_file
+from agentsim.util.inputs import check_is_no_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +83,7 @@ class Run:
         from agentsim.results.export import write_table
         from agentsim.results.export.wide import for_export
 
+        self._check_is_no_input(Path(path))
         with open_reader(self.path) as store:
             chunks, codebook = for_export(store, table, wide)
             write_table(chunks, Path(path), codebook)
@@ -110,6 +112,7 @@ class Run:
         path = Path(path)
         if path.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"{path} has no known format; end its name with .html, or .md for the methods")
+        self._check_is_no_input(path)
         if human:
             for name in ("fidelity", "rectify"):
                 options[name] = {"human": Run(human).path, **options.get(name, {})}
@@ -121,6 +124,12 @@ class Run:
         """Read the stored replies again, offline, into a new run file."""
         reread(self.path, Path(path))
         return Run(path)
+
+    def _check_is_no_input(self, target: Path) -> None:
+        """A run keeps its inputs' paths but not their folder, so each likely folder is tried."""
+        with open_reader(self.path) as store:
+            studies = store.studies()
+        check_is_no_input(target, studies, [Path(), self.path.parent, *target.absolute().parents])
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd

@@ -75,8 +75,10 @@ def personas(
 ) -> None:
     """Build the population only, to read it before paying for a survey."""
     from agentsim.results.export import check_format, write_table
+    from agentsim.util.inputs import check_is_no_input
 
     check_format(output)
+    check_is_no_input(output, str(study), [Path()])
     # Nobody is asked anything, so a study may leave these out for now.
     loaded = agentsim.Study.load(study, instrument="open-big-five", backend="embedded")
     if run is None and loaded.population_is_costly:
@@ -170,8 +172,8 @@ def import_table(
 ) -> None:
     """Make a run of answers collected elsewhere.
 
-    Options for --set: id, repeat, condition, profile, prefix, missing, recoded, partial, codes, drop,
-    keep_identifying, encoding, delimiter, decimal and sheet.
+    Options for --set: id, repeat, condition, profile, prefix, missing, coded, recoded, partial, codes,
+    drop, keep_identifying, encoding, delimiter, decimal and sheet.
     """
     _show(agentsim.import_answers(table, instrument, output, **options_of(settings)).status())
 

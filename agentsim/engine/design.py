@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,14 @@ from agentsim.asking.form import Form
 from agentsim.asking.writing import Writing, in_words
 from agentsim.backends import BackendSettings
 from agentsim.engine.budget import Budget
+from agentsim.engine.screening import (
+    already_held,
+    named_attributes,
+    private_attributes,
+    with_ids,
+    with_safe_ids,
+    without_private,
+)
 from agentsim.errors import InputError
 from agentsim.model.condition import RULES, Simulated
 from agentsim.model.instrument import Instrument
@@ -20,6 +29,8 @@ from agentsim.model.records import Shown
 from agentsim.model.traits import with_trait_words, with_traits
 from agentsim.personas import Loading, PersonaSettings
 from agentsim.personas.fetched import Fetched
+from agentsim.personas.ids import resaved
+from agentsim.store.reader import Reader, open_reader
 from agentsim.util.settings import within
 
 log = logging.getLogger(__name__)
@@ -65,20 +76,12 @@ def prepare(
     setups: Sequence[Setup], folder: Path, fetched: Fetched | None, to_ask: bool, run: Path | None = None
 ) -> list[Arm]:
     """Without `fetched`, no service is contacted, and its personas are stand-ins."""
+    has_begun = run is not None and run.is_file() and run.stat().st_size > 0
+    with open_reader(run) if run and has_begun else nullcontext() as store:
+        populations = list(_populations(setups, folder, fetched, store))
     arms = []
-    loaded: dict[tuple[str, int], list[Persona]] = {}
-    described: dict[object, tuple[list[Persona], str]] = {}
-    for setup in setups:
-        condition, population = setup.condition, setup.condition.population
-        origin = setup.source.origin(), condition.seed
-        if origin not in loaded:
-            loaded[origin] = _loaded(setup.source, Loading(condition.seed, folder, fetched))
-        rung = *origin, population.write, population.traits, condition.profile_template.source
-        if rung not in described:
-            described[rung] = _described(condition, loaded[origin])
-        personas, recipe = described[rung]
-        if to_ask:
-            condition = _worded(condition, personas[0])
+    for setup, (personas, recipe) in zip(setups, populations, strict=True):
+        condition = _worded(setup.condition, personas[0]) if to_ask else setup.condition
         _try_templates(condition, personas, to_ask)
         arms.append(Arm(condition, setup.source, setup.backend, setup.writer, setup.budget, personas, recipe))
     for notice in dict.fromkeys(notice for arm in arms for notice in _notices(arm, to_ask)):
@@ -86,11 +89,41 @@ def prepare(
     return arms
 
 
+def _populations(
+    setups: Sequence[Setup], folder: Path, fetched: Fetched | None, store: Reader | None
+) -> Iterator[tuple[list[Persona], str]]:
+    """Each setup's personas and their recipe. Each step is taken once for all the setups that share it."""
+    origins = [(setup.source.origin(), setup.condition.seed) for setup in setups]
+    loaded: dict[object, tuple[list[Persona], set[str]]] = {}
+    screened: dict[object, list[Persona]] = {}
+    described: dict[object, tuple[list[Persona], str]] = {}
+    for setup, origin in zip(setups, origins, strict=True):
+        condition, population = setup.condition, setup.condition.population
+        if origin not in loaded:
+            alike = [one.condition.name for one, its in zip(setups, origins, strict=True) if its == origin]
+            ids = {member.persona.id for name in alike for member in store.members(name)} if store else set()
+            personas = _loaded(setup.source, Loading(condition.seed, folder, fetched, ids))
+            loaded[origin] = personas, private_attributes(personas, setup.source, folder)
+        personas, private = loaded[origin]
+        private = private - named_attributes(condition)
+        held = already_held(condition.name, private, store)
+        screen = *origin, frozenset(private), condition.name if held else None
+        if screen not in screened:
+            screened[screen] = without_private(personas, private, held)
+        rung = *screen, population.write, population.traits, condition.profile_template.source
+        if rung not in described:
+            described[rung] = _described(condition, screened[screen])
+        yield described[rung]
+
+
 def _loaded(source: PersonaSettings, loading: Loading) -> list[Persona]:
     with within(source.place()):
         personas = source.load(loading)
         if not personas:
             raise InputError("there are no personas; add some")
+        if restored := resaved((persona.id for persona in personas), loading.stored_ids):
+            log.warning("Ids such as %r are taken for the run's own, such as %r.", *min(restored.items()))
+        personas = with_safe_ids(with_ids(personas, restored), source, loading.stored_ids)
         name, count = Counter(persona.id for persona in personas).most_common(1)[0]
         if count > 1:
             raise InputError(

@@ -1,138 +1,147 @@
-"""Which column is which item, and which option a cell is."""
+"""From the items' columns to answers, as they were given and on the instrument's codes."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
-from agentsim.asking.reading.text import normalised, plain
-from agentsim.errors import InputError, listing
+from agentsim.errors import InputError, check_known, listing
+from agentsim.importing.cells import CellReader, Mark, Options, mark_of, number_in
+from agentsim.importing.numbering import check_numbering
 from agentsim.importing.options import ImportOptions
+from agentsim.importing.sheet import Column, Sheet
+from agentsim.importing.value_labels import settled_by_labels
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
-from agentsim.model.item import Item
-from agentsim.util.tables import column_name
-from agentsim.util.tables.cells import NO_VALUE, Labelled, without_formula_guard
+from agentsim.util.settings import within
+from agentsim.util.tables.labelled import means_no_answer
 
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
-_BOTH = re.compile(r"(-?\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((-?\d+)\)")
+log = logging.getLogger(__name__)
 
 
-def _words(text: str) -> str:
-    return plain(normalised(text)).strip(" .?!")
+@dataclass(frozen=True)
+class Answers:
+    """One item's column, with the answer that each of its distinct cells stands for."""
 
+    column: Column
+    meanings: dict[str, Answer]
 
-def _code(name: str) -> str:
-    """`I01`, `i_1` and `i1` are one name."""
-    return re.sub(r"(?<=[a-z])_?0*(?=\d+$)", "", column_name(name))
-
-
-class ItemNames:
-    """An item goes by its id, by its text, or by a prefix and its number."""
-
-    def __init__(self, instrument: Instrument, prefix: str | None) -> None:
-        items = list(enumerate(instrument.items))
-        self.exact = {column_name(item.id): place for place, item in items}
-        if prefix is not None:
-            self.exact |= {f"{column_name(prefix)}{place + 1}": place for place, _ in items}
-        self._codes = _unique([(_code(name), place) for name, place in self.exact.items()])
-        forms = [(text, place) for place, item in items for text in (item.text, item.text_female) if text]
-        self._texts = _unique([(_words(text), place) for text, place in forms])
-
-    def place(self, name: str, question: str = "") -> int | None:
-        """Grids put the item after the question, behind a dash or in brackets."""
-        found = self.exact.get(column_name(name), self._codes.get(_code(name)))
-        for text in (name.replace("_", " "), question):
-            for part in (text, text.rpartition(" - ")[2], text.rpartition("[")[2].rstrip("]")):
-                found = self._texts.get(_words(part)) if found is None else found
-        return found
-
-
-def _unique(pairs: list[tuple[str, int]]) -> dict[str, int]:
-    places: dict[str, set[int]] = {}
-    for name, place in pairs:
-        places.setdefault(name, set()).add(place)
-    return {name: min(own) for name, own in places.items() if len(own) == 1}
-
-
-def check_all_found(instrument: Instrument, found: Sequence[int], options: ImportOptions) -> None:
-    """An item under another name would pass for an attribute, and quietly go missing."""
-    present = set(found)
-    absent = [item.id for place, item in enumerate(instrument.items) if place not in present]
-    if absent and not (options.partial and found):
-        raise InputError(
-            f"nothing is named for the items {listing(absent)}; name them by their ids, set prefix for names "
-            "such as Q1_1, or set partial if they were not asked"
-        )
-
-
-class Cells(dict[str, Answer]):
-    """One item's cells as answers, each distinct text worked out once."""
-
-    def __init__(self, instrument: Instrument, item: Item, options: ImportOptions) -> None:
-        self._item, self._codes = item, instrument.codes_of(item)
-        self._is_recoded = bool(options.recoded) and item.reverse
-        labelled = zip(instrument.labels_of(item), self._codes, strict=True)
-        self._labels: Mapping[str, int] = {_words(label): code for label, code in labelled if label}
-        self._missing = {_comparable(code) for code in options.missing}
-
-    def __missing__(self, cell: str) -> Answer:
-        answer: Answer = Missing.SKIPPED
-        if cell and _comparable(cell) not in self._missing:
-            answer = self._item.imported(_Cell(cell, self._option))
-        if isinstance(answer, int | float):
-            if self._is_recoded:
-                answer = round(min(self._codes) + max(self._codes) - answer, 12)
-            answer = int(answer) if answer == int(answer) else answer
-        self[cell] = answer
-        return answer
-
-    def _option(self, cell: str) -> Answer:
-        text = _words(cell)
-        if _comparable(cell) in self._missing:
-            return Missing.SKIPPED
-        if text in self._labels:
-            return self._labels[text]
-        if isinstance(cell, Labelled):  # in other words than the instrument's, so the code decides
-            return self._option(cell.code)
-        if cell.lower() in NO_VALUE or cell.removeprefix("'") in list(Missing):
-            return Missing.SKIPPED
-        # A scale has no thousands, so a comma can only be a decimal one.
-        if _NUMBER.fullmatch(number := normalised(cell)):
-            return self._in_range(cell, float(number.replace(",", ".")))
-        if (both := _BOTH.fullmatch(text)) and self._labels.get(both[2] or both[3]) == int(
-            both[1] or both[4]
-        ):
-            return int(both[1] or both[4])
-        raise InputError(
-            f'{cell!r} is no option ({listing(self._labels, 7)}); mend it, or set missing = "{cell}"'
-        )
-
-    def _in_range(self, cell: str, value: float) -> float:
-        """A fraction between the codes is an average. A whole number must be one of them."""
-        low, high = min(self._codes), max(self._codes)
-        if value in self._codes or (low < value < high and not value.is_integer()):
-            return value
-        problem = (
-            f"none of the codes {listing(self._codes, 12)}"
-            if low < value < high
-            else f"outside {low} to {high}"
-        )
-        raise InputError(f'{cell!r} is {problem}; if it marks a missing answer, set missing = "{cell}"')
-
-
-class _Cell:
-    def __init__(self, cell: str, option: Callable[[str], Answer]) -> None:
-        self._cell, self._option = cell, option
+    def __iter__(self) -> Iterator[Answer]:
+        answers = map(self.meanings.__getitem__, self.column.cells)
+        if not self.column.reasons:
+            return answers
+        pairs = zip(answers, self.column.reasons, strict=True)
+        return (reason if reason and answer is Missing.SKIPPED else answer for answer, reason in pairs)
 
     @property
-    def text(self) -> str:
-        return without_formula_guard(str(self._cell))
+    def runs_backwards(self) -> bool:
+        """Whether the file's lowest number is the highest answer."""
+        pairs = sorted(
+            (number, answer)
+            for cell, answer in self.meanings.items()
+            if isinstance(answer, int | float) and (number := number_in(cell)) is not None
+        )
+        return len(pairs) > 1 and pairs[0][1] > pairs[-1][1]
 
-    def option(self) -> Answer:
-        return self._option(self._cell)
+
+def answers_of(
+    columns: Mapping[int, Column], instrument: Instrument, sheet: Sheet, settings: ImportOptions
+) -> dict[int, Answers]:
+    """By each item's place."""
+    codings = settings.codings()
+    options = {place: Options(instrument, instrument.items[place], codings) for place in columns}
+    for text, count in zip(settings.coded, codings, strict=True):
+        if all(len(own.codes) != count for own in options.values()):
+            raise InputError(
+                f'coded = "{text}" has {count} codes, and no item has that many options; mend it'
+            )
+    missing = _missing_marks(options, settings)
+    cells = {place: dict.fromkeys(column.cells) for place, column in columns.items()}
+    _say_kept(cells, missing, instrument, settings)
+    meanings: dict[int, dict[str, Answer]] = {place: {} for place in columns}
+    for place, column in columns.items():
+        if column.book and options[place].codes:
+            with within(f"item {instrument.items[place].id}"):
+                meanings[place] = settled_by_labels(column.book, cells[place], options[place], missing[place])
+    by_number = [
+        place for place in columns if all(isinstance(own, Missing) for own in meanings[place].values())
+    ]
+    check_numbering([(options[place], columns[place]) for place in by_number], settings)
+
+    for place, column in columns.items():
+        reader = CellReader(options[place], missing[place], sheet.decimals, sheet.platform)
+        for cell in cells[place]:
+            try:
+                if cell not in meanings[place]:
+                    meanings[place][cell] = reader.answer(cell)
+            except InputError as error:
+                raise InputError(
+                    f"line {column.line_of(cell)}: {error} (item {reader.options.item.id})"
+                ) from None
+    answers = {place: Answers(columns[place], meanings[place]) for place in columns}
+    return _as_given(answers, instrument, settings.recoded)
 
 
-def _comparable(cell: str) -> float | str:
-    with suppress(ValueError):
-        return float(cell.replace(",", "."))
-    return cell.casefold()
+def _missing_marks(options: Mapping[int, Options], settings: ImportOptions) -> dict[int, set[Mark]]:
+    """A 9 that marks no answer to the items of 1 to 5 is still an answer to one of 0 to 10."""
+    marks = set(map(mark_of, settings.missing))
+    closed = [own for own in options.values() if own.codes]
+    elsewhere = {mark for mark in marks if any(mark not in own.coding for own in closed)}
+
+    def is_answer(mark: Mark, own: Options) -> bool:
+        declines = [code for label, code in own.labels.items() if means_no_answer(label)]
+        return not isinstance(mark, str) and mark in own.coding and own.coding[mark] not in declines
+
+    for own in closed:
+        for mark in marks:
+            if own.is_recounted and is_answer(mark, own) and mark not in elsewhere:
+                raise InputError(f"{mark:g} is both in coded and in missing; remove it from missing")
+    return {
+        place: {mark for mark in marks if not (mark in elsewhere and is_answer(mark, own))}
+        for place, own in options.items()
+    }
+
+
+def _say_kept(
+    cells: Mapping[int, Iterable[str]],
+    missing: Mapping[int, set[Mark]],
+    instrument: Instrument,
+    settings: ImportOptions,
+) -> None:
+    marks = set(map(mark_of, settings.missing))
+    kept = [
+        instrument.items[place].id
+        for place, own in cells.items()
+        if (marks - missing[place]) & set(map(mark_of, own))
+    ]
+    if kept:
+        log.warning(
+            'A code in missing is an option of %s, and is kept. To blank it, set codes.%s = {CODE = ""}.',
+            listing(kept),
+            kept[0],
+        )
+
+
+def _as_given(
+    answers: dict[int, Answers], instrument: Instrument, recoded: bool | list[str] | None
+) -> dict[int, Answers]:
+    """With the reversed items that the file has already recoded turned back."""
+    if not recoded:
+        return answers
+    named = {item.id: [place] for place, item in enumerate(instrument.items)} | instrument.key()
+    if recoded is not True:
+        check_known("item or scale in recoded", recoded, named)
+    places = set(answers) if recoded is True else {place for name in recoded for place in named[name]}
+    reverse = {place for place in answers if instrument.items[place].reverse}
+    all_run_backwards = any(own.runs_backwards for place, own in answers.items() if place not in reverse)
+    for place in places & reverse:
+        # Labels that were turned round with the codes have already undone it.
+        if answers[place].runs_backwards and not all_run_backwards:
+            continue
+        codes = instrument.codes_of(instrument.items[place])
+        turned = {
+            cell: round(min(codes) + max(codes) - answer, 12)
+            for cell, answer in answers[place].meanings.items()
+            if isinstance(answer, int | float)
+        }
+        answers[place] = replace(answers[place], meanings=answers[place].meanings | turned)
+    return answers

@@ -1,12 +1,17 @@
 """How a table of answers is to be read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from agentsim.util.settings import Names
+from agentsim.errors import InputError
+from agentsim.util import limits
+from agentsim.util.settings import AllOrNames, Names
 from agentsim.util.tables import TableFormat
+
+_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to|\.\.) ?(-?\d{1,9})")
 
 
 class ImportKeys(TypedDict, total=False):
@@ -16,11 +21,12 @@ class ImportKeys(TypedDict, total=False):
     profile: str
     prefix: str
     missing: str | float | Sequence[str | float]
-    recoded: bool
+    coded: str | Sequence[str]
+    recoded: bool | str | Sequence[str]
     partial: bool
     codes: Mapping[str, Mapping[str, str]]
     drop: str | Sequence[str]
-    keep_identifying: bool
+    keep_identifying: bool | str | Sequence[str]
     encoding: str
     delimiter: str
     decimal: Literal[".", ","]
@@ -34,8 +40,28 @@ class ImportOptions(TableFormat):
     profile: str | None = None
     prefix: str | None = None
     missing: Names = Field(default_factory=list)
-    recoded: bool | None = None
+    coded: Names = Field(default_factory=list)
+    recoded: AllOrNames | None = None
     partial: bool = False
     codes: dict[str, dict[str, str]] = Field(default_factory=dict)
     drop: Names = Field(default_factory=list)
-    keep_identifying: bool = False
+    keep_identifying: AllOrNames = False
+
+    @field_validator("coded")
+    @classmethod
+    def _are_ranges(cls, coded: list[str]) -> list[str]:
+        if len({len(_numbers(text)) for text in coded}) < len(coded):
+            raise InputError("two of the ranges are equally long; give one for each number of options")
+        return coded
+
+    def codings(self) -> dict[int, range]:
+        """The file's own codes, from the lowest option to the highest, by how many options an item has."""
+        return {len(numbers): numbers for numbers in map(_numbers, self.coded)}
+
+
+def _numbers(text: str) -> range:
+    ends = _RANGE.fullmatch(text)
+    if not ends or not 0 < abs(int(ends[1]) - int(ends[2])) < limits.OPTIONS:
+        raise InputError(f"{text!r} is no range; give the first option's code and the last's, as in \"0-4\"")
+    first, last = int(ends[1]), int(ends[2])
+    return range(first, last + 1) if first < last else range(first, last - 1, -1)

@@ -10,7 +10,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from agentsim.errors import InputError, check_known, unknown
 from agentsim.model.item import Item
-from agentsim.model.item_table import items_of_table, read_item_table
+from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
 from agentsim.model.options import Codes, Labels, Line, is_evenly_spaced, no_repeats, without_bare_numbers
 from agentsim.model.wording import Wording
 from agentsim.util import limits
@@ -110,7 +110,7 @@ class Instrument(Settings):
         if isinstance(table, str | os.PathLike):
             items = read_item_table(Path(table), options)
         else:
-            items = items_of_table(table_of_frame(table))
+            items = items_of_table(table_of_frame(table, ITEM_COLUMNS))
         return cls.of_keys({"name": name, "labels": labels, "items": items, **more}, Path())
 
     _bare_numbers_are_codes = model_validator(mode="before")(without_bare_numbers)

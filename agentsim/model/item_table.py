@@ -1,5 +1,7 @@
 """Items from a table, one to a row."""
 
+import re
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -10,24 +12,56 @@ from agentsim.util.settings import within
 from agentsim.util.tables import Table, TableFormat, read_table
 from agentsim.util.tables.cells import without_formula_guard
 
-_COLUMNS = ("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes")
-_KEYING = ("key", "keyed", "keying", "direction", "sign", "polarity")
+ITEM_COLUMNS = ("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes")
+_KEYING = re.compile(
+    r"^(?:r|rs|rk|key|sign|dir)$|^rev|reverse|keyed|keying|direction|polarity|recod|flip|inver[ts]|reflect|^neg"
+    r"|umgepolt|umpol"
+)
+_REVERSE_MARKS = {
+    "id": re.compile(r"\d[ _.-]?r(?:ev)?$|\(r\)$", re.I),
+    "text": re.compile(r"[(\[](?:r|rev\.?|reversed?(?:[ -]\w+)?)[)\]]\.?$", re.I),
+    "scale": re.compile(r"[(\[](?:r|reversed?|-)[)\]]$|-$", re.I),
+}
+_SIGNS = {
+    "+",
+    "-",
+    "−",
+    "+1",
+    "-1",
+    "−1",
+    "*",
+    "(r)",
+    "rev",
+    "pos",
+    "neg",
+    "plus",
+    "minus",
+    "positive",
+    "negative",
+    "normal",
+    "forward",
+    "direct",
+    "ja",
+    "nein",
+}
 _YES = {"true", "t", "yes", "y", "1", "1.0", "1,0", "r", "x", "reverse", "reversed", "wahr"}
 _NO = {"false", "f", "no", "n", "0", "0.0", "0,0", "", "falsch"}
 
 
 def read_item_table(path: Path, options: TableFormat) -> list[dict[str, Any]]:
     with within(path.name):
-        return items_of_table(read_table(path, _COLUMNS, options))
+        return items_of_table(read_table(path, ITEM_COLUMNS, options))
 
 
 def items_of_table(table: Table) -> list[dict[str, Any]]:
-    _check_columns(table.columns)
+    if "text" not in table.columns:
+        raise InputError(f"there is no column 'text' among {listing(table.columns)}; rename the wording's")
     lines, columns = table.by_column(limits.ITEMS)
+    _check_columns(columns)
     items = []
     for place, line in enumerate(lines):
         item: dict[str, Any] = {
-            name: cells[place] for name, cells in columns.items() if name in _COLUMNS and cells[place]
+            name: cells[place] for name, cells in columns.items() if name in ITEM_COLUMNS and cells[place]
         }
         if "text" not in item:
             raise InputError(f"line {line} has no text; fill it in, or delete the row")
@@ -52,14 +86,36 @@ def _codes(cell: str, line: int) -> list[int]:
         ) from None
 
 
-def _check_columns(columns: list[str]) -> None:
+def _check_columns(columns: Mapping[str, Sequence[str]]) -> None:
     """Other columns are notes, unless they look like one whose loss would change the scores."""
-    if "text" not in columns:
-        raise InputError(f"there is no column 'text' among {listing(columns)}; rename the wording's")
     absent = [name for name in ("scale", "reverse") if name not in columns]
-    for column in columns:
-        meant = get_close_matches(column, absent, n=1)
-        if "reverse" in absent and (column in _KEYING or "rev" in column[:3] or "reverse" in column):
-            meant = ["reverse"]
-        if meant and column not in _COLUMNS:
+    for column, cells in columns.items():
+        if column in ITEM_COLUMNS:
+            continue
+        is_key = _KEYING.search(column) or ("scale" in columns and _are_flags(cells))
+        if "reverse" in absent and is_key:
+            raise InputError(
+                f"the column {column!r} would be ignored; name it 'reverse', with true for each reversed "
+                "item. If no item is, add an empty column 'reverse'"
+            )
+        if meant := get_close_matches(column, absent, n=1):
             raise InputError(f"the column {column!r} would be ignored; name it {meant[0]!r}")
+    if "reverse" in absent and "scale" in columns:
+        _check_unmarked(columns)
+
+
+def _are_flags(cells: Sequence[str]) -> bool:
+    """Whether the column sorts the items into two kinds, as a key does."""
+    marks = {without_formula_guard(cell).lower() for cell in cells}
+    return len(marks) == 2 and marks <= _YES | _NO | _SIGNS
+
+
+def _check_unmarked(columns: Mapping[str, Sequence[str]]) -> None:
+    for name, mark in _REVERSE_MARKS.items():
+        cells = columns.get(name, ())
+        marked = list(filter(mark.search, cells))
+        if 0 < len(marked) < len(cells):
+            raise InputError(
+                f"the {name} {marked[0]!r} seems to mark a reversed item, which would be ignored; add a "
+                "column 'reverse', with true for each reversed item"
+            )

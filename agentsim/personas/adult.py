@@ -12,7 +12,7 @@ from agentsim.util import limits
 from agentsim.util.downloads import Download
 from agentsim.util.files import read_text
 from agentsim.util.tables import Table
-from agentsim.util.tables.formats import Row
+from agentsim.util.tables.grid import Row
 
 ADULT = Download(
     file="adult.data",

@@ -5,6 +5,7 @@ and it gives the rest. So marginal tables are independent, and cross tables tie 
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -171,6 +172,8 @@ def weights_of(name: str, cells: Sequence[str], lines: Sequence[int], decimals: 
     if all(map(str.isdecimal, cells)):
         return np.array(cells, dtype=float)
     cells = [cell.removesuffix("%").strip() for cell in cells]
+    if any(re.fullmatch(r"\d+,\d\d?", cell) for cell in cells):
+        decimals = ","  # a weight is no list of options
     weights = typed_column(name, cells, decimals)
     for line, cell, weight in zip(lines, cells, weights, strict=True):
         if isinstance(weight, str):

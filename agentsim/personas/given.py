@@ -1,6 +1,7 @@
 """Personas that the user brings: in files, or as Python objects."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -21,12 +22,15 @@ class FileSettings(InFiles, RowSettings):
 
     def load(self, loading: Loading) -> list[Persona]:
         paths = self.paths(loading.folder)
-        if paths[0].is_dir() and not any(paths[0].rglob("*.parquet")):
+        if _holds_texts(paths[0]):
             table = table_of_texts(paths[0], self.encoding)
         else:
             named = [*(self.profile or []), self.id or "id"]
             table = read_tables(paths, {*KNOWN_COLUMNS, *map(column_name, named)}, self)
-        return personas_of_table(table, self, loading.seed)
+        return personas_of_table(table, self, loading)
+
+    def is_written_by_hand(self, folder: Path) -> bool:
+        return _holds_texts(self.paths(folder)[0])
 
     def description(self) -> str:
         return with_details(f"A table of personas ({', '.join(self.file_names())})", where=self.where)
@@ -38,11 +42,14 @@ class ObjectSettings(RowSettings):
 
     def load(self, loading: Loading) -> list[Persona]:
         if hasattr(self.objects, "itertuples"):
-            return personas_of_table(table_of_frame(self.objects), self, loading.seed)
+            return personas_of_table(table_of_frame(self.objects, KNOWN_COLUMNS), self, loading)
         for key in ("n", "where", "codes", "columns", "id", "profile"):
             if getattr(self, key) is not None:
                 raise InputError(f"{key} applies to a DataFrame, not to a list; remove it")
         return _of_objects(self.objects or [])
+
+    def is_written_by_hand(self, folder: Path) -> bool:
+        return not hasattr(self.objects, "itertuples")
 
     def description(self) -> str:
         return with_details("Personas defined in Python", where=self.where)
@@ -53,6 +60,10 @@ class ObjectSettings(RowSettings):
 
     def origin(self) -> str:
         return f"{super().origin()} {id(self.objects)}"
+
+
+def _holds_texts(path: Path) -> bool:
+    return path.is_dir() and not any(path.rglob("*.parquet"))
 
 
 def _of_objects(objects: Iterable[Any]) -> list[Persona]:

@@ -15,7 +15,7 @@ from agentsim.personas.settings import Loading
 from agentsim.personas.table_settings import InFiles, RowSettings, with_details
 from agentsim.util.hub import snapshot
 from agentsim.util.tables import Table, read_tables
-from agentsim.util.tables.formats import Row
+from agentsim.util.tables.grid import Row
 
 # The default profile has those of these that the data has.
 _PROFILE = (
@@ -29,6 +29,8 @@ _CODED = ("marital_status", "education_level", "occupation", "bachelors_field")
 class NemotronSettings(InFiles, RowSettings):
     source: str = "nemotron"
     dataset: str | None = None
+
+    is_invented = True
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -45,7 +47,7 @@ class NemotronSettings(InFiles, RowSettings):
             paths = sorted(snapshot(self.dataset, [shards], _has_every_shard, "dataset").glob(shards))
         table = read_tables(paths, KNOWN_COLUMNS, self)
         profile = self.profile or [name for name in _PROFILE if name in table.columns]
-        return personas_of_table(_in_words(table), self.unchecked(profile=profile), loading.seed)
+        return personas_of_table(_in_words(table), self.unchecked(profile=profile), loading)
 
     def description(self) -> str:
         origin = self.dataset or ", ".join(self.file_names())

@@ -1,44 +1,43 @@
 """Rows of a user's table as personas."""
 
 import heapq
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona, sex_word
+from agentsim.personas.identifying import identifying, is_kept, say_left_out
+from agentsim.personas.ids import resaved
+from agentsim.personas.settings import Loading
 from agentsim.personas.table_settings import RowSettings, TableSettings
 from agentsim.personas.where import Rule, rules_of
 from agentsim.util import limits
 from agentsim.util.seeds import digest
 from agentsim.util.tables import Table, column_name, typed_column
 from agentsim.util.tables.cells import Value, without_formula_guard
-from agentsim.util.tables.formats import Row
+from agentsim.util.tables.grid import Row
 
 KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
 OWN_COLUMNS = ("condition", "persona", "profile", "profile_recipe", "profile_writer", "profile_problem")
+_NO_AGE = re.compile(r"(?:19\d\d|20\d\d|9{2,}[6-9]|888|777|-\d+)(?:[.,]0+)?")
 
 
-def personas_of_table(table: Table, settings: RowSettings, seed: int) -> list[Persona]:
+def personas_of_table(table: Table, settings: RowSettings, loading: Loading) -> list[Persona]:
     table = decoded(table, settings.codes or {})
     id_column, profile_columns = _roles(table.columns, settings)
     if id_column is None:
         numbered = ((line, [*cells, str(row)]) for row, (line, cells) in enumerate(table.rows, 1))
         id_column, table = "id", replace(table, columns=[*table.columns, "id"], rows=numbered)
 
-    rules = rules_of(settings.where or {}, table.columns)
-    rows: Iterable[Row] = matching(table, rules)
+    rows: Iterable[Row] = matching(table, rules_of(settings.where or {}, table.columns))
     if settings.n:
-        place = table.columns.index(id_column)
-        # The lowest hashes, so that a larger n keeps those already chosen.
-        chosen = heapq.nsmallest(settings.n, rows, key=lambda row: digest(seed, row[1][place]))
-        if len(chosen) < settings.n:
-            raise InputError(f"n is {settings.n:,}, but only {len(chosen):,} rows qualify; lower n")
-        rows = sorted(chosen)
+        rows = _sample(rows, table.columns.index(id_column), settings.n, loading)
     lines, cells = replace(table, rows=iter(rows)).by_column(limits.PERSONAS)
 
     is_our_export = {"condition", "persona", "profile"} <= set(table.columns)
     if is_our_export:
-        cells = {name: tuple(map(without_formula_guard, column)) for name, column in cells.items()}
+        cells = {name: list(map(without_formula_guard, column)) for name, column in cells.items()}
     others = [name for name in table.columns if name != id_column]
     others = [
         name
@@ -47,6 +46,9 @@ def personas_of_table(table: Table, settings: RowSettings, seed: int) -> list[Pe
     ]
     if len(profile_columns) == 1:
         others.remove(profile_columns[0])
+    if settings.columns is None:
+        unwanted = {*table.bookkeeping, *_private_by_question(table.questions, cells, others, settings)}
+        others = [name for name in others if name not in unwanted]
     described = attributes_of({name: cells[name] for name in kept(others, settings)}, table.decimals)
     personas = []
     for row, line in enumerate(lines):
@@ -61,6 +63,42 @@ def personas_of_table(table: Table, settings: RowSettings, seed: int) -> list[Pe
             raise InputError(f"line {line} has no profile; fill it in, or delete the row")
         personas.append(persona)
     return personas
+
+
+def _sample(rows: Iterable[Row], place: int, n: int, loading: Loading) -> list[Row]:
+    """The rows whose ids have the lowest hashes, so that a larger n keeps those already chosen."""
+    ids = []
+
+    def rank(row: Row) -> bytes:
+        if loading.stored_ids:
+            ids.append(row[1][place])
+        return digest(loading.seed, row[1][place])
+
+    chosen = heapq.nsmallest(n, rows, key=rank)
+    if len(chosen) < n:
+        raise InputError(f"n is {n:,}, but only {len(chosen):,} rows qualify; lower n")
+    if changed := resaved(ids, loading.stored_ids):
+        now, was = min(changed.items())
+        raise InputError(
+            f"the run's persona {was!r} is now {now!r}, so n would draw other rows; put the ids back (a "
+            "spreadsheet keeps them if their column is text), or name a new run file"
+        )
+    return sorted(chosen)
+
+
+def _private_by_question(
+    questions: Mapping[str, str], cells: Mapping[str, list[str]], names: list[str], settings: RowSettings
+) -> list[str]:
+    """Columns such as `Q5`, whose question alone shows that they identify. A persona keeps no questions."""
+    asked = {name: cells[name] for name in names if name in questions}
+    plain = identifying(asked, {})
+    private = [
+        name
+        for name in identifying(asked, questions)
+        if name not in plain and not is_kept(name, settings.keep_identifying)
+    ]
+    say_left_out(private)
+    return private
 
 
 def _roles(columns: list[str], settings: RowSettings) -> tuple[str | None, list[str]]:
@@ -88,8 +126,9 @@ def _profile(parts: Mapping[str, str]) -> str:
 
 def existing(name: str, columns: Sequence[str]) -> str:
     column = column_name(name)
-    if column == "gender" and column not in columns and "sex" in columns:
-        return "sex"
+    synonym = {"gender": "sex", "sex": "gender"}.get(column, column)
+    if column not in columns and synonym in columns:
+        return synonym
     if column not in columns:
         raise unknown("column", name, columns)
     return column
@@ -107,19 +146,31 @@ def decoded(table: Table, codes: Mapping[str, Mapping[str, str]]) -> Table:
         columns = ["sex" if name == "gender" else name for name in columns]
     books = {columns.index(existing(name, columns)): book for name, book in codes.items()}
     sex = columns.index("sex") if "sex" in columns else None
+    age = columns.index("age") if "age" in columns else None
 
     def rows() -> Iterator[Row]:
         for line, cells in table.rows:
+            if age is not None and cells[age] not in books.get(age, ()):
+                _check_age(cells[age], line)
             for place, book in books.items():
                 cells[place] = book.get(cells[place], cells[place])
             if sex is not None:
-                cells[sex] = _sex(cells[sex], line)
+                cells[sex] = sex_of(cells[sex], line)
             yield line, cells
 
     return replace(table, columns=columns, rows=rows())
 
 
-def _sex(cell: str, line: int) -> str:
+def _check_age(cell: str, line: int) -> None:
+    """A character may be 300 years old, so only what is plainly something else is refused."""
+    if _NO_AGE.fullmatch(cell):
+        raise InputError(
+            f"line {line} has the age {cell}, which looks like a year of birth or a code for no answer; "
+            f'mend it, or say what it is, as in codes.age = {{"{cell}" = ""}} for unknown'
+        )
+
+
+def sex_of(cell: str, line: int) -> str:
     # Beside H for hombre, M means mujer.
     if cell.lstrip("-")[:1].isdigit() or cell in ("H", "h"):
         raise InputError(

@@ -1,6 +1,7 @@
 """The `[personas]` table of a study: what every source has."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -12,7 +13,7 @@ from agentsim.model.persona import Persona
 from agentsim.personas.fetched import Fetched
 from agentsim.personas.sources import PERSONA_SOURCES
 from agentsim.util import limits
-from agentsim.util.settings import Settings
+from agentsim.util.settings import AllOrNames, Settings
 
 _FIXED_RECIPES = ("skeleton", "minimal")
 _WRITTEN_RECIPES = ("enriched", "narrative")
@@ -24,11 +25,15 @@ Count = Annotated[int, Field(ge=1, le=limits.PERSONAS)]
 
 
 class Loading(NamedTuple):
-    """What a source is given. Paths count from `folder`. Without `fetched`, no service may be contacted."""
+    """What a source is given. Paths count from `folder`. Without `fetched`, no service may be contacted.
+
+    `stored_ids` are those that the run already has from this source.
+    """
 
     seed: int
     folder: Path
     fetched: Fetched | None
+    stored_ids: Collection[str] = ()
 
 
 class PersonaSettings(Settings):
@@ -40,8 +45,10 @@ class PersonaSettings(Settings):
     writer: object = None
     words: int = Field(2_000, ge=20, le=100_000)
     min_words: int | None = Field(None, ge=1)
+    keep_identifying: AllOrNames = False
 
     fetches: ClassVar[bool] = False  # from a service, whose responses a run then keeps
+    is_invented: ClassVar[bool] = False  # so nothing in it identifies anyone
 
     @abstractmethod
     def load(self, loading: Loading) -> list[Persona]:
@@ -65,8 +72,16 @@ class PersonaSettings(Settings):
 
     def origin(self) -> str:
         """Equal for conditions that start from the same personas, whatever they make of them."""
-        own = self.model_dump(exclude=set(PersonaSettings.model_fields))
+        own = self.model_dump(exclude=set(PersonaSettings.model_fields) - {"keep_identifying"})
         return repr((self.source, own))
+
+    def kept_columns(self) -> bool | list[str]:
+        """The attributes to keep even if they identify someone, or True for all."""
+        return self.keep_identifying
+
+    def is_written_by_hand(self, folder: Path) -> bool:
+        """Then a `name`, with no other detail that identifies, is taken to be a character's."""
+        return False
 
     @property
     def needs_writer(self) -> bool:

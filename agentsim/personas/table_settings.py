@@ -21,6 +21,11 @@ class TableSettings(PersonaSettings):
     n: Count | None = None
     where: dict[str, JsonValue] | None = None
 
+    def kept_columns(self) -> bool | list[str]:
+        if self.keep_identifying is True:
+            return True
+        return [*(self.keep_identifying or []), *(self.columns or [])]
+
 
 class RowSettings(TableSettings):
     """Each row is a persona."""

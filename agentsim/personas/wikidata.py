@@ -66,6 +66,7 @@ class WikidataSettings(PersonaSettings):
     requests_per_minute: float = Field(180, gt=0)
 
     fetches = True
+    is_invented = True
 
     def load(self, loading: Loading) -> list[Persona]:
         if loading.fetched is not None:

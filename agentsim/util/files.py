@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agentsim.errors import InputError, unknown
+from agentsim.util.drafts import draft_folder
 
 PathLike = str | os.PathLike[str]
 
@@ -61,8 +61,8 @@ def new_file(path: Path, replace: bool = True) -> Iterator[Path]:
                 raise InputError(f"{path} is a run or another database; name another file")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent, prefix=".agentsim-") as folder:
-            yield Path(folder) / path.name
-            (Path(folder) / path.name).replace(path)
+        with draft_folder(path.parent) as folder:
+            yield folder / path.name
+            (folder / path.name).replace(path)
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error.strerror}); name another file") from error

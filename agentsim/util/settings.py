@@ -22,9 +22,16 @@ def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
+def _switch_or_split(value: Any) -> Any:
+    if str(value).lower() in ("true", "false", "yes", "no", "1", "0"):
+        return value
+    return _split(value)
+
+
 Keys = dict[str, Any]  # a table of a study, before it is validated
 ONE_OR_SEVERAL = BeforeValidator(_listed)
 Names = Annotated[list[str], BeforeValidator(_split)]
+AllOrNames = Annotated[bool | list[str], BeforeValidator(_switch_or_split)]
 
 
 class Settings(BaseModel):

@@ -75,7 +75,7 @@ def test_averages_repeats_conditions_and_profiles(imported):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,i1,i2\na,0,1\n", "line 2: '0' is outside 1 to 3; if it marks a missing answer, set missing"),
+        ("id,i1,i2\na,0,3\n", "line 2: '0' is outside 1 to 3; if it marks a missing answer, set missing"),
         ("id,i1,i2\na,Agreee,1\n", "line 2: 'Agreee' is no option"),
         ("id,i1,i2\na,1 - Agree,1\n", "is no option"),
         ("id,i1,item2\na,1,1\n", "nothing is named for the items i2"),

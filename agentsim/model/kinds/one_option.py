@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Read, Value
 from agentsim.model.item import ImportedCell, Item, SheetReply
 from agentsim.model.options import Offer
@@ -28,7 +29,12 @@ class Choice(Item):
         return offer.numbers[offer.codes.index(value)]
 
     def imported(self, cell: ImportedCell) -> Answer:
-        return cell.option()
+        answer = cell.option()
+        if isinstance(answer, float) and not self.is_scored:
+            raise InputError(
+                f"{cell.text!r} is not one option, and unordered options have no average; mend it"
+            )
+        return answer
 
 
 class Rating(Choice):

@@ -1,8 +1,6 @@
 """SPSS and Stata, with variable and value labels. Their writers need the whole table in memory."""
 
 import logging
-import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,35 +9,16 @@ import pandas as pd
 
 from agentsim.errors import InputError, listing
 from agentsim.results.export.codebook import Codebook
+from agentsim.util.tables.labelled import SPSS_NAME_LENGTH, STATA_NAME_LENGTH, valid_names
 
 log = logging.getLogger(__name__)
 
-_RESERVED = re.compile(
-    "all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with|aggregate|array|boolean|break|byte|case|catch|class|colvector"
-    "|complex|const|continue|default|delegate|delete|do|double|else|eltypedef|end|enum|explicit|export|external"
-    "|float|for|friend|function|global|goto|if|in|inline|int|local|long|null|pragma|protected|quad|rowvector"
-    r"|short|typedef|typename|using|virtual|str\d*l?",
-    re.I,
-)
 _SPSS_TEXT_BYTES = 32_767
 _STATA_COLUMNS = 32_767
 
 
-def _valid_names(columns: list[str], longest: int) -> dict[str, str]:
-    names: dict[str, str] = {}
-    taken = set()
-    for column in columns:
-        letters = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
-        stem = re.sub(r"\W", "_", letters).strip("_")
-        stem = name = (stem if stem[:1].isalpha() and not _RESERVED.fullmatch(stem) else f"v_{stem}")[
-            :longest
-        ]
-        number = 1
-        while name.lower() in taken:
-            number += 1
-            name = f"{stem[: longest - 6]}_{number}"
-        taken.add(name.lower())
-        names[column] = name
+def _renamed(columns: list[str], longest: int) -> dict[str, str]:
+    names = valid_names(columns, longest)
     if changed := [f"{old} as {new}" for old, new in names.items() if old != new]:
         log.warning("To suit the format, some columns are renamed: %s.", listing(changed))
     return names
@@ -60,7 +39,7 @@ def _prepared(
     chunks: Iterator[pd.DataFrame], codebook: Codebook, longest: int
 ) -> tuple[pd.DataFrame, Codebook]:
     table = pd.concat(chunks, ignore_index=True)
-    names = _valid_names(list(map(str, table)), longest)
+    names = _renamed(list(map(str, table)), longest)
     for name in table:
         is_text = table[name].dtype.kind in "OT"
         table[name] = table[name].fillna("").astype(object) if is_text else table[name].astype(float)
@@ -72,7 +51,7 @@ def _prepared(
 def write_spss(chunks: Iterator[pd.DataFrame], path: Path, codebook: Codebook) -> None:
     import pyreadstat
 
-    table, codebook = _prepared(chunks, codebook, 64)
+    table, codebook = _prepared(chunks, codebook, SPSS_NAME_LENGTH)
     for name in table:
         if table[name].dtype.kind == "O" and any(
             len(text.encode()) > _SPSS_TEXT_BYTES for text in table[name].unique()
@@ -92,7 +71,7 @@ def write_spss(chunks: Iterator[pd.DataFrame], path: Path, codebook: Codebook) -
 
 
 def write_stata(chunks: Iterator[pd.DataFrame], path: Path, codebook: Codebook) -> None:
-    table, codebook = _prepared(chunks, codebook, 32)
+    table, codebook = _prepared(chunks, codebook, STATA_NAME_LENGTH)
     if table.shape[1] > _STATA_COLUMNS:
         raise InputError(f"Stata holds {_STATA_COLUMNS:,} columns, and this is more; export it long")
     value_labels: Any = codebook.values

@@ -15,7 +15,9 @@ from agentsim.results import frames
 from agentsim.results.export.codebook import Codebook
 from agentsim.results.loading import chunk_size, responses_of
 from agentsim.results.responses import Responses
+from agentsim.results.wide_names import wide_name
 from agentsim.store.reader import Reader
+from agentsim.util.tables import column_name
 
 _MEANINGS = {
     "value": "The option chosen, before reverse keying",
@@ -67,13 +69,10 @@ def _measures(instrument: Instrument) -> list[str]:
 
 
 def _columns(instrument: Instrument, table: str, several: bool) -> dict[str, tuple[str, dict[int, str]]]:
-    """Each column's name, label and value labels. Two instruments' `i1` must not share a column."""
-    prefix = f"{instrument.name.replace('-', '_')}_" if several else ""
+    """Each column's name, label and value labels."""
 
     def named(name: str) -> str:
-        return (
-            f"{name}_answer" if not several and name in ("condition", "persona", "repeat") else prefix + name
-        )
+        return wide_name(instrument.name, name, several)
 
     if table == "answers":
         return {
@@ -117,7 +116,7 @@ def _wide(
         while chunk := list(islice(members, chunk_size(condition.answers_each))):
             rows = np.repeat(np.arange(len(chunk)), condition.repeats)
             who = frames.attribute_table(
-                [member.persona for member in chunk], kinds, taken=[*names, "repeat"]
+                [member.persona for member in chunk], kinds, taken=[*map(column_name, names), "repeat"]
             ).iloc[rows]
             cells = {name: np.full(len(rows), None if is_text.get(name) else np.nan) for name in names}
             for instrument in condition.instruments:

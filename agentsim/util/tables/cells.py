@@ -3,7 +3,7 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from agentsim.errors import InputError
@@ -14,8 +14,8 @@ NO_VALUE = frozenset(
     {"", "na", "n/a", "#n/a", "#div/0!", "#value!", "#null!", "nan", "null", "none", "?", ".", "-"}
 )
 _WIDE = re.compile("[ -~\uff01-\uff5e]{1,40}")
-# Text that a spreadsheet would run. Exports put an apostrophe before it.
-FORMULA_START = r"(?=[=+\-@\t\r])(?![-+]?\d+(?:\.\d+)?$)"
+# Text that a spreadsheet would run. Exports put an apostrophe before it, even if it begins with one.
+FORMULA_START = r"(?='*[=+\-@\t\r])(?![-+]?\d+(?:\.\d+)?$)"
 
 
 def without_formula_guard(cell: str) -> str:
@@ -24,17 +24,21 @@ def without_formula_guard(cell: str) -> str:
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
     # A leading zero, or more digits than a float holds, marks a code rather than a number.
+    no_telephone = r"(?!\+[0-9]{10,}$)"
     whole = rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{thousands} '’\xa0\u202f][0-9]{{3}}){{1,4}}"
-    return re.compile(rf"[-+−]?(?:{whole}|(?=[{decimal}]))(?:[{decimal}][0-9]+)?(?:[eE][-+]\d\d?)?")
+    return re.compile(
+        rf"{no_telephone}[-+−]?(?:{whole}|(?=[{decimal}]))(?:[{decimal}][0-9]+)?(?:[eE][-+]\d\d?)?"
+    )
 
 
+_TICKED = re.compile(r"[0-9]{1,2}(?:,[1-9][0-9]?)?")
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 
 
 def cell_text(value: object) -> str:
     """A cell of a typed source as the text that a CSV file would hold."""
     if isinstance(value, str):
-        text = value.strip()
+        text = str(value).strip()
         if text.isascii():
             return text
         # Pasted text brings no-break spaces, and East Asian keyboards wide digits and letters.
@@ -48,22 +52,13 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
-class Labelled(str):
-    """A value's label, which remembers its code."""
-
-    code: str
-
-    @classmethod
-    def of(cls, value: object, labels: Mapping[object, str]) -> str:
-        if value not in labels:
-            return cell_text(value)
-        label = cls(cell_text(labels[value]))
-        label.code = cell_text(value)
-        return label
-
-
 def column_name(header: str) -> str:
     return "_".join(header.lower().split())
+
+
+def bare_name(header: str) -> str:
+    """`Start Date`, `start_date` and `StartDate` are one name."""
+    return re.sub(r"[\W_]", "", header.lower())
 
 
 def typed_column(name: str, cells: Sequence[str], decimals: str) -> list[Value]:
@@ -74,7 +69,7 @@ def typed_column(name: str, cells: Sequence[str], decimals: str) -> list[Value]:
     distinct = set(cells)
     filled = [cell for cell in distinct if cell.lower() not in NO_VALUE]
     marks = [mark for mark in ".," if all(map(_NUMBERS[mark].fullmatch, filled))]
-    if not marks or not filled:
+    if not marks or not filled or (marks == [","] and _are_ticked_options(filled, decimals)):
         return [cell or None for cell in cells]
     if len(marks) > 1:
         marks = [mark for mark in marks if mark in decimals]
@@ -87,6 +82,16 @@ def typed_column(name: str, cells: Sequence[str], decimals: str) -> list[Value]:
                     f'{_parse(cell, ",")}; set decimal = "." or decimal = ","'
                 )
     return [numbers.get(cell) for cell in cells]
+
+
+def _are_ticked_options(cells: Collection[str], decimals: str) -> bool:
+    """Whether "2,10" lists the options that were ticked. As text it loses nothing, as 2.1 it would."""
+    if decimals == "," or not all(map(_TICKED.fullmatch, cells)):
+        return False
+    # No program writes 2,10 as a number beside 2 or 2,1.
+    fractions = [cell.partition(",")[2] for cell in cells]
+    has_idle_zero = len(set(map(len, fractions))) > 1 and any(part.endswith("0") for part in fractions)
+    return "," not in decimals or has_idle_zero
 
 
 def _parse(cell: str, decimal: str) -> int | float:

@@ -3,16 +3,19 @@
 import csv
 import gzip
 import json
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from agentsim.errors import InputError, listing, unknown
 from agentsim.util import limits
-from agentsim.util.tables.cells import Labelled, cell_text
+from agentsim.util.tables.cells import cell_text
+from agentsim.util.tables.grid import Row
 
-Row: TypeAlias = tuple[int, list[str]]
+# Excel writes control characters, and an underscore that would begin one, by their numbers.
+_EXCEL_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -86,6 +89,8 @@ def excel(path: Path, sheet: str | None, is_table: Callable[[list[Row]], bool]) 
 
 def _excel_text(value: object, number_format: str | None) -> str:
     text = cell_text(value)
+    if "_x" in text:
+        text = _EXCEL_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)
     # Excel keeps the id 007 as the number 7, shown with the format 000.
     if number_format and set(number_format) == {"0"} and text.isdigit():
         return text.zfill(len(number_format))
@@ -107,23 +112,6 @@ def parquet(path: Path) -> Iterator[Row]:
                     yield number, [cell_text(value) for value in values]
     except pyarrow.ArrowInvalid:
         raise InputError("the file is not Parquet, or is cut short; save it again") from None
-
-
-def labelled(path: Path) -> Iterator[Row]:
-    """SPSS or Stata. Values with labels are read as those, and SPSS's missing codes as blank."""
-    import pyreadstat
-
-    readers: dict[str, Any] = {".dta": pyreadstat.read_dta, ".por": pyreadstat.read_por}
-    try:
-        columns, about = readers.get(path.suffix.lower(), pyreadstat.read_sav)(
-            str(path), output_format="dict"
-        )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise InputError(f"the file cannot be read ({error}); save it again") from None
-    yield 0, list(columns)
-    books = [about.variable_value_labels.get(name, {}) for name in columns]
-    for number, values in enumerate(zip(*columns.values(), strict=True), 1):
-        yield number, [Labelled.of(value, book) for value, book in zip(values, books, strict=True)]
 
 
 def json_lines(path: Path, encoding: str | None) -> Iterator[Row]:

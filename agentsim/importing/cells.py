@@ -1,0 +1,122 @@
+"""Which option a cell is."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from agentsim.asking.reading.text import normalised
+from agentsim.errors import InputError, listing
+from agentsim.importing.names import words
+from agentsim.model.answers import Answer, Missing
+from agentsim.model.instrument import Instrument
+from agentsim.model.item import Item
+from agentsim.util.tables.cells import NO_VALUE
+
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
+_BOTH = re.compile(r"(-?\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((-?\d+)\)")
+_LIMESURVEY_CODE = re.compile(r"AO?0*([1-9]\d*)")
+
+Mark = float | str
+
+
+def number_in(cell: str) -> float | None:
+    """A scale has no thousands, so a comma can only be a decimal one."""
+    text = normalised(cell)
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def mark_of(cell: str) -> Mark:
+    """Equal for the spellings of one code, such as -99 and -99.0."""
+    number = number_in(cell)
+    return cell.casefold() if number is None else number
+
+
+def number_and_label(text: str) -> tuple[int | None, str]:
+    """The parts of "4 - Agree" or of "Agree (4)"."""
+    both = _BOTH.fullmatch(text)
+    return (int(both[1] or both[4]), both[2] or both[3]) if both else (None, text)
+
+
+class Options:
+    """One item's options. `coding` gives, for each of the file's numbers, the instrument's code."""
+
+    def __init__(self, instrument: Instrument, item: Item, own_codes: Mapping[int, range]) -> None:
+        self.item, self.codes = item, instrument.codes_of(item)
+        labelled = zip(instrument.labels_of(item), self.codes, strict=True)
+        self.labels = {words(label): code for label, code in labelled if label}
+        self.is_recounted = len(self.codes) in own_codes
+        numbers = own_codes.get(len(self.codes), sorted(self.codes))
+        self.coding: dict[float, int] = dict(zip(numbers, sorted(self.codes), strict=True))
+
+    def of_number(self, cell: str, number: float) -> float:
+        """A fraction between the codes is an average. A whole number must be one of them."""
+        if number in self.coding:
+            return self.coding[number]
+        low, high = min(self.coding), max(self.coding)
+        if not low < number < high:
+            raise InputError(
+                f'{cell!r} is outside {low} to {high}; if it marks a missing answer, set missing = "{cell}". '
+                'If the file numbers its options otherwise, give its first and last code, as in coded = "0-4"'
+            )
+        if number.is_integer():
+            raise InputError(
+                f"{cell!r} is none of the codes {listing(self.coding, 12)}; if it marks a missing answer, "
+                f'set missing = "{cell}"'
+            )
+        if not self.is_recounted:
+            return number
+        share = (number - low) / (high - low)
+        return round(self.coding[low] + share * (self.coding[high] - self.coding[low]), 12)
+
+
+@dataclass(frozen=True)
+class CellReader:
+    """Reads the cells of one column, in which an option is a number, a label or both."""
+
+    options: Options
+    missing: Collection[Mark]
+    decimals: str
+    platform: str | None
+
+    def answer(self, cell: str) -> Answer:
+        if not cell or mark_of(cell) in self.missing:
+            return Missing.SKIPPED
+        return self.options.item.imported(Cell(cell, lambda: self._option(cell)))
+
+    def _option(self, cell: str) -> Answer:
+        text, options = words(cell), self.options
+        if text in options.labels:
+            return options.labels[text]
+        if cell.lower() in NO_VALUE or cell in list(Missing):
+            return Missing.SKIPPED
+        if (number := number_in(cell)) is not None:
+            self._check_not_two_options(cell)
+            return options.of_number(cell, number)
+        code, label = number_and_label(text)
+        if code in options.coding and options.labels.get(label) == options.coding[code]:
+            return options.coding[code]
+        place = _LIMESURVEY_CODE.fullmatch(cell) if self.platform == "LimeSurvey" else None
+        if place and int(place[1]) <= len(options.codes):
+            return options.codes[int(place[1]) - 1]
+        raise InputError(
+            f'{cell!r} is no option ({listing(options.labels, 7)}); mend it, or set missing = "{cell}"'
+        )
+
+    def _check_not_two_options(self, cell: str) -> None:
+        pair = re.fullmatch(r"(\d+),([1-9]\d*)", cell)
+        if (
+            pair
+            and "," not in self.decimals
+            and all(int(part) in self.options.coding for part in pair.groups())
+        ):
+            raise InputError(
+                f'{cell!r} may be two ticked options or an average; set missing = "{cell}", or decimal = ","'
+            )
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What an item's kind is given to check."""
+
+    text: str
+    option: Callable[[], Answer]

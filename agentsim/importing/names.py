@@ -1,0 +1,82 @@
+"""Which column is which item."""
+
+import re
+from collections.abc import Iterator
+
+from agentsim.asking.reading.text import normalised, plain
+from agentsim.model.instrument import Instrument
+from agentsim.util.tables import column_name
+from agentsim.util.tables.table import as_written
+
+# Columns that mark a header row, as the items' names do.
+_USUAL = {"id", "item", "value", "age", "sex", "persona", "persona_id", "respondent", "participant", "case"}
+_SUBQUESTION = re.compile(r"(\w+?)(?:\[(\w+)\]|[_.](sq\d+)[_.]?)")
+_LONGEST_HEADING = 5_000
+
+
+def words(text: str) -> str:
+    return plain(normalised(text)).strip(" .?!")
+
+
+def _code(name: str) -> str:
+    """`I01`, `i_1` and `i1` are one name."""
+    return re.sub(r"(?<=[a-z])_?0*(?=\d+$)", "", column_name(name))
+
+
+class ItemNames:
+    """An item goes by its id, by its text, or by a prefix and its number."""
+
+    def __init__(self, instrument: Instrument, prefix: str | None) -> None:
+        items = list(enumerate(instrument.items))
+        self._ids = {item.id: place for place, item in items}
+        self._exact = {column_name(item.id): place for place, item in items}
+        if prefix is not None:
+            stem = re.sub(r"\[(sq0*)?$", "_", column_name(prefix))
+            for joined in (stem, f"{stem}_"):
+                self._exact |= {f"{joined}{place + 1}": place for place, _ in items}
+        self._codes = _unique([(_code(name), place) for name, place in self._exact.items()])
+        forms = [(text, place) for place, item in items for text in (item.text, item.text_female) if text]
+        self._texts = _unique([(words(text.replace("_", " ")), place) for text, place in forms])
+
+    def __contains__(self, name: object) -> bool:
+        """Whether a cell could stand in the header."""
+        return name in _USUAL or (len(str(name)) < _LONGEST_HEADING and self.place(str(name)) is not None)
+
+    def place(self, name: str, question: str = "") -> int | None:
+        if name in self._ids:
+            return self._ids[name]
+        for spelling in _spellings(as_written(column_name(name))):
+            found = self._exact.get(spelling, self._codes.get(_code(spelling)))
+            if found is not None:
+                return found
+        return self.place_by_text(as_written(name), question)
+
+    def place_by_text(self, *texts: str) -> int | None:
+        parts = (part for text in texts if self._texts for part in _parts(text.replace("_", " ")))
+        return next((self._texts[part] for part in map(words, parts) if part in self._texts), None)
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """LimeSurvey's `BF[SQ001]` is also `BF_SQ001`, `BF_1` and `SQ001`."""
+    yield name
+    if grid := _SUBQUESTION.fullmatch(name):
+        question, row = grid[1], grid[2] or grid[3]
+        yield f"{question}_{row}"
+        yield f"{question}_{re.sub(r'^(sq)?0*', '', row)}"
+        yield row
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Grids put the item after the question, behind a dash or in brackets. Forms may number it."""
+    yield text
+    yield re.sub(r"^\d+[.)] ", "", text)
+    yield text.rpartition("[")[2].rstrip("] ")
+    for dash in list(re.finditer(r" - |(?<=[.:?!])-|(?<=\w)-(?=[A-Z])", text))[-5:]:
+        yield text[dash.end() :]
+
+
+def _unique(pairs: list[tuple[str, int]]) -> dict[str, int]:
+    places: dict[str, set[int]] = {}
+    for name, place in pairs:
+        places.setdefault(name, set()).add(place)
+    return {name: min(own) for name, own in places.items() if len(own) == 1}

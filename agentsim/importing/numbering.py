@@ -1,0 +1,70 @@
+"""Noticing a file that counts its options from 0 where the instrument counts from 1, or the reverse."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from agentsim.errors import InputError
+from agentsim.importing.cells import Options, number_in
+from agentsim.importing.options import ImportOptions
+from agentsim.importing.sheet import Column
+from agentsim.util.tables.labelled import means_no_answer
+
+# One item is judged apart from the others only if so many answers lack the option at the other end.
+_FEWEST_ANSWERS, _LEAST_SHARE = 50, 0.05
+
+
+def check_numbering(columns: Sequence[tuple[Options, Column]], settings: ImportOptions) -> None:
+    """Calling the odd code missing would leave every other answer wrong by one, so that is no way out."""
+    missing = set(map(number_in, settings.missing))
+    groups: dict[range, dict[str, Counter[float]]] = {}
+    for options, column in columns:
+        if not options.codes or options.is_recounted:
+            continue
+        codes = range(min(options.codes), max(options.codes) + 1)
+        if len(codes) == len(options.codes):
+            groups.setdefault(codes, {})[options.item.id] = _numbers(column)
+    for codes, items in groups.items():
+        for first in {0, 1} - {codes[0]}:
+            other = range(first, first + len(codes))
+            if _strays(sum(items.values(), Counter()), codes, other, missing):
+                raise _unclear("the answers", codes, other)
+            for name, counts in items.items():
+                strays = _strays(counts, codes, other, missing)
+                if counts.total() >= _FEWEST_ANSWERS and strays >= _LEAST_SHARE * counts.total():
+                    raise _unclear(f"the answers to {name}", codes, other, name)
+
+
+def _numbers(column: Column) -> Counter[float]:
+    """Without the codes that the file's own labels explain."""
+    counts: Counter[float] = Counter()
+    for cell, count in Counter(column.cells).items():
+        if (number := number_in(cell)) is not None and not means_no_answer(column.book.get(cell, "")):
+            counts[number] += count
+    return counts
+
+
+def _strays(counts: Counter[float], codes: range, other: range, missing: set[float | None]) -> int:
+    """How many answers only the other numbering explains, if it explains them all."""
+    if any(not _spans(other, number) and number not in missing for number in counts):
+        return 0
+    if any(_spans(codes, number) and not _spans(other, number) for number in counts):
+        return 0
+    return sum(
+        count for number, count in counts.items() if _spans(other, number) and not _spans(codes, number)
+    )
+
+
+def _spans(codes: range, number: float) -> bool:
+    return codes[0] <= number <= codes[-1]
+
+
+def _unclear(what: str, codes: range, other: range, item: str | None = None) -> InputError:
+    own, theirs = f"{codes[0]}-{codes[-1]}", f"{other[0]}-{other[-1]}"
+    fix = f'set coded = "{theirs}"'
+    if item:
+        fix = f"give each code's meaning, as in codes.{item} = {{{other[0]} = {codes[0]}, ...}}"
+    odd = next(number for number in other if number not in codes)
+    return InputError(
+        f"{what} seem to be coded {theirs}, and the instrument's options are {own}; if so, {fix}. "
+        f'If {odd} really marks a missing answer, set both coded = "{own}" and missing = {odd}'
+    )
