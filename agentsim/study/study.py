@@ -204,6 +204,11 @@ def _for_the_record(value: Any, private: Collection[str] = ()) -> Any:
     if isinstance(value, _Layer | Budget):
         value = value.given()
     if isinstance(value, Mapping):
+        # As they were given, personas may hold what identifies people.
+        lists = [
+            key for key in ("personas", "source") if private and isinstance(value.get(key), list | tuple)
+        ]
+        value = {**value, **dict.fromkeys(lists, "<list>")}
         return {name: _for_the_record(part, private) for name, part in value.items() if name not in private}
     if isinstance(value, list | tuple):
         return [_for_the_record(part, private) for part in value[:_ENTRIES_RECORDED]]
