@@ -129,7 +129,9 @@ class Run:
         """A run keeps its inputs' paths but not their folder, so each likely folder is tried."""
         with open_reader(self.path) as store:
             studies = store.studies()
-        check_is_no_input(target, studies, [Path(), self.path.parent, *target.absolute().parents])
+        above = target.absolute().parents
+        beside = [folder / "any" for folder in above]  # from which a path leads up with ..
+        check_is_no_input(target, studies, [Path(), self.path.parent, *above, *beside])
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd

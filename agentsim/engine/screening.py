@@ -10,8 +10,8 @@ from agentsim.model.condition import Simulated
 from agentsim.model.persona import PROVENANCE, Persona
 from agentsim.personas import PersonaSettings
 from agentsim.personas.identifying import (
+    are_private_ids,
     identifying,
-    is_contact,
     is_kept,
     pseudonym,
     say_ids_replaced,
@@ -47,10 +47,11 @@ def private_attributes(personas: Sequence[Persona], source: PersonaSettings, fol
 
 
 def with_safe_ids(personas: list[Persona], source: PersonaSettings, stored: Collection[str]) -> list[Persona]:
-    """An address is replaced by a code, unless the run knows the persona by it already."""
-    if is_kept("id", source.keep_identifying):
+    """Ids that identify are replaced by codes, unless the run knows a persona by its own already."""
+    ids = [persona.id for persona in personas]
+    if source.is_invented or not are_private_ids(source.id_column(), ids, source.keep_identifying):
         return personas
-    codes = {one.id: pseudonym(one.id) for one in personas if is_contact(one.id) and one.id not in stored}
+    codes = {name: pseudonym(name) for name in ids if name not in stored}
     if codes:
         say_ids_replaced()
     return with_ids(personas, codes)

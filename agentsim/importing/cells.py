@@ -1,12 +1,13 @@
 """Which option a cell is."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from agentsim.asking.reading.text import normalised
 from agentsim.errors import InputError, listing
-from agentsim.importing.names import words
+from agentsim.importing.names import unique, words
+from agentsim.importing.sheet import Column
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
@@ -42,11 +43,19 @@ class Options:
 
     def __init__(self, instrument: Instrument, item: Item, own_codes: Mapping[int, range]) -> None:
         self.item, self.codes = item, instrument.codes_of(item)
-        labelled = zip(instrument.labels_of(item), self.codes, strict=True)
-        self.labels = {words(label): code for label, code in labelled if label}
+        pairs = zip(instrument.labels_of(item), self.codes, strict=True)
+        self.exact = {label: code for label, code in pairs if label}
+        self.labels = unique([(words(label), code) for label, code in self.exact.items()])
         self.is_recounted = len(self.codes) in own_codes
         numbers = own_codes.get(len(self.codes), sorted(self.codes))
         self.coding: dict[float, int] = dict(zip(numbers, sorted(self.codes), strict=True))
+
+    def __str__(self) -> str:
+        return listing(self.exact or self.codes, 7)
+
+    def of_label(self, label: str) -> int | None:
+        """Labels such as * and ** differ only in what is otherwise passed over."""
+        return self.exact.get(label, self.labels.get(words(label)))
 
     def of_number(self, cell: str, number: float) -> float:
         """A fraction between the codes is an average. A whole number must be one of them."""
@@ -84,23 +93,21 @@ class CellReader:
         return self.options.item.imported(Cell(cell, lambda: self._option(cell)))
 
     def _option(self, cell: str) -> Answer:
-        text, options = words(cell), self.options
-        if text in options.labels:
-            return options.labels[text]
+        options = self.options
+        if (by_label := options.of_label(cell)) is not None:
+            return by_label
         if cell.lower() in NO_VALUE or cell in list(Missing):
             return Missing.SKIPPED
         if (number := number_in(cell)) is not None:
             self._check_not_two_options(cell)
             return options.of_number(cell, number)
-        code, label = number_and_label(text)
+        code, label = number_and_label(words(cell))
         if code in options.coding and options.labels.get(label) == options.coding[code]:
             return options.coding[code]
         place = _LIMESURVEY_CODE.fullmatch(cell) if self.platform == "LimeSurvey" else None
         if place and int(place[1]) <= len(options.codes):
             return options.codes[int(place[1]) - 1]
-        raise InputError(
-            f'{cell!r} is no option ({listing(options.labels, 7)}); mend it, or set missing = "{cell}"'
-        )
+        raise InputError(f'{cell!r} is no option ({options}); mend it, or set missing = "{cell}"')
 
     def _check_not_two_options(self, cell: str) -> None:
         pair = re.fullmatch(r"(\d+),([1-9]\d*)", cell)
@@ -120,3 +127,31 @@ class Cell:
 
     text: str
     option: Callable[[], Answer]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One item's column, with the answer that each of its distinct cells stands for."""
+
+    column: Column
+    meanings: dict[str, Answer]
+
+    def __iter__(self) -> Iterator[Answer]:
+        answers = map(self.meanings.__getitem__, self.column.cells)
+        if not self.column.reasons:
+            return answers
+        pairs = zip(answers, self.column.reasons, strict=True)
+        return (reason if reason and answer is Missing.SKIPPED else answer for answer, reason in pairs)
+
+    def numbered(self) -> list[tuple[float, float]]:
+        """Each number that the file uses, in order, with its answer."""
+        return sorted(
+            (number, answer)
+            for cell, answer in self.meanings.items()
+            if isinstance(answer, int | float) and (number := number_in(cell)) is not None
+        )
+
+    @property
+    def runs_backwards(self) -> bool:
+        pairs = self.numbered()
+        return len(pairs) > 1 and pairs[0][1] > pairs[-1][1]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from agentsim.engine.enrolment import versions
-from agentsim.importing.answers import Answers, answers_of
+from agentsim.importing.answers import answers_of
+from agentsim.importing.cells import Answers
 from agentsim.importing.keying import check_not_recoded
 from agentsim.importing.layout import layout_of
 from agentsim.importing.names import ItemNames

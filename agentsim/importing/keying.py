@@ -1,17 +1,18 @@
-"""Noticing reversed items that were recoded before the file was saved.
+"""Reversed items that were recoded before the file was saved: turning them back, and noticing them.
 
 As answered, a scale's reversed items run against its others. Once recoded, they run with them.
 """
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from agentsim.errors import InputError, listing
-from agentsim.importing.answers import Answers
+from agentsim.errors import InputError, check_known, listing
+from agentsim.importing.cells import Answers
 from agentsim.model.instrument import Instrument
 from agentsim.model.scoring import Floats, midpoints
 
@@ -25,6 +26,32 @@ _BEYOND_HABIT = 1.2  # times the covariance that the halves have with other scal
 class _Agreement(NamedTuple):
     r: float
     z: float
+
+
+def as_given(
+    answers: dict[int, Answers], instrument: Instrument, recoded: bool | list[str] | None
+) -> dict[int, Answers]:
+    """With the reversed items that the file has already recoded turned back."""
+    if not recoded:
+        return answers
+    named = {item.id: [place] for place, item in enumerate(instrument.items)} | instrument.key()
+    if recoded is not True:
+        check_known("item or scale in recoded", recoded, named)
+    places = set(answers) if recoded is True else {place for name in recoded for place in named[name]}
+    reverse = {place for place in answers if instrument.items[place].reverse}
+    all_run_backwards = any(own.runs_backwards for place, own in answers.items() if place not in reverse)
+    for place in places & reverse:
+        # Labels that were turned round with the codes have already undone it.
+        if answers[place].runs_backwards and not all_run_backwards:
+            continue
+        codes = instrument.codes_of(instrument.items[place])
+        turned = {
+            cell: round(min(codes) + max(codes) - answer, 12)
+            for cell, answer in answers[place].meanings.items()
+            if isinstance(answer, int | float)
+        }
+        answers[place] = replace(answers[place], meanings=answers[place].meanings | turned)
+    return answers
 
 
 def check_not_recoded(answers: Mapping[int, Answers], instrument: Instrument, respondents: int) -> None:

@@ -15,7 +15,7 @@ _LONGEST_HEADING = 5_000
 
 
 def words(text: str) -> str:
-    return plain(normalised(text)).strip(" .?!")
+    return " ".join(plain(normalised(text)).split()).strip(" .?!")
 
 
 def _code(name: str) -> str:
@@ -34,9 +34,9 @@ class ItemNames:
             stem = re.sub(r"\[(sq0*)?$", "_", column_name(prefix))
             for joined in (stem, f"{stem}_"):
                 self._exact |= {f"{joined}{place + 1}": place for place, _ in items}
-        self._codes = _unique([(_code(name), place) for name, place in self._exact.items()])
+        self._codes = unique([(_code(name), place) for name, place in self._exact.items()])
         forms = [(text, place) for place, item in items for text in (item.text, item.text_female) if text]
-        self._texts = _unique([(words(text.replace("_", " ")), place) for text, place in forms])
+        self._texts = unique([(words(text.replace("_", " ")), place) for text, place in forms])
 
     def __contains__(self, name: object) -> bool:
         """Whether a cell could stand in the header."""
@@ -52,7 +52,7 @@ class ItemNames:
         return self.place_by_text(as_written(name), question)
 
     def place_by_text(self, *texts: str) -> int | None:
-        parts = (part for text in texts if self._texts for part in _parts(text.replace("_", " ")))
+        parts = (part for text in texts if self._texts for part in _parts(normalised(text).replace("_", " ")))
         return next((self._texts[part] for part in map(words, parts) if part in self._texts), None)
 
 
@@ -75,7 +75,8 @@ def _parts(text: str) -> Iterator[str]:
         yield text[dash.end() :]
 
 
-def _unique(pairs: list[tuple[str, int]]) -> dict[str, int]:
+def unique(pairs: list[tuple[str, int]]) -> dict[str, int]:
+    """Without the names that two share."""
     places: dict[str, set[int]] = {}
     for name, place in pairs:
         places.setdefault(name, set()).add(place)

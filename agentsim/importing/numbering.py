@@ -1,10 +1,10 @@
-"""Noticing a file that counts its options from 0 where the instrument counts from 1, or the reverse."""
+"""Noticing a file that numbers its options otherwise than the instrument does, as from 0 and not from 1."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from agentsim.errors import InputError
-from agentsim.importing.cells import Options, number_in
+from agentsim.importing.cells import Answers, Options, number_in
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column
 from agentsim.util.tables.labelled import means_no_answer
@@ -32,6 +32,31 @@ def check_numbering(columns: Sequence[tuple[Options, Column]], settings: ImportO
                 strays = _strays(counts, codes, other, missing)
                 if counts.total() >= _FEWEST_ANSWERS and strays >= _LEAST_SHARE * counts.total():
                     raise _unclear(f"the answers to {name}", codes, other, name)
+
+
+def check_one_numbering(
+    answers: Mapping[int, Answers], options: Mapping[int, Options], by_number: list[int]
+) -> None:
+    """Where labels show one item's codes to be other than the instrument's, those of the next may be too."""
+
+    def numbered(place: int) -> list[tuple[float, float]]:
+        return [] if options[place].is_recounted else answers[place].numbered()
+
+    renumbered = {
+        options[place].codes: options[place].item.id
+        for place in answers
+        if place not in by_number
+        and options[place].item.is_scored
+        and not options[place].item.reverse
+        and any(number != answer for number, answer in numbered(place))
+    }
+    for place in by_number:
+        if (other := renumbered.get(options[place].codes)) and numbered(place):
+            raise InputError(
+                f"the labels of item {other} show that the file has codes of its own, and no labels show "
+                f"what those of item {options[place].item.id} mean; give the codes of the first option and "
+                'the last, as in coded = "5-1", or label that column with codes'
+            )
 
 
 def _numbers(column: Column) -> Counter[float]:

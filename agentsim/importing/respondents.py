@@ -4,22 +4,27 @@ import logging
 from collections.abc import Collection
 
 from agentsim.errors import InputError, check_known, listing
-from agentsim.importing.cells import mark_of, number_in
 from agentsim.importing.layout import Layout
+from agentsim.importing.missing import missing_among
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.importing.sittings import Respondent
 from agentsim.model.persona import Persona
-from agentsim.personas.identifying import identifying, is_kept, pseudonym, say_ids_replaced, say_left_out
+from agentsim.personas.identifying import (
+    are_private_ids,
+    identifying,
+    is_kept,
+    pseudonym,
+    say_ids_replaced,
+    say_left_out,
+)
 from agentsim.personas.rows import attributes_of, sex_of
 from agentsim.util.tables import column_name
-from agentsim.util.tables.cells import NO_VALUE
 from agentsim.util.tables.table import as_written
 
 log = logging.getLogger(__name__)
 
 _OLDEST = 122
-_LEAST_FAR_CODE = 77
 
 
 def respondents_of(
@@ -40,38 +45,19 @@ def respondents_of(
 
 def _attribute_columns(sheet: Sheet, layout: Layout, options: ImportOptions) -> dict[str, Column]:
     cells = {name: sheet.columns[name].words() for name in layout.attributes}
-    if not isinstance(options.keep_identifying, bool):
-        check_known(
-            "column in keep_identifying", map(column_name, options.keep_identifying), [*sheet.columns, "id"]
-        )
-    found = identifying(cells, {name: sheet.columns[name].question for name in cells})
-    private = [name for name in found if not is_kept(name, options.keep_identifying)]
-    say_left_out(private)
-
+    for name in _private(cells, sheet, options):
+        del cells[name]
     columns: dict[str, Column] = {}
     unclear = []
-    for name in cells:
-        if name in private:
-            continue
+    for name, own in cells.items():
         # With its namesake dropped, a column has the name to itself.
         title = name if as_written(name) in {*cells, *columns} else as_written(name)
         if title == "gender" and "sex" not in cells:
             title = "sex"
-        distinct = set(cells[name])
-        blank, kept = _missing_among(title, distinct, options)
-        meanings = dict.fromkeys(blank, "")
+        blank, kept = missing_among(title, set(own), options)
         if kept and name not in map(column_name, options.codes):
             unclear.append(name)
-        column = Column(cells[name], sheet.lines)
-        if title == "sex":
-            first_lines = dict(zip(reversed(column.cells), reversed(column.lines), strict=True))
-            in_order = sorted(distinct - blank, key=first_lines.__getitem__)
-            meanings |= {cell: sex_of(cell, first_lines[cell]) for cell in in_order}
-        elif title == "age":
-            meanings |= dict.fromkeys(_impossible_ages(column, distinct - blank), "")
-        if meanings:
-            column.cells = [meanings.get(cell, cell) for cell in column.cells]
-        columns[title] = column
+        columns[title] = _checked(title, _without(Column(own, sheet.lines), blank))
     if unclear:
         log.warning(
             'The codes in missing may be real in %s, and are kept. To blank one, set codes.%s = {%s = ""}.',
@@ -82,33 +68,30 @@ def _attribute_columns(sheet: Sheet, layout: Layout, options: ImportOptions) -> 
     return columns
 
 
-def _missing_among(name: str, cells: set[str], options: ImportOptions) -> tuple[set[str], set[str]]:
-    """The codes in `missing` that cannot be real values of this attribute, and those that can.
-
-    So -99 is no age, and 9 is still a number of years at school.
-    """
-    marks = set(map(mark_of, options.missing))
-    coded = {cell for cell in cells if marks and mark_of(cell) in marks}
-    if not coded:
-        return set(), set()
-    others = [number_in(cell) for cell in cells - coded if cell.lower() not in NO_VALUE]
-    numbers = [number for number in others if number is not None]
-
-    def is_unreal(code: float | None) -> bool:
-        if code is None or name == "sex" or (others and not numbers):
-            return True
-        low, high = min(numbers, default=0), max(numbers, default=0)
-        if name == "age":
-            return not low < code < high
-        is_far = abs(code) >= _LEAST_FAR_CODE and abs(code) > 2 * max(-low, high)
-        return is_far or code < 0 <= low
-
-    blank = {cell for cell in coded if is_unreal(number_in(cell))}
-    return blank, coded - blank
+def _private(cells: dict[str, list[str]], sheet: Sheet, options: ImportOptions) -> list[str]:
+    kept = options.keep_identifying
+    if not isinstance(kept, bool):
+        check_known("column in keep_identifying", map(column_name, kept), [*sheet.columns, "id"])
+    found = identifying(cells, {name: sheet.columns[name].question for name in cells})
+    private = [name for name in found if not is_kept(name, kept)]
+    say_left_out(private)
+    return private
 
 
-def _impossible_ages(column: Column, cells: Collection[str]) -> set[str]:
-    ages = {cell: age for cell in cells if (age := Persona("anyone", age=cell).age) is not None}
+def _without(column: Column, blank: Collection[str]) -> Column:
+    if not blank:
+        return column
+    return Column(["" if cell in blank else cell for cell in column.cells], column.lines)
+
+
+def _checked(name: str, column: Column) -> Column:
+    if name == "sex":
+        return Column(list(map(sex_of, column.cells, column.lines)), column.lines)
+    return _without(column, _impossible_ages(column)) if name == "age" else column
+
+
+def _impossible_ages(column: Column) -> set[str]:
+    ages = {cell: age for cell in set(column.cells) if (age := Persona("anyone", age=cell).age) is not None}
     impossible = {cell for cell, age in ages.items() if not 0 <= age <= _OLDEST}
     count = sum(cell in impossible for cell in column.cells)
     if count:
@@ -142,9 +125,7 @@ def _one_each(name: str, column: Column, rows: dict[Respondent, list[int]]) -> l
 
 def _safe_ids(ids: list[str], sheet: Sheet, layout: Layout, options: ImportOptions) -> list[str]:
     name = layout.roles.get("id")
-    if name is None or any(is_kept(own, options.keep_identifying) for own in ("id", name)):
-        return ids
-    if not identifying({name: ids}, {name: sheet.columns[name].question}):
+    if name is None or not are_private_ids(name, ids, options.keep_identifying, sheet.columns[name].question):
         return ids
     say_ids_replaced()
     distinct = set(ids)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from agentsim.errors import InputError, listing
 from agentsim.importing.cells import Mark, Options, mark_of, number_and_label, number_in
-from agentsim.importing.names import words
+from agentsim.importing.names import unique, words
 from agentsim.model.answers import Answer, Missing
 from agentsim.util.tables.grid import Book
 from agentsim.util.tables.labelled import means_no_answer
@@ -25,7 +25,8 @@ def settled_by_labels(
     book = {code: label for code, label in book.items() if code not in skipped}
     matched = {code: own for code, own in matched.items() if code in book}
     used = {cell for cell in cells if cell and cell not in skipped and mark_of(cell) not in missing}
-    agree = all(options.coding.get(number_in(code) or 0) == own for code, own in matched.items())
+    numbers = {own: number for number, own in options.coding.items()}
+    agree = all(number_in(code) == numbers[own] for code, own in matched.items())
 
     if options.is_recounted:  # the user has said what the codes mean
         if not agree:
@@ -34,12 +35,12 @@ def settled_by_labels(
     if used <= matched.keys():
         return {**matched, **skipped}
     if agree and _fits(book, used - matched.keys(), options):
-        return skipped
+        return {**matched, **skipped}
     if (line := _in_line(matched, {*book, *used}, options)) and not any(map(means_no_answer, book.values())):
         return {**line, **skipped}
     example = min(used - matched.keys())
     raise InputError(
-        f"its labels ({_shown(book)}) do not fit the options ({listing(options.labels, 7)}), so it is "
+        f"its labels ({_shown(book)}) do not fit the options ({options}), so it is "
         f'unclear what {example} means; say so, as in codes.COLUMN = {{{example} = "LABEL"}}, or with '
         "missing. To go by the numbers, give the codes of the first option and the last, as in "
         'coded = "5-1"'
@@ -48,15 +49,16 @@ def settled_by_labels(
 
 def _option(label: str, options: Options) -> int | None:
     """Qualtrics labels the points in between with their numbers."""
-    text = words(label)
-    by_words = {frozenset(own.split()): code for own, code in options.labels.items()}
-    if text in options.labels:
-        return options.labels[text]
+    if (code := options.of_label(label)) is not None:
+        return code
     if (number := number_in(label)) is not None:
         return options.coding.get(number)
-    text = number_and_label(text)[1]
-    is_unique = len(by_words) == len(options.labels)
-    return options.labels.get(text, by_words.get(frozenset(text.split())) if is_unique else None)
+    in_any_order = unique([(_sorted_words(own), code) for own, code in options.labels.items()])
+    return in_any_order.get(_sorted_words(number_and_label(words(label))[1]))
+
+
+def _sorted_words(text: str) -> str:
+    return " ".join(sorted(text.split()))
 
 
 def _fits(book: Book, unmatched: Collection[str], options: Options) -> bool:

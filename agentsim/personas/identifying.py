@@ -70,7 +70,7 @@ def identifying(columns: Mapping[str, Iterable[object]], questions: Mapping[str,
 
 
 def _by_values(values: set[str]) -> bool:
-    if any(map(is_contact, values)):
+    if any(map(_is_contact, values)):
         return True
     return 2 * sum(_LIKELY.fullmatch(text) is not None for text in values) > len(values)
 
@@ -91,11 +91,19 @@ def _by_title(title: str, values: set[str]) -> bool:
     return False
 
 
-def is_contact(text: str) -> bool:
+def _is_contact(text: str) -> bool:
     """Whether an e-mail address or a telephone number stands anywhere in it."""
     if "@" in text and _EMAIL.search(text):
         return True
     return ("+" in text or "-" in text) and _TELEPHONE.search(text) is not None
+
+
+def are_private_ids(
+    column: str, ids: Iterable[str], kept: bool | Collection[str], question: str = ""
+) -> bool:
+    if is_kept("id", kept) or is_kept(column, kept):
+        return False
+    return bool(identifying({column: ids}, {column: question}))
 
 
 def pseudonym(name: str) -> str:

@@ -79,6 +79,9 @@ class PersonaSettings(Settings):
         """The attributes to keep even if they identify someone, or True for all."""
         return self.keep_identifying
 
+    def id_column(self) -> str:
+        return "id"
+
     def is_written_by_hand(self, folder: Path) -> bool:
         """Then a `name`, with no other detail that identifies, is taken to be a character's."""
         return False

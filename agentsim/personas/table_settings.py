@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from agentsim.personas.settings import Count, PersonaSettings
 from agentsim.util.settings import ONE_OR_SEVERAL
-from agentsim.util.tables import TableFormat
+from agentsim.util.tables import TableFormat, column_name
 
 Paths = Annotated[list[Path], ONE_OR_SEVERAL]
 
@@ -32,6 +32,9 @@ class RowSettings(TableSettings):
 
     id: str | None = None
     profile: Annotated[list[str], ONE_OR_SEVERAL] | None = None
+
+    def id_column(self) -> str:
+        return column_name(self.id or "id")
 
 
 class InFiles(TableFormat):

@@ -16,7 +16,7 @@ def check_is_no_input(target: Path, settings: object, folders: Iterable[Path]) -
     for folder in folders:
         for path in _named(settings, folder, seen):
             if path.samefile(target) or _is_read_with(target, path):
-                raise InputError(f"{target} is one of the inputs, and would be lost; name another file")
+                raise InputError(f"{target} is one of the inputs, or is named like one; name another file")
 
 
 def _is_read_with(file: Path, folder: Path) -> bool:

@@ -26,7 +26,7 @@ def import_ids(spell):
 LAYOUTS = {
     "current": NAMES + QUESTIONS + import_ids(json.dumps) + ROWS,
     "older": NAMES + QUESTIONS + import_ids(str) + ROWS,
-    "no import ids": NAMES + QUESTIONS + ROWS,
+    "no import ids": NAMES + QUESTIONS.replace("-", "–") + ROWS,
     "under a title": "Wave 1\n\n" + NAMES + QUESTIONS + ROWS + NAMES + QUESTIONS,
     "oldest": "V8,V7,V6,V1,Q7,Q1_1,Q1_2,\n"
     "StartDate,Status,IPAddress,ResponseID,Your name,True?-I plan my week.,True?-I lose my keys.,\n" + ROWS,

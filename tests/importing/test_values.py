@@ -76,6 +76,22 @@ def test_any_two_labels_settle_a_shifted_or_turned_column(tmp_path_factory, step
     assert values(import_answers(path, ONE, folder / "a.db")) == [place + 1 for place in answers]
 
 
+def test_an_unlabelled_column_beside_a_backward_one_is_unclear(read, tmp_path):
+    path = labelled(tmp_path / "a.sav", {"i1": [1, 2], "i2": [1, 5]}, {"i1": book(AGREE[::-1])})
+    with pytest.raises(InputError, match="no labels show what those of item i2 mean"):
+        read(path, TWO)
+    assert values(read(path, TWO, coded="5-1")) == [5, 5, 4, 1]
+
+
+def test_labels_that_differ_only_in_their_marks(read, tmp_path):
+    stars = Instrument(name="x", labels=["*", "**", "***"], items=[{}])
+    assert values(read("i1\n**\n*\n", stars)) == [2, 1]
+    assert values(read(labelled(tmp_path / "a.sav", {"i1": [2, 1]}, {"i1": book(stars.labels)}), stars)) == [
+        2,
+        1,
+    ]
+
+
 def test_a_labelled_attribute_is_all_words_or_all_numbers(read, tmp_path):
     columns = {"t1": [1, 2, 3], "age": [30, 89, 99], "left": [1, 4, 10], "town": [1, 2, 1]}
     books = {

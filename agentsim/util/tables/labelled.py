@@ -16,7 +16,7 @@ SPSS_NAME_LENGTH, STATA_NAME_LENGTH = 64, 32
 
 _NO_ANSWER = re.compile(
     r"\b(?:(?:don['’]?t|do not) know|dk|refus(?:ed|al)|no (?:answer|response)"
-    r"|not (?:applicable|asked|answered)"
+    r"|not (?:applicable|asked|answered)|unanswered"
     r"|iap|inap(?:plicable)?|n/a|prefer not|(?:can['’]?t|cannot) choose|wei(?:ß|ss) nicht|keine angabe"
     r"|verweigert|no sabe|no contesta|ne sait pas|não sabe)\b|^(?:missing|skipped|na)$",
     re.I,
