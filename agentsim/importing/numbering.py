@@ -39,19 +39,20 @@ def check_one_numbering(
 ) -> None:
     """Where labels show one item's codes to be other than the instrument's, those of the next may be too."""
 
-    def numbered(place: int) -> list[tuple[float, float]]:
-        return [] if options[place].is_recounted else answers[place].numbered()
+    def numbered(place: int) -> dict[float, float]:
+        return {} if options[place].is_recounted else dict(answers[place].numbered())
 
-    renumbered = {
-        options[place].codes: options[place].item.id
-        for place in answers
-        if place not in by_number
-        and options[place].item.is_scored
-        and not options[place].item.reverse
-        and any(number != answer for number, answer in numbered(place))
-    }
+    # For each list of options that some labels renumber: the file's numbers, and that item.
+    renumbered = {}
+    for place, own in options.items():
+        is_plain_rating = own.item.is_scored and not own.item.reverse
+        if is_plain_rating and any(number != answer for number, answer in numbered(place).items()):
+            renumbered[own.codes] = numbered(place).keys(), own.item.id
     for place in by_number:
-        if (other := renumbered.get(options[place].codes)) and numbered(place):
+        if options[place].codes not in renumbered:
+            continue
+        numbers, other = renumbered[options[place].codes]
+        if numbered(place).keys() & numbers:
             raise InputError(
                 f"the labels of item {other} show that the file has codes of its own, and no labels show "
                 f"what those of item {options[place].item.id} mean; give the codes of the first option and "
