@@ -18,6 +18,7 @@ from agentsim.personas.identifying import (
     say_left_out,
 )
 from agentsim.store.reader import Reader
+from agentsim.util.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +74,11 @@ def already_held(condition: str, private: Collection[str], store: Reader | None)
     }
     if held:
         log.warning(
-            "Warning: condition %r already holds the %s of %s personas, who go on as they began. "
+            "Warning: condition %r already holds the %s of %s, and goes on with them. "
             "A new run file would hold none.",
             condition,
             listing(sorted(set().union(*held.values()))),
-            f"{len(held):,}",
+            counted(len(held), "persona"),
         )
     return held
 
