@@ -20,6 +20,7 @@ def check_numbering(columns: Sequence[tuple[Options, Column]], settings: ImportO
     for options, column in columns:
         if not options.codes or options.is_recounted:
             continue
+        _check_ends(options, column)
         codes = range(min(options.codes), max(options.codes) + 1)
         if len(codes) == len(options.codes):
             groups.setdefault(codes, {})[options.item.id] = _numbers(column)
@@ -58,6 +59,17 @@ def check_one_numbering(
                 f"what those of item {options[place].item.id} mean; give the codes of the first option and "
                 'the last, as in coded = "5-1", or label that column with codes'
             )
+
+
+def _check_ends(options: Options, column: Column) -> None:
+    """A table saved with labels has words at the ends and the file's own numbers in between."""
+    cells, ends = set(column.cells), {min(options.codes), max(options.codes)}
+    worded = {options.of_label(cell) for cell in cells if number_in(cell) is None} - {None}
+    if worded == ends and len(options.codes) > 3 and len(ends & set(map(number_in, cells))) == 1:
+        raise InputError(
+            f"item {options.item.id} has words for its first and last option, and a number for one of them "
+            'too, so the file may count otherwise; give the codes of those two, as in coded = "0-4"'
+        )
 
 
 def _numbers(column: Column) -> Counter[float]:

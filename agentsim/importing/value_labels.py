@@ -14,7 +14,7 @@ def settled_by_labels(
     book: Book, cells: Collection[str], options: Options, missing: Collection[Mark]
 ) -> dict[str, Answer]:
     """The answers that the file's labels settle. Cells that they leave out are read by their code."""
-    matched = {code: own for code, label in book.items() if (own := _option(label, options)) is not None}
+    matched = _matched(book, options)
     skipped: dict[str, Answer] = {
         code: Missing.SKIPPED
         for code, label in book.items()
@@ -32,13 +32,14 @@ def settled_by_labels(
         if not agree:
             raise InputError(f"its labels ({_shown(book)}) contradict coded; remove or mend that option")
         return skipped
-    if used <= matched.keys():
+    is_mixed = len({number_in(book[code]) is None for code in matched}) > 1
+    if used <= matched.keys() and not is_mixed:
         return {**matched, **skipped}
     if agree and _fits(book, used - matched.keys(), options):
         return {**matched, **skipped}
     if (line := _in_line(matched, {*book, *used}, options)) and not any(map(means_no_answer, book.values())):
         return {**line, **skipped}
-    example = min(used - matched.keys())
+    example = min(used - matched.keys() or matched)
     raise InputError(
         f"its labels ({_shown(book)}) do not fit the options ({options}), so it is "
         f'unclear what {example} means; say so, as in codes.COLUMN = {{{example} = "LABEL"}}, or with '
@@ -47,8 +48,14 @@ def settled_by_labels(
     )
 
 
+def _matched(book: Book, options: Options) -> dict[str, int]:
+    """Points in between may be labelled with numbers, which count the file's way. Words outweigh them."""
+    matched = {code: own for code, label in book.items() if (own := _option(label, options)) is not None}
+    worded = {code: own for code, own in matched.items() if number_in(book[code]) is None}
+    return worded if len(worded) > 1 else matched
+
+
 def _option(label: str, options: Options) -> int | None:
-    """Qualtrics labels the points in between with their numbers."""
     if (code := options.of_label(label)) is not None:
         return code
     if (number := number_in(label)) is not None:
@@ -69,6 +76,9 @@ def _fits(book: Book, unmatched: Collection[str], options: Options) -> bool:
     # A label just beyond either end shows a scale that is longer, or that counts from elsewhere.
     if {min(options.codes) - 1, max(options.codes) + 1} & set(numbers.values()):
         return False
+    ends = [number for number in numbers.values() if number in options.coding]
+    if len(ends) > 1 and min(ends) == min(options.codes) and max(ends) < max(options.codes):
+        return False  # a shorter scale
     label_of = {code: set(label.split()) for label, code in options.labels.items()}
     turned = dict(zip(sorted(options.codes), sorted(options.codes, reverse=True), strict=True))
     straight = mirrored = 0

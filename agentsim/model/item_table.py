@@ -22,28 +22,8 @@ _REVERSE_MARKS = {
     "text": re.compile(r"[(\[](?:r|rev\.?|reversed?(?:[ -]\w+)?)[)\]]\.?$", re.I),
     "scale": re.compile(r"[(\[](?:r|reversed?|-)[)\]]$|-$", re.I),
 }
-_SIGNS = {
-    "+",
-    "-",
-    "−",
-    "+1",
-    "-1",
-    "−1",
-    "*",
-    "(r)",
-    "rev",
-    "pos",
-    "neg",
-    "plus",
-    "minus",
-    "positive",
-    "negative",
-    "normal",
-    "forward",
-    "direct",
-    "ja",
-    "nein",
-}
+_SIGNS = {"+", "-", "−", "+1", "-1", "−1", "*", "(r)", "rev", "pos", "neg", "positive", "negative"}
+_SIGNS |= {"plus", "minus", "normal", "forward", "direct", "ja", "nein"}
 _YES = {"true", "t", "yes", "y", "1", "1.0", "1,0", "r", "x", "reverse", "reversed", "wahr"}
 _NO = {"false", "f", "no", "n", "0", "0.0", "0,0", "", "falsch"}
 

@@ -33,6 +33,9 @@ def book(labels, first=1):
     [
         (ENDS, book(AGREE[::-1]), [1, 2, 3, 4, 5], [5, 4, 3, 2, 1]),
         (ONE, book(["Agree strongly", "Agree", "Neither", "Disagree", "Disagree strongly"]), [1, 3], [5, 3]),
+        (ONE, book([AGREE[4], "2", "3", "4", AGREE[0]]), [1, 2, 4, 5], [5, 4, 2, 1]),
+        (ONE, book([AGREE[0], "1", "2", "3", AGREE[4]], 0), [0, 1, 3, 4], [1, 2, 4, 5]),
+        (ONE, book(["1", "2", "3", "4", "5"], 7), [7, 10], [1, 4]),
         (ONE, book(ENDS.labels, 0), [1, 2, 3], [2, 3, 4]),
         (ONE, book([AGREE[0], "2", "3", "4", AGREE[4]], 11), [11, 12, 14], [1, 2, 4]),
         (ONE, book(AGREE) | {8: "Don't know", -9: "Refused"}, [2, 8, -9], [2, None, None]),
@@ -74,6 +77,19 @@ def test_any_two_labels_settle_a_shifted_or_turned_column(tmp_path_factory, step
     labels = {code: AGREE[place] if place in known else f"Stufe {place}" for place, code in enumerate(codes)}
     path = labelled(folder / "a.sav", {"t1": [codes[place] for place in answers]}, {"t1": labels})
     assert values(import_answers(path, ONE, folder / "a.db")) == [place + 1 for place in answers]
+
+
+def test_a_shorter_scale_in_other_words_is_refused(read, tmp_path):
+    path = labelled(tmp_path / "a.sav", {"t1": [1, 4]}, {"t1": book([*AGREE[:2], "Mostly", "Wholly"])})
+    with pytest.raises(InputError, match="do not fit"):
+        read(path, ONE)
+
+
+def test_words_at_the_ends_show_that_the_numbers_between_count_otherwise(read):
+    table = "t1\nStrongly disagree\n1\n3\nStrongly agree\n"
+    with pytest.raises(InputError, match="may count otherwise"):
+        read(table, ENDS)
+    assert values(read(table, ENDS, coded="0-4")) == [1, 2, 4, 5]
 
 
 def test_an_unlabelled_column_beside_a_backward_one_is_unclear(read, tmp_path):
