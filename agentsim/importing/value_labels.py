@@ -95,10 +95,11 @@ def _in_line(matched: dict[str, int], cells: Collection[str], options: Options) 
     numbers = {cell: number for cell in cells if (number := number_in(cell)) is not None}
     if len(matched) < 2 or not options.item.is_scored or len(numbers) < len(cells):
         return None
+    ends = {min(options.codes), max(options.codes)}
     for sign in (1, -1):
         offsets = {own - sign * numbers[code] for code, own in matched.items()}
         line = {cell: sign * number + min(offsets) for cell, number in numbers.items()}
-        if len(offsets) == 1 and set(line.values()) <= set(options.codes):
+        if len(offsets) == 1 and ends <= set(line.values()) <= set(options.codes):
             return {cell: int(code) for cell, code in line.items()}
     return None
 

@@ -53,7 +53,7 @@ def test_one_reading_holds_for_a_labelled_column(read, tmp_path, suffix, instrum
         (book(["Fully agree", "", "", "", "Fully disagree"]), {"coded": "5-1"}, [5, 4, 1]),
         (book([*AGREE[:2], *AGREE[3:], "Neither"]), {"codes": {"t1": {"5": "Neutral"}}}, [1, 2, 3]),
         (book([*AGREE[:2], *AGREE[3:], "Don't know"]), {"missing": 5}, [1, 2, None]),
-        (book(["a", "b", "c", "d", "Don't know"]), {"missing": "Don't know"}, [1, 2, None]),
+        (book(["a", "b", "c", "d", "Don't know"]), {"missing": "Don't know", "coded": "1-5"}, [1, 2, None]),
     ],
 )
 def test_labels_that_do_not_fit_are_refused_until_an_option_settles_it(
