@@ -50,7 +50,7 @@ def reply_of(response: Any, body: Mapping[str, Any], call: Call, redact: Redacto
 def _unless_cut(samples: list[Sample], call: Call, usage: Usage, is_ollama: bool) -> list[Sample]:
     """A model that did not get the whole prompt has not heard the persona, whatever it replies."""
     assert isinstance(call.request, Chat)
-    prompt = "\n".join(message["content"] for message in call.request.messages)
+    prompt = "".join([message["content"] for message in call.request.messages])
     # A few gateways count cached tokens apart.
     counted = usage.input + (usage.cached if usage.cached > usage.input else 0)
     if usage.estimated or not was_cut(prompt, counted, is_ollama):

@@ -19,7 +19,7 @@ def was_cut(text: str, counted: int, cuts_to_fit: bool) -> bool:
         return False
     if cuts_to_fit and counted.bit_count() == 1 and counted >= _SMALLEST_TELLING_WINDOW:
         return True
-    if _is_a_window(counted) and counted >= _SMALLEST_TELLING_WINDOW and len(_PIECE.findall(text)) > counted:
+    if counted >= _SMALLEST_TELLING_WINDOW and _is_a_window(counted) and len(_PIECE.findall(text)) > counted:
         return True
     if counted >= len(text) // CHARACTERS_PER_TOKEN:
         return False

@@ -160,5 +160,7 @@ def _blamed(complaint: str) -> list[str]:
 
 
 def _schema_size(request: Request) -> int:
-    assert isinstance(request, Chat)
-    return len(to_json(request.schema))
+    """Roughly. All the items of a sheet have one schema, so only the first is measured."""
+    assert isinstance(request, Chat) and request.schema
+    parts = request.schema.get("properties") or {"": request.schema}
+    return len(parts) * len(to_json(next(iter(parts.values()))))

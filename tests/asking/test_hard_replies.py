@@ -204,6 +204,8 @@ def test_a_remark_voids_only_what_it_puts_in_doubt(answers, gap):
         "I gave item 2 a 4 since I do fret.": [2, 4, 5],
         'Statement 2: "I often fret" - I cannot deny it.': [2, 4, 5],
         "Sorry, question 2 is more of a 1.": [2, None, 5],
+        "I chose 2 (Disagree) where I was unsure.": [2, 4, 5],
+        "Here 1 = Strongly agree.": [None] * 3,
         "Item 2 is wrong.": [2, None, 5],
         'For "I often fret" I would rather put 1.': [2, None, 5],
         "Korrektur: Frage 2 ist 1.": [None, None, 5],

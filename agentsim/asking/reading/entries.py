@@ -20,7 +20,9 @@ _INLINE_BREAK = re.compile(rf"[,;] ?(?=(?:(?:{ITEM_WORDS}) ?)?\"?\d{{1,9}}\"?(?:
 _ANSWER_FIELD = re.compile(rf"(?:\w+[ _])?(?:{ANSWER_WORDS})(?:[ _]?(?:number|label))?|value|label")
 _NUMBER_FIELD = re.compile(rf"(?:{ITEM_WORDS})(?:[ _]?(?:number|no|id))?|id|number|no|n")
 _REASON_FIELD = re.compile(r"reason(?:s|ing)?|explanation|rationale|why|notes?|comments?")
-_CORRECTION_FIELD = re.compile(r"correct|revis|updat|chang|^(?:q|item)?\d+(?:[a-z]|[ _-](?:final|new|alt))$")
+_CORRECTION_FIELD = re.compile(
+    r"(?<![a-z])(?:correct|revis|updat|chang)|^(?:q|item)?\d+(?:[a-z]|[ _-](?:final|new|alt))$"
+)
 _ANSWER_LINE = re.compile(rf"(?:my |your |final )?(?:{ANSWER_WORDS}) ?[:=]")
 
 OFF_THE_SHEET = 0

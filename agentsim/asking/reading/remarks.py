@@ -14,7 +14,8 @@ _CHANGE = re.compile(
     r"\b(?:should (?:be|have)|chang(?:e|ed|ing)|instead|revis\w+|correct(?:ed|ion)?|make (?:it|that)"
     r"|actually|on reflection|sorry|wrong|mistake|swap\w*|(?:first|second|third|last) (?:one|item|answer))\b"
 )
-_KEY_TO_THE_SCALE = re.compile(r"(-?\d{1,9}) ?(?:=|means|meaning|being|is|for) \"?$")
+_KEY_TO_THE_SCALE = re.compile(r"(-?\d{1,9}) ?(?:=|means|meaning|being|is|for) ?\"?$")
+_DEFINITION = re.compile(r"\d ?(?:=|means|meaning) ?\"?$")
 
 
 def taken_back(lines: Sequence[str], sheet: Sheet, answers: Sequence[Stated]) -> set[int]:
@@ -39,6 +40,8 @@ def _doubted_by(
     quoted, line = sheet.without_items(line)
     named = {int(number) for found in _ITEMS.finditer(line) for number in re.findall(r"\d+", found[1])}
     line = _without_keys_to_the_scale(_ITEMS.sub("item", line), sheet)
+    if not is_keyed and _redefines_the_scale(line, sheet):
+        return everything
     values = {mention.value for mention in sheet.options.mentions.candidates(line)}
     is_retracted = bool(RETRACTION.search(line))
     is_changed = is_retracted or bool(_CHANGE.search(line))
@@ -55,7 +58,7 @@ def _doubted_by(
     if len(figures) == 2 and not figures[0].is_label and figures[0].value in everything:
         item, value = int(figures[0].value), figures[1].value
         is_a_list = re.fullmatch(r"s?,? ?(?:and|or|to|-)? ?", line[figures[0].end : figures[1].start])
-        if not is_a_list and value in values and value != answers[item - 1]:
+        if not is_a_list and value in values and value not in (item, answers[item - 1]):
             return {item, int(value)}
     is_closing = current is None or current == sheet.size
     if is_closing and (is_retracted or (values and is_changed)):
@@ -72,3 +75,9 @@ def _without_keys_to_the_scale(line: str, sheet: Sheet) -> str:
         if key and int(key[1]) == label.value:
             line = line[: key.start()] + line[label.end :]
     return line
+
+
+def _redefines_the_scale(line: str, sheet: Sheet) -> bool:
+    """With the right keys gone, one that is left, such as "1 = strongly agree", is a wrong one."""
+    labels = (mention for mention in sheet.options.mentions.all(line) if mention.is_label)
+    return any(_DEFINITION.search(line, max(0, label.start - 25), label.start) for label in labels)
