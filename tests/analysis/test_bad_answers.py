@@ -80,6 +80,12 @@ def test_a_richer_rung_that_collapses_did_not_help(db, rng, sd):
     assert outcomes(run_of(db, OWN, poor, rich).analyze("scaling")) == {"rich": "fail"}
 
 
+def test_less_spread_than_a_caricatures_is_no_collapse(db, rng):
+    poor = table_of(sample(rng, 20, sd=4), "poor", profile=[f"{n}" for n in range(20)])
+    rich = table_of(sample(rng, 20), "rich", profile=[f"{n} b c" for n in range(20)])
+    assert run_of(db, OWN, poor, rich).analyze("scaling").tables["steps"].verdict[0] != "collapsed"
+
+
 def test_rectify_keeps_the_people_whose_personas_refuse(tmp_path, rng):
     traits = rng.normal(0, 0.8, (900, 3))
     real, twins = answers_from(traits, OWN, rng)[:200], answers_from(traits, OWN, rng)

@@ -24,8 +24,8 @@ from agentsim.analysis.measures.pairing import (
     shared_rows,
 )
 from agentsim.analysis.measures.people import people_for
-from agentsim.analysis.measures.spread import MOSTLY_NOISE, NEARLY_ALL_NOISE, Sample
-from agentsim.analysis.measures.steadiness import persona_share, steadiness
+from agentsim.analysis.measures.spread import MOSTLY_NOISE, Sample
+from agentsim.analysis.measures.steadiness import between_sd, persona_share, steadiness
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.errors import listing
@@ -241,8 +241,7 @@ def _step(
         "trait_sd", *mean_interval(np.sqrt(trait_variances(scores[1])) - np.sqrt(trait_variances(scores[0])))
     )
     row |= _bounded("persona_share", *_jackknifed(lambda a, b: persona_share(b) - persona_share(a), *scores))
-    was, now = (steadiness(part, level) for part in (before, after))
-    row["spread_ratio"] = ratio(now["between_personas_sd"], was["between_personas_sd"])
+    row |= _bounded("spread_ratio", *_jackknifed(lambda a, b: ratio(between_sd(b), between_sd(a)), *scores))
     one, other = _clustering(before, level), _clustering(after, level)
     if one and other and len(one.left_out()) == len(other.left_out()):
         gain = other.ari - one.ari
@@ -272,7 +271,9 @@ def _sign(step: Any, name: str) -> int:
 
 def _obstacle(step: dict[str, Any], poor: Responses, rich: Responses, level: str | None) -> str | None:
     """What would make a gain in steadiness no gain at all."""
-    if step["spread_ratio"] < NARROW and steadiness(poor, level)["persona_share"] >= NEARLY_ALL_NOISE:
+    has_shrunk = step["spread_ratio"] < NARROW and step["spread_ratio_high"] < 1
+    # Less spread than a caricature's is a gain, unless it goes too far.
+    if has_shrunk and ("caricature" not in _faults(poor) or "collapsed" in _faults(rich)):
         return "collapsed"
     if has_copied_repeats(poor) or has_copied_repeats(rich):
         return "copied repeats"
@@ -280,9 +281,12 @@ def _obstacle(step: dict[str, Any], poor: Responses, rich: Responses, level: str
         return None
     if steadiness(rich, level)["persona_share"] < MOSTLY_NOISE:
         return "still noise"
-    faults = faults_of(Sample.of(rich), people_for(rich), rich.seed)
-    is_caricature = any(fault.verdict == "caricature" and fault.is_firm for fault in faults)
-    return "caricature" if is_caricature else None
+    return "caricature" if "caricature" in _faults(rich) else None
+
+
+def _faults(part: Responses) -> set[str]:
+    found = faults_of(Sample.of(part), people_for(part), part.seed)
+    return {fault.verdict for fault in found if fault.is_firm}
 
 
 def _verdict(step: dict[str, Any]) -> str:

@@ -26,6 +26,18 @@ def persona_share(scores: Floats) -> float:
     return float(np.maximum(np.nan_to_num(mean(intraclass(scores))), 0))
 
 
+def _variances_of_means(scores: Floats) -> tuple[float, float]:
+    """That of the personas' mean scores, and what noise alone would give."""
+    per_repeat = mean(ratio(1, (~np.isnan(scores)).sum(axis=1)))
+    return mean(variance(mean(scores, axis=1), axis=0)), mean(trait_variances(scores)) * per_repeat
+
+
+def between_sd(scores: Floats) -> float:
+    """The SD between personas, net of noise."""
+    observed, by_noise = _variances_of_means(scores)
+    return float(np.sqrt(np.maximum(observed - by_noise, 0)))
+
+
 def odd_sittings(part: Responses, level: str | None) -> pd.DataFrame:
     """The scores that lie far from their persona's median, both for this noise and for the scale."""
     names, scores = traits(part, level)
@@ -54,8 +66,7 @@ def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> di
     variances = trait_variances(scores)
     pooled = float(mean(variances))
     low, high = pooled_sd_interval(scores)
-    repeats = (~np.isnan(scores)).sum(axis=1)
-    observed, by_noise = mean(variance(mean(scores, axis=1), axis=0)), pooled * mean(ratio(1, repeats))
+    observed, by_noise = _variances_of_means(scores)
     between, between_p = observed - by_noise, differences_p(ratio(observed, by_noise), scores)
     to_rank = _RELIABLE / (1 - _RELIABLE) * ratio(pooled, between) if between_p <= ALPHA else np.nan
     return {
@@ -68,7 +79,7 @@ def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> di
         "high": float(high),
         "median_sd": float(pd.Series(np.sqrt(variances)).median()),
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
-        "between_personas_sd": float(np.sqrt(np.maximum(between, 0))),
+        "between_personas_sd": between_sd(scores),
         "between_personas_p": between_p,
         "persona_share": persona_share(scores),
         "repeats_needed": max(1, math.ceil(1.96**2 * np.nan_to_num(pooled) / precision**2)),
