@@ -67,6 +67,12 @@ def analysed(name: str, run: Snapshot, **options: Any) -> Result:
     return find(name).apply(run, options)
 
 
+def in_fives(name: str, run: Snapshot) -> Result:
+    """For an analysis that sets each condition beside every other, at the square of the cost."""
+    starts = range(0, len(run.parts), 5)
+    return Result.merged([analysed(name, snapshot(*run.parts[start : start + 5])) for start in starts])
+
+
 def outcomes(*results: Result) -> Any:
     return np.array([verdict.outcome for result in results for verdict in result.verdicts])
 
@@ -97,7 +103,7 @@ def stability(trials: Trials) -> Rates:
     yield (
         ERRORS,
         "`stability`: personas differ",
-        analysed("stability", trials.noise).tables["conditions"].between_personas_p <= 0.05,
+        in_fives("stability", trials.noise).tables["conditions"].between_personas_p <= 0.05,
     )
     # Gaps make a score noisier, and that is part of what is estimated.
     answers = np.where(trials.rng.random(trials.everyone.shape) < trials.design.gaps, np.nan, trials.everyone)
@@ -106,7 +112,7 @@ def stability(trials: Trials) -> Rates:
     yield (
         COVERAGE,
         "`stability`: trait SD",
-        covers(analysed("stability", trials.like_people).tables["conditions"], truth),
+        covers(in_fives("stability", trials.like_people).tables["conditions"], truth),
     )
 
 
