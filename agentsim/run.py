@@ -89,17 +89,17 @@ class Run:
             write_table(chunks, Path(path), codebook)
 
     def methods(self) -> str:
-        """The methods record, as Markdown."""
-        from agentsim.report.methods import as_markdown, methods_of
+        """How the answers were collected, as Markdown. A report's record adds the analyses."""
+        from agentsim.report.methods import FOR_THE_AUTHOR, as_markdown, methods_of
 
         with open_reader(self.path) as store:
-            return as_markdown(methods_of(store, status_of(store)))
+            return as_markdown([*methods_of(store, status_of(store)), FOR_THE_AUTHOR])
 
     def report(
         self,
         path: PathLike,
         human: PathLike | None = None,
-        basis: Literal["draws", "expected"] = "draws",
+        basis: Literal["draws", "expected"] | None = None,
         **options: Mapping[str, object],
     ) -> None:
         """Write one HTML page of every analysis that applies or, to a .md file, the methods record.
@@ -107,17 +107,15 @@ class Run:
         `human` is a run of people's answers to compare with. `basis` is that of every analysis that
         needs no repeats. Other keywords hold an analysis's options, as in `pci={"keep": 0.2}`.
         """
-        from agentsim.report.page import page_of
+        from agentsim.report.page import Report
 
         path = Path(path)
         if path.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"{path} has no known format; end its name with .html, or .md for the methods")
         self._check_is_no_input(path)
-        if human:
-            for name in ("fidelity", "rectify"):
-                options[name] = {"human": Run(human).path, **options.get(name, {})}
         with new_file(path) as draft:
-            text = self.methods() if path.suffix.lower() == ".md" else page_of(self.path, options, basis)
+            report = Report(self.path, Run(human).path if human else None, basis, options)
+            text = report.markdown() if path.suffix.lower() == ".md" else report.html()
             draft.write_text(text, encoding="utf-8", newline="\n")
 
     def replay(self, path: PathLike) -> "Run":

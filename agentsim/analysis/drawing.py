@@ -19,6 +19,7 @@ FORMATS = ("svg", "pdf", "png")
 # Okabe and Ito's palette. Each series also has its own marker and dashes, for print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 GREY = "#8A8A8A"
+_LEGEND_INCHES = 0.3
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
@@ -31,6 +32,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, in any script that the reader's fonts have
     "svg.hashsalt": "agentsim",
     "savefig.dpi": 200,
 }
@@ -61,7 +63,7 @@ def panels(
 
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    figure = Figure((size[0] * columns, size[1] * rows + _LEGEND_INCHES), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
@@ -106,14 +108,28 @@ def density(axes: "Axes", values: Any, **style: Any) -> None:
         axes.plot(grid, gaussian_kde(values, width / values.std(ddof=1))(grid), **style)
 
 
+def persona_mark(persona: str) -> str:
+    """As the `gid` of a label or a series, it makes the report link that to the persona's view."""
+    return f"persona:{persona}"
+
+
 def legend(figure: "Figure", columns: int = 4) -> None:
-    """One legend under the panels, with each label once."""
+    """One legend under the panels, with each label once, in at most as many columns as fit."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     labels = [textwrap.fill(label, 38) for label in entries]
-    figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
+    for count in range(max(1, min(columns, len(labels))), 0, -1):
+        box = figure.legend(entries.values(), labels, loc="outside lower center", ncols=count)
+        extent = box.get_window_extent()
+        if count == 1 or extent.width < 0.98 * figure.bbox.width:
+            break
+        box.remove()
+    # The figure was sized for one row of labels.
+    figure.set_figheight(figure.get_figheight() + max(0, extent.height / figure.dpi - _LEGEND_INCHES))
+    for text, handle in zip(box.get_texts(), entries.values(), strict=True):
+        text.set_gid(handle.get_gid() if hasattr(handle, "get_gid") else None)
 
 
 def image(figure: "Figure", kind: str) -> bytes:

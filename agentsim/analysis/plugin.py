@@ -84,7 +84,7 @@ class Analysis:
         reworded = {str(old): str(new) for old, new in zip(result.verdicts, verdicts, strict=True)}
         findings, lead = ([reworded.get(one, one) for one in own] for own in (result.findings, result.lead))
         named = Result([*findings, *remarks], result.tables, result.figures, lead, self.name, self.question)
-        named.verdicts = verdicts
+        named.verdicts, named.basis = verdicts, basis
         return named
 
     def _basis_for(self, run: Snapshot, asked: Basis | None) -> Basis:

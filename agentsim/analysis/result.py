@@ -70,6 +70,7 @@ class Result:
         usual = [str(verdict) for verdict in self.verdicts] or self.findings[:1]
         self.lead = usual if lead is None else list(lead)
         self.name, self.question = name, question
+        self.basis = "draws"
 
     def within(self, prefix: str | None, **keys: str) -> Self:
         """The same result, marked as that of one part of a run."""

@@ -1,8 +1,9 @@
-"""The data behind the page's browser: from a persona to its profile, answers and raw replies."""
+"""The data behind the view of one persona: its profile, scores, answers, probabilities and raw replies."""
 
 import json
 from itertools import zip_longest
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -10,16 +11,33 @@ from agentsim.asking.methods import method_of
 from agentsim.model.calls import Sample
 from agentsim.model.records import Reading
 from agentsim.results.responses import REASONS, Responses
+from agentsim.stats.inference import Floats
 from agentsim.store.reader import Reader
 
 # Characters of JSON, so that the page stays small enough to open at once.
-_PERSONA_CHARACTERS = 6_000_000
+_PERSONA_CHARACTERS = 9_000_000
 _REPLY_CHARACTERS = 2_500_000
 _REPEATS_SHOWN = 20
 _LONGEST_REPLY = 8_000
 
 
-def browser_data(parts: list[Responses], store: Reader) -> dict[str, Any]:
+class Browser:
+    def __init__(self, parts: list[Responses], store: Reader) -> None:
+        self.data = _data(parts, store)
+        self._ids = {
+            (part.condition.name, part.instrument.name): (place, {persona["id"] for persona in own["personas"]})
+            for place, (part, own) in enumerate(zip(parts, self.data["parts"], strict=True))
+        }
+
+    def link(self, condition: str | None, instrument: str | None, persona: str) -> str | None:
+        """The address of a persona's view, if the page holds it."""
+        for (own_condition, own_instrument), (place, ids) in self._ids.items():
+            if condition in (None, own_condition) and instrument in (None, own_instrument) and persona in ids:
+                return f"#part={place}&id={quote(persona, safe='')}"
+        return None
+
+
+def _data(parts: list[Responses], store: Reader) -> dict[str, Any]:
     """Parts take turns, so that each is represented if there is not room for everything."""
     shown: list[dict[str, Any]] = [_part(part) for part in parts]
     profiles: dict[str, int] = {}
@@ -53,13 +71,17 @@ def _part(part: Responses) -> dict[str, Any]:
         "name": f"{part.condition.name}: {instrument.name}",
         "total": len(part.personas),
         "repeats": part.condition.repeats,
+        "isSimulated": part.simulated is not None,
+        "scales": list(instrument.key()),
         "items": [
-            [
-                item.id,
-                item.text or "",
-                item.text_female,
-                list(zip(instrument.codes_of(item), instrument.labels_of(item), strict=True)),
-            ]
+            {
+                "id": item.id,
+                "text": item.text or "",
+                "femaleText": item.text_female,
+                "scale": item.scale or "",
+                "isReversed": item.reverse,
+                "options": list(zip(instrument.codes_of(item), instrument.labels_of(item), strict=True)),
+            }
             for item in instrument.items
         ],
         "unknownSex": part.simulated.asking.unknown_sex if part.simulated else "male",
@@ -74,10 +96,22 @@ def _answers(part: Responses, row: int) -> dict[str, Any]:
     cells = (numbers if (numbers % 1).any() else numbers.astype(int)).astype(object)
     is_blank = np.isnan(values)
     cells[is_blank] = np.array(REASONS, dtype=object)[missing[is_blank]]
-    own: dict[str, Any] = {"answers": cells.tolist()}
+    own: dict[str, Any] = {
+        "answers": cells.tolist(),
+        "scores": _whole_numbers(100 * part.scores.mean[row, :_REPEATS_SHOWN]),
+    }
     if part.texts is not None:
-        own["texts"] = part.texts[row, 0].tolist()
+        own["texts"] = part.texts[row, :_REPEATS_SHOWN].tolist()
+    if part.probabilities is not None:
+        own["probabilities"] = _whole_numbers(1000 * part.probabilities[row])
     return own
+
+
+def _whole_numbers(values: Floats) -> Any:
+    """They take less room than decimals do. A gap is null."""
+    cells = np.nan_to_num(values).round().astype(int).astype(object)
+    cells[np.isnan(values)] = None
+    return cells.tolist()
 
 
 def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
@@ -93,9 +127,8 @@ def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
         seen.add(reading.sample)
         sample, ids = samples[reading.sample], [items[place].id for place in reading.shown.items]
         text = sample.text
-        if sample.probabilities and not method_of(condition).reads_text:
-            rows = zip(ids, sample.probabilities, strict=True)
-            text = "\n".join(f"{name}: {' '.join(f'{p:.3f}' for p in own)}" for name, own in rows)
+        if not text and not method_of(condition).reads_text:  # the model gave only probabilities
+            continue
         if len(text) > _LONGEST_REPLY:
             text = f"{text[:_LONGEST_REPLY]} [the rest is in the run file]"
         replies.append([_caption(reading, sample, ids), text])
@@ -103,7 +136,7 @@ def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
 
 
 def _caption(reading: Reading, sample: Sample, ids: list[str]) -> str:
-    caption = f"Repeat {reading.repeat}" if sample.probabilities is None else "Probabilities of the options"
+    caption = f"Repeat {reading.repeat}"
     caption += f", {', '.join(ids)}" if len(ids) <= 3 else f", {len(ids)} items from {ids[0]}"
     if reading.attempt > 1:
         caption += f", attempt {reading.attempt}"

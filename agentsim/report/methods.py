@@ -17,15 +17,6 @@ from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
 
-_FOR_THE_AUTHOR = [
-    ("Purpose", "Why a model was used, and how much of the work was automated."),
-    ("Customisation", "Any fine-tuning of the model."),
-    ("Personal data", "Whether profiles held any, and how it was protected."),
-    ("Human validation", "How the synthetic answers were checked against people."),
-    ("Code and data", "Where the study file and the run file can be had."),
-    ("Interests", "Funding and competing interests."),
-]
-
 
 @dataclass(frozen=True)
 class Section:
@@ -36,17 +27,24 @@ class Section:
     verbatim: list[tuple[str, str]] = field(default_factory=list)
 
 
+FOR_THE_AUTHOR = Section("For the author to add", [
+    ("Purpose", "Why a model was used, and how much of the work was automated."),
+    ("Customisation", "Any fine-tuning of the model."),
+    ("Personal data", "Whether profiles held any, and how it was protected."),
+    ("Human validation", "How the synthetic answers were checked against people."),
+    ("Code and data", "Where the study file and the run file can be had."),
+    ("Interests", "Funding and competing interests."),
+])
+
+
 def methods_of(store: Reader, status: Status) -> list[Section]:
+    """How the answers were collected."""
     conditions = store.conditions()
     asked = {tally.condition for tally in status.tallies}
     sections = [_overview(store, conditions, status)]
     sections += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
     instruments = {one.name: one for condition in conditions for one in condition.instruments}
-    return [
-        *sections,
-        *map(_instrument, instruments.values()),
-        Section("For the author to add", _FOR_THE_AUTHOR),
-    ]
+    return [*sections, *map(_instrument, instruments.values())]
 
 
 def _instrument(instrument: Instrument) -> Section:

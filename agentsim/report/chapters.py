@@ -1,0 +1,92 @@
+"""Every analysis applied to a run: its result, or why there is none."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentsim.analysis import Analysis, NotApplicable, Result, Snapshot, analyses
+from agentsim.analysis.registry import BUILT_IN
+from agentsim.engine.progress import progress_display
+from agentsim.errors import AgentsimError, InputError, unknown
+from agentsim.report.guide import Guide, guide_to
+from agentsim.util.settings import within
+
+log = logging.getLogger(__name__)
+
+# From either size the work takes long enough that a log, too, should show its progress.
+_MANY_ANSWERS, _MANY_PARTS = 500_000, 10
+
+Plan = list[tuple[Analysis, dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """Without a result, it has the `need` that the run does not meet, or the `failure` of the analysis."""
+
+    analysis: Analysis
+    options: dict[str, Any]
+    result: Result | None = None
+    need: str | None = None
+    failure: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.analysis.name
+
+    @property
+    def guide(self) -> Guide:
+        return guide_to(self.analysis)
+
+    @property
+    def title(self) -> str:
+        return self.analysis.question or self.guide.title or self.name.replace("_", " ").capitalize()
+
+
+def plan_of(options: Mapping[str, Mapping[str, Any]], human: Path | None, basis: str | None) -> Plan:
+    """Each analysis with its options, checked before any work. `options` holds each one's own, by name."""
+    known = analyses()
+    for name, own in options.items():
+        if name not in known:
+            raise unknown("analysis", name, known)
+        if not isinstance(own, Mapping):
+            raise InputError(f"an option belongs to an analysis, as in {name}.KEY=VALUE")
+        with within(name):
+            known[name].options(**own)
+
+    plan = []
+    for name in dict.fromkeys([*(name for name in BUILT_IN if name in known), *known]):
+        common: dict[str, Any] = {}
+        if basis and known[name].needs.repeats < 2:
+            common["basis"] = basis
+        if human and "human" in known[name].options.model_fields:
+            common["human"] = human
+        plan.append((known[name], {**common, **options.get(name, {})}))
+    return plan
+
+
+def chapters_of(run: Snapshot, plan: Plan) -> list[Chapter]:
+    is_long = len(run.whole) >= _MANY_PARTS or sum(part.values.size for part in run.whole) >= _MANY_ANSWERS
+    chapters = []
+    with progress_display(True if is_long else None) as begin:
+        advance = begin("Analyses", len(plan))
+        for analysis, options in plan:
+            chapters.append(_chapter(analysis, run, options))
+            advance(1)
+    return chapters
+
+
+def _chapter(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> Chapter:
+    try:
+        return Chapter(analysis, options, analysis.apply(run, options))
+    except NotApplicable as error:
+        return Chapter(analysis, options, need=error.need)
+    except Exception as error:  # any plug-in may fail in any way, and the rest are still worth having
+        return Chapter(analysis, options, failure=noted_failure(f"The analysis {analysis.name}", error))
+
+
+def noted_failure(subject: str, error: Exception) -> str:
+    failure = str(error) if isinstance(error, AgentsimError) else f"{type(error).__name__}: {error}"
+    log.warning("%s failed: %s", subject, failure)
+    return failure

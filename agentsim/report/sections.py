@@ -1,0 +1,93 @@
+"""An analysis's result as a section of the page."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup
+
+from agentsim.analysis import Finding, Result, drawing
+from agentsim.errors import listing
+from agentsim.report.chapters import Chapter, noted_failure
+from agentsim.report.guide import terms_in
+from agentsim.report.tables import Link, Table, table_of
+from agentsim.report.wording import Wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_FIGURES = 8
+_OUTCOMES = {"pass": "passes", "unclear": "is unclear", "fail": "fails"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`subject` is the part of the run that it shows, where there are several."""
+
+    name: str
+    subject: str
+    caption: str
+    svg: Markup
+
+
+@dataclass(frozen=True)
+class Section:
+    chapter: Chapter
+    opening: str
+    verdicts: list[Finding]
+    remarks: list[str]
+    terms: list[tuple[str, str]]
+    pictures: list[Picture]
+    pictures_left_out: int
+    tables: list[Table]
+
+
+def section_of(chapter: Chapter, hidden: Collection[str], link: Link, say: Wording) -> Section:
+    """`hidden` names the columns that would say the same on every row."""
+    result, guide = chapter.result, chapter.guide
+    assert result
+    opening = _opening(result)
+    said = {opening, *map(str, result.verdicts)}
+    remarks = [finding for finding in result.findings if finding not in said]
+    pictures = []
+    for name in list(result.figures)[:_MOST_FIGURES]:
+        kind, _, subject = name.partition(" (")
+        try:
+            svg = inline_svg(result.figures[name], say)
+        except Exception as error:  # a plug-in's drawing may fail in any way, and its findings still hold
+            remarks.append(f"The figure {name} failed: {noted_failure(f'The figure {name}', error)}")
+            continue
+        pictures.append(Picture(name, subject.removesuffix(")"), guide.caption(kind), svg))
+    tables = [table_of(name, table, guide, hidden, link) for name, table in result.tables.items() if len(table)]
+    terms = terms_in([chapter.title, *result.findings, *(picture.caption for picture in pictures)])
+    left_out = max(0, len(result.figures) - _MOST_FIGURES)
+    return Section(chapter, opening, result.verdicts, remarks, terms, pictures, left_out, tables)
+
+
+def _opening(result: Result) -> str:
+    """One sentence that answers the question for the whole run."""
+    verdicts = result.verdicts
+    if not verdicts:
+        return result.lead[0] if result.lead else ""
+    if len(verdicts) == 1:
+        return f"{verdicts[0].answer}."
+    if len({verdict.answer for verdict in verdicts}) == 1:
+        return f"{verdicts[0].answer}, in {'both' if len(verdicts) == 2 else f'all {len(verdicts)}'} cases."
+    clauses = [
+        f"{verb} for {listing(labels, 3)}"
+        for outcome, verb in _OUTCOMES.items()
+        if (labels := [verdict.label or "the whole run" for verdict in verdicts if verdict.outcome == outcome])
+    ]
+    return f"This check {'; it '.join(clauses)}."
+
+
+def inline_svg(figure: "Figure", say: Wording) -> Markup:
+    """matplotlib escapes every label, so none can become markup."""
+    from matplotlib.text import Text
+
+    for label in figure.findobj(Text):
+        label.set_text(say(label.get_text()))
+    svg = drawing.image(figure, "svg").decode()
+    # These ids serve nothing, and would be the same in every figure of the page.
+    return Markup(re.sub(r'<g id="[\w.]+_\d+">', "<g>", svg[svg.index("<svg") :]))
