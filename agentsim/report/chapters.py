@@ -41,7 +41,7 @@ class Chapter:
 
     @property
     def title(self) -> str:
-        return self.analysis.question or self.guide.title or self.name.replace("_", " ").capitalize()
+        return self.guide.title or self.analysis.question or self.name.replace("_", " ").capitalize()
 
 
 def plan_of(options: Mapping[str, Mapping[str, Any]], human: Path | None, basis: str | None) -> Plan:

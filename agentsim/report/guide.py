@@ -14,7 +14,7 @@ from agentsim.util.settings import Settings, read_toml
 
 
 class Guide(Settings):
-    """`label` is its name in the contents, and `title` its heading if the analysis has no question.
+    """`label` is its name in the contents, and `title` its heading, in place of the analysis's question.
 
     `columns` may name a column alone, or as `TABLE.COLUMN`. The figure `*` stands for any other.
     """

@@ -47,6 +47,8 @@ def cards_of(run: Snapshot, chapters: list[Chapter]) -> list[Card]:
 
 def scorecard_of(run: Snapshot, chapters: list[Chapter]) -> list[tuple[Chapter, list[Mark]]]:
     """A row for each check that was made, with a mark for each part of the run."""
+    if len(run.whole) == 1:  # its card says it all
+        chapters = [chapter for chapter in chapters if chapter.name != "verdict"]
     return [
         (chapter, _marks(run, chapter.result.verdicts))
         for chapter in chapters

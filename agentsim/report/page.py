@@ -17,7 +17,7 @@ from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.errors import listing
 from agentsim.report.browser import Browser
 from agentsim.report.chapters import chapters_of, plan_of
-from agentsim.report.guide import guide_to_conditions
+from agentsim.report.guide import guide_to_conditions, terms_in
 from agentsim.report.analysis_methods import analyses_section
 from agentsim.report.methods import FOR_THE_AUTHOR, as_markdown, methods_of
 from agentsim.report.overview import cards_of, scorecard_of
@@ -55,6 +55,10 @@ class Report:
     def html(self) -> str:
         run, status, link = self.run, self.status, self.browser.link
         cards, hidden = cards_of(run, self.chapters), _constant(run)
+        scorecard, labels = scorecard_of(run, self.chapters), [run.label(part) for part in run.whole]
+        words = [chapter.title for chapter, _ in scorecard]
+        if len(run.whole) == 1:  # only then is there room for each answer
+            words += [mark.answer for _, (mark,) in scorecard]
         picture = None
         if drawn := picture_of(run, cards, self.human):
             picture = Picture("scores", "", drawn[1], inline_svg(drawn[0], self.say))
@@ -77,13 +81,14 @@ class Report:
             basis=self.basis,
             planted=planted_caveat(run.parts),
             cards=cards,
-            labels=[run.label(part) for part in run.whole],
-            scorecard=scorecard_of(run, self.chapters),
+            labels=labels,
+            scorecard=scorecard,
+            scorecard_terms=terms_in(words),
             picture=picture,
             design=_design(run),
             conditions_guide=guide_to_conditions(),
             conditions=table_of("conditions", _conditions(run, status), guide_to_conditions(), (), link),
-            sections=[section_of(one, hidden, link, self.say) for one in self.chapters if one.result],
+            sections=[section_of(one, labels, hidden, link, self.say) for one in self.chapters if one.result],
             not_made=[chapter for chapter in self.chapters if not chapter.result],
             methods=self.methods,
             markdown=base64.b64encode(self.markdown().encode()).decode(),

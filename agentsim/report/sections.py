@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from agentsim.analysis import Finding, Result, drawing
+from agentsim.analysis.finding import labelled
 from agentsim.errors import listing
 from agentsim.report.chapters import Chapter, noted_failure
 from agentsim.report.guide import terms_in
@@ -43,13 +44,13 @@ class Section:
     tables: list[Table]
 
 
-def section_of(chapter: Chapter, hidden: Collection[str], link: Link, say: Wording) -> Section:
-    """`hidden` names the columns that would say the same on every row."""
+def section_of(chapter: Chapter, labels: list[str], hidden: Collection[str], link: Link, say: Wording) -> Section:
+    """`labels` name the run's parts, and `hidden` the columns that would say the same on every row."""
     result, guide = chapter.result, chapter.guide
     assert result
     opening = _opening(result)
     said = {opening, *map(str, result.verdicts)}
-    remarks = [finding for finding in result.findings if finding not in said]
+    remarks = _merged([finding for finding in result.findings if finding not in said], labels)
     pictures = []
     for name in list(result.figures)[:_MOST_FIGURES]:
         kind, _, subject = name.partition(" (")
@@ -65,6 +66,19 @@ def section_of(chapter: Chapter, hidden: Collection[str], link: Link, say: Wordi
     return Section(chapter, opening, result.verdicts, remarks, terms, pictures, left_out, tables)
 
 
+def _merged(remarks: list[str], labels: list[str]) -> list[str]:
+    """A remark that is the same for several parts is made once, after all their names."""
+    longest_first = sorted(labels, key=len, reverse=True)
+    owners: dict[str, list[str]] = {}
+    for remark in remarks:
+        label = next((label for label in longest_first if remark.startswith(f"{label}: ")), None)
+        if label is None:
+            owners.setdefault(remark, [])
+        else:
+            owners.setdefault(remark.removeprefix(f"{label}: "), []).append(label)
+    return [labelled(", ".join(own), remark) for remark, own in owners.items()]
+
+
 def _opening(result: Result) -> str:
     """One sentence that answers the question for the whole run."""
     verdicts = result.verdicts
@@ -73,7 +87,8 @@ def _opening(result: Result) -> str:
     if len(verdicts) == 1:
         return f"{verdicts[0].answer}."
     if len({verdict.answer for verdict in verdicts}) == 1:
-        return f"{verdicts[0].answer}, in {'both' if len(verdicts) == 2 else f'all {len(verdicts)}'} cases."
+        cases = "both" if len(verdicts) == 2 else f"all {len(verdicts)}"
+        return f"In {cases} cases: {verdicts[0].answer}."
     clauses = [
         f"{verb} for {listing(labels, 3)}"
         for outcome, verb in _OUTCOMES.items()
