@@ -4,10 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from agentsim.engine.collect import Progress
 
 _SECONDS_BETWEEN_LINES = 10
+# A terminal has room for one display, so work within other work adds its bar to that one.
+_open_bars: ContextVar[Progress | None] = ContextVar("open_bars", default=None)
 
 
 @contextmanager
@@ -15,6 +18,9 @@ def progress_display(wanted: bool | None) -> Iterator[Progress]:
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     if not is_watched or wanted is False:
         yield _lines if wanted else _silence
+        return
+    if outer := _open_bars.get():
+        yield outer
         return
 
     from rich import progress
@@ -32,7 +38,11 @@ def progress_display(wanted: bool | None) -> Iterator[Progress]:
             bar = bars.add_task(description, total=total)
             return lambda units: bars.advance(bar, units)
 
-        yield begin
+        token = _open_bars.set(begin)
+        try:
+            yield begin
+        finally:
+            _open_bars.reset(token)
 
 
 def _silence(description: str, total: int) -> Callable[[int], None]:

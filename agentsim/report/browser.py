@@ -25,7 +25,10 @@ class Browser:
     def __init__(self, parts: list[Responses], store: Reader) -> None:
         self.data = _data(parts, store)
         self._ids = {
-            (part.condition.name, part.instrument.name): (place, {persona["id"] for persona in own["personas"]})
+            (part.condition.name, part.instrument.name): (
+                place,
+                {persona["id"] for persona in own["personas"]},
+            )
             for place, (part, own) in enumerate(zip(parts, self.data["parts"], strict=True))
         }
 

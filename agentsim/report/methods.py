@@ -27,14 +27,17 @@ class Section:
     verbatim: list[tuple[str, str]] = field(default_factory=list)
 
 
-FOR_THE_AUTHOR = Section("For the author to add", [
-    ("Purpose", "Why a model was used, and how much of the work was automated."),
-    ("Customisation", "Any fine-tuning of the model."),
-    ("Personal data", "Whether profiles held any, and how it was protected."),
-    ("Human validation", "How the synthetic answers were checked against people."),
-    ("Code and data", "Where the study file and the run file can be had."),
-    ("Interests", "Funding and competing interests."),
-])
+FOR_THE_AUTHOR = Section(
+    "For the author to add",
+    [
+        ("Purpose", "Why a model was used, and how much of the work was automated."),
+        ("Customisation", "Any fine-tuning of the model."),
+        ("Personal data", "Whether profiles held any, and how it was protected."),
+        ("Human validation", "How the synthetic answers were checked against people."),
+        ("Code and data", "Where the study file and the run file can be had."),
+        ("Interests", "Funding and competing interests."),
+    ],
+)
 
 
 def methods_of(store: Reader, status: Status) -> list[Section]:

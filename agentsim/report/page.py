@@ -15,10 +15,10 @@ from agentsim.analysis import Snapshot
 from agentsim.analysis.measures.pairing import profile_words
 from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.errors import listing
+from agentsim.report.analysis_methods import analyses_section
 from agentsim.report.browser import Browser
 from agentsim.report.chapters import chapters_of, plan_of
 from agentsim.report.guide import guide_to_conditions, terms_in
-from agentsim.report.analysis_methods import analyses_section
 from agentsim.report.methods import FOR_THE_AUTHOR, as_markdown, methods_of
 from agentsim.report.overview import cards_of, scorecard_of
 from agentsim.report.picture import picture_of

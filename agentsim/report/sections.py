@@ -44,7 +44,9 @@ class Section:
     tables: list[Table]
 
 
-def section_of(chapter: Chapter, labels: list[str], hidden: Collection[str], link: Link, say: Wording) -> Section:
+def section_of(
+    chapter: Chapter, labels: list[str], hidden: Collection[str], link: Link, say: Wording
+) -> Section:
     """`labels` name the run's parts, and `hidden` the columns that would say the same on every row."""
     result, guide = chapter.result, chapter.guide
     assert result
@@ -60,7 +62,9 @@ def section_of(chapter: Chapter, labels: list[str], hidden: Collection[str], lin
             remarks.append(f"The figure {name} failed: {noted_failure(f'The figure {name}', error)}")
             continue
         pictures.append(Picture(name, subject.removesuffix(")"), guide.caption(kind), svg))
-    tables = [table_of(name, table, guide, hidden, link) for name, table in result.tables.items() if len(table)]
+    tables = [
+        table_of(name, table, guide, hidden, link) for name, table in result.tables.items() if len(table)
+    ]
     terms = terms_in([chapter.title, *result.findings, *(picture.caption for picture in pictures)])
     left_out = max(0, len(result.figures) - _MOST_FIGURES)
     return Section(chapter, opening, result.verdicts, remarks, terms, pictures, left_out, tables)
@@ -92,7 +96,9 @@ def _opening(result: Result) -> str:
     clauses = [
         f"{verb} for {listing(labels, 3)}"
         for outcome, verb in _OUTCOMES.items()
-        if (labels := [verdict.label or "the whole run" for verdict in verdicts if verdict.outcome == outcome])
+        if (
+            labels := [verdict.label or "the whole run" for verdict in verdicts if verdict.outcome == outcome]
+        )
     ]
     return f"This check {'; it '.join(clauses)}."
 
@@ -103,6 +109,10 @@ def inline_svg(figure: "Figure", say: Wording) -> Markup:
 
     for label in figure.findobj(Text):
         label.set_text(say(label.get_text()))
+    if engine := figure.get_layout_engine():  # left to savefig, the layout would cost a whole drawing more
+        with drawing.styled():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
     svg = drawing.image(figure, "svg").decode()
     # These ids serve nothing, and would be the same in every figure of the page.
     return Markup(re.sub(r'<g id="[\w.]+_\d+">', "<g>", svg[svg.index("<svg") :]))

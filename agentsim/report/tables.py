@@ -106,7 +106,9 @@ def _links(rows: pd.DataFrame, column: str, link: Link) -> list[str | None]:
     nothing: list[Any] = [None] * len(rows)
     if column not in ("persona", "id") and not (column == "other" and "persona" in rows):
         return nothing
-    conditions, instruments = (list(rows[key]) if key in rows else nothing for key in ("condition", "instrument"))
+    conditions, instruments = (
+        list(rows[key]) if key in rows else nothing for key in ("condition", "instrument")
+    )
     return list(map(link, conditions, instruments, map(str, rows[column])))
 
 

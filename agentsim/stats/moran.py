@@ -18,6 +18,9 @@ from agentsim.stats.inference import Floats, mean, ratio
 _BLOCK_CELLS = 8_000_000
 # On this grid every dot product of unit vectors is exact, so no tie depends on how BLAS adds.
 _GRID = 2.0**26
+# From this many personas the shuffles are in single precision, which is twice as fast. It errs by some 1e-8.
+_MANY_PERSONAS, _SINGLE_TIE = 500, 1e-7
+_COLUMNS_AT_ONCE = 512
 
 
 class Graph:
@@ -50,6 +53,10 @@ class Graph:
         """Whether the weights are held. If not, each use computes them again."""
         return self._whole is not None
 
+    @cached_property
+    def _single(self) -> Floats:
+        return np.asarray(self._whole, dtype=np.float32)
+
     def _similarities(self) -> Iterator[tuple[slice, Floats]]:
         step = max(1, _BLOCK_CELLS // self.n)
         for start in range(0, self.n, step):
@@ -67,7 +74,7 @@ class Graph:
     def weighted_sums(self, values: Floats) -> Floats:
         """For each persona, the weighted sum of its neighbours' rows of `values`."""
         if self._whole is not None:
-            return self._whole @ values
+            return (self._single if values.dtype == np.float32 else self._whole) @ values
         return np.vstack([self._weights(*block) @ values for block in self._similarities()])
 
 
@@ -117,13 +124,16 @@ class Deviations:
     def on(self, graph: Graph) -> Pci:
         return self.dealt(graph, [slice(None)])[0]
 
-    def dealt(self, graph: Graph, orders: Sequence[NDArray[np.intp] | slice]) -> list[Pci]:
+    def dealt(
+        self, graph: Graph, orders: Sequence[NDArray[np.intp] | slice], precision: type = np.float64
+    ) -> list[Pci]:
         """For each order, the statistics with persona `order[i]` at node `i`, in one pass over the graph."""
         n, items = self.z.shape
         if n != graph.n:
             raise InputError(f"there are {n} rows of responses for {graph.n} of embeddings")
         own = np.hstack([np.nan_to_num(self.z), ~np.isnan(self.z)]) if self.has_gaps else self.z
-        sums = graph.weighted_sums(np.hstack([*(own[order] for order in orders), np.ones((n, 1))]))
+        columns = np.hstack([*(own[order] for order in orders), np.ones((n, 1))], dtype=precision)
+        sums = graph.weighted_sums(columns)
         results, totals = [], sums[:, -1:]
         for order, block in zip(orders, np.hsplit(sums[:, :-1], len(orders)), strict=True):
             z, weights = self.z[order], block[:, items:] if self.has_gaps else totals
@@ -150,12 +160,14 @@ def shuffles(deviations: Deviations, graph: Graph, count: int, seed: int) -> Shu
     rng = np.random.default_rng(seed)
     null = Shuffles(np.empty((count, len(deviations.varies))), *np.empty((2, count, graph.n)))
     answered = (~np.isnan(deviations.z)).sum(axis=1)
+    precision = np.float32 if graph.is_whole and graph.n >= _MANY_PERSONAS else np.float64
 
     def dealt() -> Iterator[tuple[NDArray[np.intp], Pci]]:
-        at_once = 1 if graph.is_whole else max(1, _BLOCK_CELLS // deviations.z.size)
+        columns = _COLUMNS_AT_ONCE if graph.is_whole else _BLOCK_CELLS // graph.n
+        at_once = max(1, columns // len(deviations.varies))
         for start in range(0, count, at_once):
             orders = [rng.permutation(graph.n) for _ in range(min(at_once, count - start))]
-            yield from zip(orders, deviations.dealt(graph, orders), strict=True)
+            yield from zip(orders, deviations.dealt(graph, orders, precision), strict=True)
 
     for draw, (order, result) in enumerate(dealt()):
         local = np.nan_to_num(result.local) if deviations.has_gaps else result.local
@@ -167,4 +179,7 @@ def shuffles(deviations: Deviations, graph: Graph, count: int, seed: int) -> Shu
         null.global_i[draw] = ratio(local.sum(axis=0), linked)
         null.signed[draw, order] = ratio(local.sum(axis=1), answered[order])
         null.scores[draw, order] = ratio(np.maximum(local, 0).sum(axis=1), answered[order])
+    if precision is np.float32:  # a shuffle that ties with the observed value must still count against it
+        observed = deviations.on(graph).global_i
+        np.copyto(null.global_i, observed, where=np.abs(null.global_i - observed) < _SINGLE_TIE)
     return null

@@ -1,23 +1,15 @@
-import json
-import random
-import shutil
-import subprocess
-import sys
+import html
+import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli, instrument, people, study
-from server import Server
+from helpers import cli
+from reported import MARKUP, QUICK
 from simulate import answers_from, factor_instrument, run_of, table_of
 
-from agentsim import InputError, Persona
-from agentsim.analysis import analysis
-
-MARKUP = '</script><img src=x onerror="document.title=1"><b>$x^$</b> <!--'
-
-
-def embedder(texts):
-    return [[len(text), sum(map(ord, text)) % 17, 3] for text in texts]
+from agentsim import InputError
+from agentsim.analysis import Result, analysis
+from agentsim.analysis.registry import BUILT_IN
 
 
 @analysis
@@ -26,85 +18,139 @@ def breaks(run):
     raise KeyError("on purpose")
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    def behave(seen):
-        rng = random.Random(seen.body["seed"])
-        if seen.persona == "p30":
-            return MARKUP
-        return [
-            json.dumps({k: v if rng.random() < 0.7 else rng.randint(1, 6) for k, v in seen.answers().items()})
-            for _ in range(seen.n)
-        ]
-
-    server = Server()
-    server.behave = behave
-    personas = [*people(30), Persona(MARKUP, f"[p30] {MARKUP}", **{MARKUP: MARKUP})]
-    own = instrument(
-        items=[{"text": f"Item {n} {MARKUP}", "scale": MARKUP if n % 2 else "plain"} for n in range(6)]
-    )
-    conditions = {"standard": {}, MARKUP: {"asking": {"option_order": "reversed"}}}
-    yield study(
-        server,
-        personas=personas,
-        instrument=own,
-        repeats=3,
-        backend={"temperature": 0.7},
-        conditions=conditions,
-    ).run(tmp_path_factory.mktemp("run") / "run.db")
-    server.close()
+@analysis
+def draws_badly(run):
+    """Has a finding, and a figure that fails."""
+    return Result(["All is well."], figures={"nothing": lambda: 1 / 0})
 
 
-@pytest.fixture(scope="module")
-def page(run):
-    run.report(
-        run.path.with_suffix(".html"),
-        pci={"embedder": embedder, "permutations": 19},
-        recovery={"embedder": embedder, "subsets": 19, "permutations": 19, "sweep_subsets": 0},
-    )
-    return run.path.with_suffix(".html")
+def report_of(run, **options):
+    run.report(run.path.with_suffix(".html"), **options)
+    return run.path.with_suffix(".html").read_text()
+
+
+def words(markup):
+    visible = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", markup)
+    return " ".join(html.unescape(visible).split())
+
+
+def section(text, name):
+    return text.split(f'<section id="{name}">')[1].split("</section>")[0]
 
 
 def test_the_page_says_what_applied_what_did_not_and_what_failed(page):
     text = page.read_text()
-    assert (
-        text.index("How far can I trust these synthetic respondents?")
-        < text.index("with the profiles shuffled")
-        < text.index("<img")
-    )
-    assert (
-        "<code>fidelity</code> needs a run of people" in text
-        and "<code>breaks</code> failed: KeyError" in text
-    )
+    absent = section(text, "not-run")
+    assert f"{absent.count('<li')} checks were not made" in words(section(text, "summary"))
+    assert "among them the comparison with people's answers" in words(section(text, "summary"))
+    assert "<code>fidelity</code> needs" in absent and "<code>breaks</code> failed: KeyError" in absent
     assert text.count("</code> failed") == 1 and MARKUP not in text
+    assert "All is well." in text and "The figure nothing failed: ZeroDivisionError" in text
 
 
-def test_in_a_browser(page):
-    if not (
-        browser := next(
-            filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-        )
-    ):
-        pytest.skip("there is no Chromium on PATH")
-    # In a process of its own, since Playwright keeps an event loop running in this thread.
-    result = subprocess.run(
-        [sys.executable, ROOT / "tests/support/browse.py", browser, page],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    seen = json.loads(result.stdout)
-    assert seen["errors"] == [] and seen["requests"] == [page.as_uri()] and seen["title"].startswith("run.db")
-    assert (
-        seen["ascending"] == sorted(seen["ascending"]) == seen["descending"][::-1]
-        and len(set(seen["ascending"])) > 5
-    )
-    assert (seen["found"], seen["profile"], seen["reply"]) == ([MARKUP], f"[p30] {MARKUP}", MARKUP)
-    assert seen["answer"] == "unreadable" and seen["broken_images"] == 0 and seen["narrow_overflow"] == 0
+def test_the_first_screen_has_each_conditions_verdict_and_checks(db):
+    rng, own = np.random.default_rng(0), factor_instrument()
+    noises = {"calm": 0.7, "calm: again": 0.7, "wild": 30}
+    traits = rng.normal(0, 0.6, size=(60, 3))
+    tables = [table_of(answers_from(traits, own, rng, 4, noise), name) for name, noise in noises.items()]
+    run = run_of(db, own, *tables)
+    text = report_of(run)
+
+    cards = [
+        words(card) for card in section(text, "summary").split('<div class="glance">')[0].split("<h2>")[1:]
+    ]
+    assert len(cards) == 2 and "Plausible calm, calm: again:" in cards[0] and "Noise wild:" in cards[1]
+    advice = run.analyze("verdict").tables["verdict"].iloc[-1]
+    assert f"Use for {advice.use_for} Not for" in cards[1]
+    signs = {"passes": "pass", "fails": "fail", "unclear": "unclear"}
+    row = section(text, "summary").split('href="#analysis-stability"')[1].split("</tr>")[0]
+    outcomes = [signs[label] for label in re.findall('aria-label="(.*?)"', row)]
+    assert outcomes == [verdict.outcome for verdict in run.analyze("stability").verdicts]
+    assert outcomes[0] == "pass" and outcomes[2] == "fail"
+    assert "This check passes for calm, calm: again; it fails for wild." in text
+
+
+@pytest.fixture(scope="module")
+def fullest(tmp_path_factory):
+    """The report of an imported run to which every built-in analysis applies."""
+    folder, rng = tmp_path_factory.mktemp("full"), np.random.default_rng(1)
+    own = factor_instrument()
+    traits = rng.normal(0, 0.7, size=(80, 3))
+    about = {"age": rng.integers(18, 80, 80), "sex": rng.choice(["male", "female"], 80)}
+    tables = []
+    for name, length in (("no persona depth", 1), ("rich", 30)):
+        values = answers_from(traits, own, rng, 10)
+        values[:5, :, 0] = np.nan
+        profiles = [f"Aged {age}, number {n}. " * length for n, age in enumerate(about["age"])]
+        tables.append(table_of(values, name, profile=profiles, target_f0=traits[:, 0], **about))
+    run = run_of(folder / "run.db", own, *tables)
+    people = table_of(answers_from(traits, own, rng), **about)
+    people["id"] = [name if n < 40 else f"other{n}" for n, name in enumerate(people.id)]
+    human = run_of(folder / "people.db", own, people).path
+    options = QUICK | {"pci": QUICK["pci"] | {"fields": "age"}}
+    return report_of(run, human=human, curves={"baseline": human}, scaling={"baseline": human}, **options)
+
+
+def unexplained(text):
+    """The built-in analyses' columns with no key, and their tables and figures with no caption."""
+    lacking = []
+    for name in ("conditions", *(f"analysis-{name}" for name in BUILT_IN)):
+        if f'<section id="{name}">' in text:
+            own = section(text, name)
+            lacking += [(name, one) for one in re.findall(r'class="\w*"><button>(.*?)<', own)]
+            lacking += [(name, one) for one in re.findall(r"Table: ([\w ]+)</b> \([^)]*\)</summary>", own)]
+            captions = re.findall(r"<figcaption>(?:<b>.*?</b>)?(.*)", own)
+            lacking += [(name, caption) for caption in captions if len(caption.split()) < 8]
+    return lacking
+
+
+def test_every_column_table_and_figure_is_explained(fullest, page):
+    assert all(f'<section id="analysis-{name}">' in fullest for name in BUILT_IN)
+    assert unexplained(fullest) == unexplained(page.read_text()) == []
+    pci = words(section(fullest, "analysis-pci"))
+    assert "Persona-Conditioned Informativeness" in pci and "doi:10.1145/3799682.3840062" in pci
+
+
+def test_a_column_has_one_number_format(fullest):
+    columns = 0
+    for body in re.findall(r'(?s)class="data sortable">.*?<tbody>(.*?)</tbody>', fullest):
+        rows = [re.findall(r"<td class=n>([^<\n]*)", row) for row in body.split("<tr>")[1:]]
+        for cells in zip(*rows, strict=True):
+            assert len({len(cell.partition(".")[2]) for cell in cells if cell and "inf" not in cell}) <= 1
+            columns += 1
+    assert columns > 200
+
+
+def test_imported_respondents_are_not_called_personas(fullest, db):
+    own = factor_instrument()
+    rng = np.random.default_rng(2)
+    people = report_of(run_of(db, own, table_of(answers_from(rng.normal(0, 0.6, (100, 3)), own, rng))))
+    for text in (words(people), words(fullest)):
+        for name in (
+            "no persona depth",
+            "Persona-Conditioned",
+            "When Persona Simulations",
+            "Persona Profile",
+        ):
+            text = text.replace(name, "")
+        assert re.findall(r"(?i).{30}\bpersonas?\b", text) == []
+    assert "no persona depth" in words(section(fullest, "summary"))
+    assert "people's answers" not in words(section(people, "summary"))
+    assert "real people" not in words(section(people, "summary"))
 
 
 def test_the_methods_record(run, tmp_path):
-    assert cli("report", run.path, "-o", tmp_path / "methods.md").returncode == 0
+    vectors = tmp_path / "vectors.npy"
+    np.save(vectors, np.random.default_rng(0).normal(size=(31, 4)))
+    options = [
+        "--set",
+        f"pci.embedder={vectors}",
+        "--set",
+        "pci.keep=0.2",
+        "--set",
+        f"recovery.embedder={vectors}",
+    ]
+    assert cli("report", run.path, "-o", tmp_path / "methods.md", *options).returncode == 0
     text = (tmp_path / "methods.md").read_text()
     for fact in (
         "Synthetic",
@@ -114,29 +160,19 @@ def test_the_methods_record(run, tmp_path):
         "options reversed",
         "18 unreadable",
         "agentsim 0.",
+        "[THE PROFILE]\n\nThat is who you are.",
+        "Cost: unknown",
+        "## Condition: \\</script",
+        "keep = 0.2; embedder = your matrix; permutations = 999",
+        "doi:10.1145/3799682.3840062",
+        "**Not made:** fidelity needs",
     ):
         assert fact in text
-    assert (
-        "[THE PROFILE]\n\nThat is who you are." in text
-        and "Cost: unknown" in text
-        and "## Condition: \\</script" in text
-    )
+    assert str(tmp_path) not in text
 
 
 def test_options_are_checked_before_any_work(run, tmp_path):
     with pytest.raises(InputError, match="pci: unknown key 'kep'"):
         run.report(tmp_path / "out.html", pci={"kep": 1})
-    assert cli("report", run.path, "-o", tmp_path / "out.pdf").returncode == 2 and not list(
-        tmp_path.iterdir()
-    )
-
-
-def test_the_summary_gives_every_verdict_once_and_names_each_condition(db):
-    rng, own = np.random.default_rng(0), factor_instrument()
-    noises = {"calm": 0.3, "calm: again": 0.3, "still": 0.3, "wild": 9}
-    traits = rng.normal(size=(8, 3))
-    tables = [table_of(answers_from(traits, own, rng, 4, noise), name) for name, noise in noises.items()]
-    run_of(db, own, *tables).report(db.with_suffix(".html"))
-    answer = db.with_suffix(".html").read_text().split("the same scores again?")[1].split("</dd>")[0]
-    assert answer.count("<p>") == 2 and "<p>calm: Yes" in answer and "<p>wild: No better" in answer
-    assert "The verdict is the same for calm: again, still." in answer
+    assert cli("report", run.path, "-o", tmp_path / "out.pdf").returncode == 2
+    assert not list(tmp_path.iterdir())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -26,7 +27,10 @@ def _model() -> tuple[Any, Any]:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_truncation()  # its file would cut every text at 128 tokens
     tokenizer.no_padding()
-    return tokenizer, onnxruntime.InferenceSession(folder / _FILES[0], providers=["CPUExecutionProvider"])
+    # A core to each batch is faster than all cores on one, and wastes nothing on a busy machine.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return tokenizer, onnxruntime.InferenceSession(folder / _FILES[0], options, ["CPUExecutionProvider"])
 
 
 def minilm(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -39,17 +43,24 @@ def minilm(texts: Sequence[str]) -> NDArray[np.float32]:
         chunks += [(row, [first, *piece, last]) for piece in pieces]
     chunks.sort(key=lambda chunk: -len(chunk[1]))
 
-    sums = np.zeros((len(texts), session.get_outputs()[0].shape[-1]), dtype=np.float32)
-    start = 0
+    batches, start = [], 0
     while start < len(chunks):
-        width = len(chunks[start][1])
-        batch = chunks[start : start + _BATCH_TOKENS // width]
-        tokens = np.array([ids + [0] * (width - len(ids)) for _, ids in batch], dtype=np.int64)
-        mask = (np.arange(width) < np.array([len(ids) for _, ids in batch])[:, None]).astype(np.int64)
-        (states,) = session.run(
-            None, {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
-        )
-        np.add.at(sums, [row for row, _ in batch], (states * mask[..., None].astype(np.float32)).sum(axis=1))
-        start += len(batch)
+        batches.append(chunks[start : start + _BATCH_TOKENS // len(chunks[start][1])])
+        start += len(batches[-1])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        states = list(pool.map(_summed_states, ([ids for _, ids in batch] for batch in batches)))
+
+    sums = np.zeros((len(texts), session.get_outputs()[0].shape[-1]), dtype=np.float32)
+    np.add.at(sums, [row for row, _ in chunks], np.vstack(states))
     sums /= np.linalg.norm(sums, axis=1, keepdims=True)
     return sums
+
+
+def _summed_states(chunks: list[list[int]]) -> NDArray[np.float32]:
+    """The first chunk is the longest."""
+    width = len(chunks[0])
+    tokens = np.array([ids + [0] * (width - len(ids)) for ids in chunks], dtype=np.int64)
+    mask = (np.arange(width) < np.array(list(map(len, chunks)))[:, None]).astype(np.int64)
+    inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
+    (states,) = _model()[1].run(None, inputs)
+    return np.asarray((states * mask[..., None].astype(np.float32)).sum(axis=1))

@@ -1,6 +1,5 @@
 """Choosing an embedder, and keeping what it gives in the run."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic import SkipValidation
 
 from agentsim.analysis.embedding import minilm
 from agentsim.backends.via_litellm import LiteLLMSettings
+from agentsim.engine.progress import progress_display
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona
 from agentsim.stats.inference import Floats
@@ -21,8 +21,6 @@ from agentsim.util.files import check_file
 from agentsim.util.seeds import digest
 from agentsim.util.settings import within
 from agentsim.util.tables import read_table, typed_column
-
-log = logging.getLogger(__name__)
 
 # "minilm", a LiteLLM model or backend table, a function of a list of texts, or a matrix or its path.
 Embedder: TypeAlias = SkipValidation[
@@ -70,15 +68,18 @@ def _fill(vectors: dict[str, Any], texts: list[str], embedder: Embedder, run: Pa
     stored = stored_vectors(run, name) if texts else {}
     vectors |= {text: stored[key] for text in texts if (key := digest(text)) in stored}
     new = [text for text in texts if text not in vectors]
-    if len(new) > _TEXTS_AT_ONCE:
-        log.warning("Embedding %s texts with %s.", f"{len(new):,}", name)
-    for start in range(0, len(new), _TEXTS_AT_ONCE):
-        batch = new[start : start + _TEXTS_AT_ONCE]
-        # Rounded as they are stored, so that the first analysis and its replay agree exactly.
-        rows = _model(embedder)(batch)
-        rows = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
-        vectors |= zip(batch, rows, strict=True)
-        keep_vectors(run, name, {digest(text): vectors[text] for text in batch})
+    if not new:
+        return
+    with progress_display(True if len(new) > _TEXTS_AT_ONCE else None) as begin:
+        advance = begin(f"Embedding texts with {name}", len(new))
+        for start in range(0, len(new), _TEXTS_AT_ONCE):
+            batch = new[start : start + _TEXTS_AT_ONCE]
+            # Rounded as they are stored, so that the first analysis and its replay agree exactly.
+            rows = _model(embedder)(batch)
+            rows = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+            vectors |= zip(batch, rows, strict=True)
+            keep_vectors(run, name, {digest(text): vectors[text] for text in batch})
+            advance(len(batch))
 
 
 def _model(embedder: Embedder) -> Callable[[Sequence[str]], Any]:

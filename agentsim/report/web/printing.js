@@ -1,7 +1,8 @@
 // Paper cannot scroll or unfold. So all that is folded opens, and a wide table is cut into several.
 
-const LINE_CHARACTERS = 108; // across A4 or Letter, at the printed tables' size of type
+const LINE_CHARACTERS = 116; // across A4 or Letter, at the printed tables' size of type
 const WRAPPED_CHARACTERS = 30;
+const ROWS_IN_PLACE = 24;
 const ROWS_PRINTED = 250;
 
 function columnWidths(rows) {
@@ -55,6 +56,18 @@ addEventListener("beforeprint", () => {
   afterPrint();
   unfolded = [...document.querySelectorAll("details:not([open])")];
   for (const details of unfolded) details.open = true;
-  for (const table of document.querySelectorAll("table.data")) table.parentElement.after(printedCopy(table));
+  const appendix = element("section", { className: "printed" }, element("h2", {}, "Appendix: the long tables"));
+  for (const table of document.querySelectorAll("table.data")) {
+    const box = table.closest("details.table");
+    let copy = printedCopy(table);
+    // A long table would bury the findings that follow it.
+    if (box && table.rows.length > ROWS_IN_PLACE + 1) {
+      const titles = [box.closest("section").querySelector("h2"), box.querySelector("summary")].map((one) => one.textContent);
+      appendix.append(element("h3", {}, titles.join(" ")), box.querySelector(".key").cloneNode(true), copy);
+      copy = element("p", { className: "printed quiet elsewhere" }, "It is in the appendix.");
+    }
+    table.parentElement.after(copy);
+  }
+  if (appendix.children.length > 1) document.querySelector("main").append(appendix);
 });
 
