@@ -16,7 +16,7 @@ from agentsim.util.settings import Settings, read_toml
 class Guide(Settings):
     """`label` is its name in the contents, and `title` its heading, in place of the analysis's question.
 
-    `columns` may name a column alone, or as `TABLE.COLUMN`. The figure `*` stands for any other.
+    `columns` may name a column alone, or as `TABLE.COLUMN`. `*` is any other column or figure.
     """
 
     label: str = ""
@@ -35,7 +35,7 @@ class Guide(Settings):
 
     def meaning(self, table: str, column: str) -> str | None:
         known = {**_book()["columns"], **self.columns}
-        if own := known.get(f"{table}.{column}") or known.get(column):
+        if own := known.get(f"{table}.{column}") or known.get(column) or known.get(f"{table}.*"):
             return str(own)
         for pattern, meaning in _book()["derived_columns"].items():
             if found := re.fullmatch(pattern, column):
