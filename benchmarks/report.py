@@ -1,4 +1,4 @@
-"""The report's wall time, beside that of another version of agentsim if `BASELINE_PYTHON` names its Python."""
+"""The report's wall time, beside another version's if `BASELINE_PYTHON` names a Python that has it."""
 
 import os
 import sys

@@ -9,8 +9,9 @@ from agentsim.report.methods import Section
 from agentsim.report.wording import Wording
 
 _THROUGHOUT = (
-    "Each condition and instrument was analysed apart. Intervals are 95% and tests are at the 5% level, unless "
-    "stated. Random draws derive from the study's seed. An option that is not listed was left to the analysis."
+    "Each condition and instrument was analysed apart. Intervals are 95% and tests are at the 5% level, "
+    "unless stated. Random draws derive from the study's seed. An option that is not listed was left to "
+    "the analysis."
 )
 
 

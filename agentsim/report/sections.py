@@ -95,13 +95,10 @@ def _opening(result: Result) -> str:
     if len({verdict.answer for verdict in verdicts}) == 1:
         cases = "both" if len(verdicts) == 2 else f"all {len(verdicts)}"
         return f"In {cases} cases: {verdicts[0].answer}."
-    clauses = [
-        f"{verb} for {listing(labels, 3)}"
-        for outcome, verb in _OUTCOMES.items()
-        if (
-            labels := [verdict.label or "the whole run" for verdict in verdicts if verdict.outcome == outcome]
-        )
-    ]
+    clauses = []
+    for outcome, verb in _OUTCOMES.items():
+        if labels := [one.label or "the whole run" for one in verdicts if one.outcome == outcome]:
+            clauses.append(f"{verb} for {listing(labels, 3)}")
     return f"This check {'; it '.join(clauses)}."
 
 

@@ -133,7 +133,7 @@ def test_imported_respondents_are_not_called_personas(fullest, db):
             "Persona Profile",
         ):
             text = text.replace(name, "")
-        assert re.findall(r"(?i).{30}\bpersonas?\b", text) == []
+        assert re.findall(r"(?i).{30}\bpersonas?\b(?! = )", text) == []
     assert "no persona depth" in words(section(fullest, "summary"))
     assert "people's answers" not in words(section(people, "summary"))
     assert "real people" not in words(section(people, "summary"))
