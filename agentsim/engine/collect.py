@@ -2,11 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 from agentsim.backends import Backend
 from agentsim.engine.background import Interrupt, in_background
@@ -20,13 +18,9 @@ from agentsim.engine.sender import Sender
 from agentsim.engine.stages import Stage, stages_of
 from agentsim.errors import InputError, RunStopped, listing
 from agentsim.store.writer import Writer, open_writer
+from agentsim.util.progress import Progress
 
 log = logging.getLogger(__name__)
-
-
-class Progress(Protocol):
-    def __call__(self, description: str, total: int) -> Callable[[int], None]:
-        """Begin a stage, and return what to call with each number of units settled."""
 
 
 def collect(

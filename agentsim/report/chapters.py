@@ -8,9 +8,9 @@ from typing import Any
 
 from agentsim.analysis import Analysis, NotApplicable, Result, Snapshot, analyses
 from agentsim.analysis.registry import BUILT_IN
-from agentsim.engine.progress import progress_display
 from agentsim.errors import AgentsimError, InputError, unknown
 from agentsim.report.guide import Guide, guide_to
+from agentsim.util.progress import progress_display
 from agentsim.util.settings import within
 
 log = logging.getLogger(__name__)

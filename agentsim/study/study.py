@@ -17,7 +17,6 @@ from agentsim.engine.design import Design, Setup, prepare
 from agentsim.engine.enrolment import kept_responses
 from agentsim.engine.estimate import Plan, estimate
 from agentsim.engine.execution import Execution
-from agentsim.engine.progress import progress_display
 from agentsim.errors import listing
 from agentsim.personas.fetched import Fetched
 from agentsim.run import Run
@@ -26,6 +25,7 @@ from agentsim.study.keys import InstrumentsLike, PersonasLike, StudyKeys
 from agentsim.study.resolve import resolve
 from agentsim.util import limits
 from agentsim.util.files import PathLike
+from agentsim.util.progress import progress_display
 from agentsim.util.settings import Keys, Settings, read_toml, within
 from agentsim.util.text import counted
 

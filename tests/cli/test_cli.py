@@ -33,7 +33,7 @@ def test_plan_run_status_replay_and_export(server, tmp_path):
 
 
 def test_a_log_catches_up_while_a_slow_reply_is_awaited(server, db, capsys, monkeypatch):
-    monkeypatch.setattr("agentsim.engine.progress._SECONDS_BETWEEN_LINES", 0.3)
+    monkeypatch.setattr("agentsim.util.progress._SECONDS_BETWEEN_LINES", 0.3)
     log = []
 
     async def behave(seen):

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from agentsim.backends import Fault, FaultKind
-from agentsim.backends.credentials import Redactor
 from agentsim.backends.via_litellm import LiteLLMSettings, Route, fault_of_error
 from agentsim.errors import RunStopped
 
@@ -30,7 +29,7 @@ def hosted(settings: LiteLLMSettings, texts: Sequence[str]) -> NDArray[np.float3
         try:
             response = route.litellm.embedding(model=settings.model, input=inputs, **connection)
         except openai.APIError as error:
-            fault = fault_of_error(error, Redactor(connection["api_key"]))
+            fault = fault_of_error(error, route.redactor())
         else:
             return [row["embedding"] for row in sorted(response.data, key=lambda row: row["index"])]
         raise fault

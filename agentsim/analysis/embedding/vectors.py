@@ -11,13 +11,13 @@ from pydantic import SkipValidation
 
 from agentsim.analysis.embedding import minilm
 from agentsim.backends.via_litellm import LiteLLMSettings
-from agentsim.engine.progress import progress_display
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona
 from agentsim.stats.inference import Floats
 from agentsim.store.embeddings import keep_vectors, stored_vectors
 from agentsim.util import limits
 from agentsim.util.files import check_file
+from agentsim.util.progress import progress_display
 from agentsim.util.seeds import digest
 from agentsim.util.settings import within
 from agentsim.util.tables import read_table, typed_column

@@ -5,10 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-
-from agentsim.engine.collect import Progress
+from typing import Protocol
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+class Progress(Protocol):
+    def __call__(self, description: str, total: int) -> Callable[[int], None]:
+        """Begin a stage, and return what to call with each number of units settled."""
+
+
 # A terminal has room for one display, so work within other work adds its bar to that one.
 _open_bars: ContextVar[Progress | None] = ContextVar("open_bars", default=None)
 
