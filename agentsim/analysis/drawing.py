@@ -115,6 +115,8 @@ def persona_mark(persona: str) -> str:
 
 def legend(figure: "Figure", columns: int = 4) -> None:
     """One legend under the panels, with each label once, in at most as many columns as fit."""
+    from matplotlib.artist import Artist
+
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
@@ -129,7 +131,8 @@ def legend(figure: "Figure", columns: int = 4) -> None:
     # The figure was sized for one row of labels.
     figure.set_figheight(figure.get_figheight() + max(0, extent.height / figure.dpi - _LEGEND_INCHES))
     for text, handle in zip(box.get_texts(), entries.values(), strict=True):
-        text.set_gid(handle.get_gid() if hasattr(handle, "get_gid") else None)
+        if isinstance(handle, Artist):  # a set of bars is none
+            text.set_gid(handle.get_gid())
 
 
 def image(figure: "Figure", kind: str) -> bytes:

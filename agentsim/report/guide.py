@@ -21,6 +21,7 @@ class Guide(Settings):
 
     label: str = ""
     title: str = ""
+    is_a_check: bool = True  # one that random answers would pass stays off the scorecard
     about: str = ""
     sources: list[str] = Field(default_factory=list)
     figures: dict[str, str] = Field(default_factory=dict)

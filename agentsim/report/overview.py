@@ -52,7 +52,7 @@ def scorecard_of(run: Snapshot, chapters: list[Chapter]) -> list[tuple[Chapter, 
     return [
         (chapter, _marks(run, chapter.result.verdicts))
         for chapter in chapters
-        if chapter.result and chapter.result.verdicts
+        if chapter.result and chapter.result.verdicts and chapter.guide.is_a_check
     ]
 
 

@@ -132,7 +132,7 @@ class Deviations:
         if n != graph.n:
             raise InputError(f"there are {n} rows of responses for {graph.n} of embeddings")
         own = np.hstack([np.nan_to_num(self.z), ~np.isnan(self.z)]) if self.has_gaps else self.z
-        columns = np.hstack([*(own[order] for order in orders), np.ones((n, 1))], dtype=precision)
+        columns: Floats = np.hstack([*(own[order] for order in orders), np.ones((n, 1))], dtype=precision)
         sums = graph.weighted_sums(columns)
         results, totals = [], sums[:, -1:]
         for order, block in zip(orders, np.hsplit(sums[:, :-1], len(orders)), strict=True):

@@ -1,7 +1,5 @@
 """Answers that are plainly bad must not pass, and good ones must not fail."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +10,6 @@ from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
 import agentsim
 from agentsim import Instrument
 from agentsim.analysis import NotApplicable
-
-sys.path.append(str(ROOT))
 from benchmarks import nulls
 
 OWN = factor_instrument()

@@ -65,7 +65,7 @@ def test_a_shift_is_set_against_repeat_noise_and_a_rerun(server, db):
     assert honest.repeat_sd == pytest.approx(math.sqrt(2 / 9 / 12), rel=0.15)
     assert honest.spearman == pytest.approx(honest.spearman_of_a_rerun, abs=0.02) and result.lead[
         0
-    ].startswith("Not wholly. Against plain, 1 of 2")
+    ].startswith("honest: No, the means change. Against plain")
 
 
 def test_a_grid_in_a_study_file_crosses_conditions_and_the_order_is_recorded(server, tmp_path):

@@ -20,7 +20,7 @@ def seen(page):
     # In a process of its own, since Playwright keeps an event loop running in this thread.
     command = [sys.executable, ROOT / "tests/support/browse.py", browser, page]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stderr[-2000:]
     return json.loads(result.stdout)
 
 

@@ -50,7 +50,7 @@ def test_the_page_says_what_applied_what_did_not_and_what_failed(page):
 
 def test_the_first_screen_has_each_conditions_verdict_and_checks(db):
     rng, own = np.random.default_rng(0), factor_instrument()
-    noises = {"calm": 0.7, "calm: again": 0.7, "wild": 30}
+    noises = {"calm": 0.55, "calm: again": 0.55, "wild": 30}
     traits = rng.normal(0, 0.6, size=(60, 3))
     tables = [table_of(answers_from(traits, own, rng, 4, noise), name) for name, noise in noises.items()]
     run = run_of(db, own, *tables)

@@ -80,7 +80,7 @@ def following(page):
     link.click()
     page.wait_for_function("document.activeElement.id === 'persona'")
     from_table = shown(page) | {"link": link.inner_text()}
-    link = page.locator("#analysis-identifiability figure a").nth(2)
+    link = page.locator("#analysis-identifiability figure a:has(text)").nth(2)
     link.click()
     page.wait_for_function(
         "id => document.getElementById('shown-id').textContent === id", arg=link.text_content().strip()

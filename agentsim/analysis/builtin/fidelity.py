@@ -43,7 +43,7 @@ def fidelity(
 ) -> Result:
     """Distances from a human run by item and subgroup, beside a uniform guess and people's own floor."""
     if human is None:
-        raise NotApplicable("a run of people's answers to the same items, given as the option human")
+        raise NotApplicable("a run of people to compare with, on the same items, given as the option human")
 
     def one(part: Responses) -> Result:
         part, people = part.answering(), human_part(human, part)

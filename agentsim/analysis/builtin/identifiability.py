@@ -187,7 +187,8 @@ def _draw_components(clusterings: dict[str, Clustering], ids: dict[str, list[str
                 **drawing.series(number, linestyle=""),
                 markersize=3.5,
                 alpha=0.7,
-                label=f"persona {drawing.name(persona, 66)}",
+                label=drawing.name(persona, 66),
+                gid=drawing.persona_mark(persona),
             )
         axes.set(
             title=f"{drawing.name(name)}: ARI {clustering.ari:z.3f}",

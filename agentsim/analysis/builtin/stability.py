@@ -222,7 +222,9 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
     for place, axes in enumerate(panels):
         axes.set_yticks([])
         if place % len(titles) == 0:
-            axes.set_ylabel(textwrap.fill(drawing.name(ids[place // len(titles)], 32), 16), fontsize=7)
+            persona = ids[place // len(titles)]
+            label = textwrap.fill(drawing.name(persona, 32), 16)
+            axes.set_ylabel(label, fontsize=7, gid=drawing.persona_mark(persona))
         if place >= len(panels) - len(titles):
             axes.set_xlabel(titles[place % len(titles)])
     figure.supylabel("Density over repeats, for the first personas", fontsize=9)

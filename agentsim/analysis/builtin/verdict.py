@@ -152,6 +152,11 @@ def _fitted(advice: _Advice, case: _Case) -> _Advice:
     has_people = case.people is not None and case.people.has_same_items
     if advice.outcome == "pass" and has_people:
         advice = advice._replace(try_next="Read fidelity, which sets each item beside the people's answers.")
+    elif advice.outcome == "pass" and not case.part.simulated:  # imported answers may be people's own
+        advice = advice._replace(
+            not_for="Estimates about any real population, if a model gave the answers.",
+            try_next="If a model gave them, compare them with a sample of people, as the option human.",
+        )
     if not has_planted_traits(case.part):
         return advice
     if advice.outcome == "pass":
@@ -183,7 +188,7 @@ def _evidence(case: _Case, word: str) -> str:
         sentences.append(f"People's figures are from {case.people.title}.")
     if word == "plausible":
         if not case.people:
-            sentences.append("The means are not checked, for lack of people's answers to these items.")
+            sentences.append("The means are not checked, for lack of a sample to compare them with.")
         sentences.append("This shows no match to any real population.")
     return " ".join(sentences)
 

@@ -73,6 +73,7 @@ function linkFigures() {
     const link = document.createElementNS(label.namespaceURI, "a");
     link.setAttribute("href", `#${new URLSearchParams({ id })}`);
     link.classList.add("persona");
+    if (!label.querySelector("text")) link.tabIndex = -1; // its label is the keyboard's way there
     label.replaceWith(link);
     link.append(label);
   }
