@@ -74,7 +74,7 @@ def _part(part: Responses) -> dict[str, Any]:
         "name": f"{part.condition.name}: {instrument.name}",
         "total": len(part.personas),
         "repeats": part.condition.repeats,
-        "isSimulated": part.simulated is not None,
+        "hasReplies": bool(part.simulated and method_of(part.simulated).reads_text),
         "scales": list(instrument.key()),
         "items": [
             {
@@ -119,7 +119,7 @@ def _whole_numbers(values: Floats) -> Any:
 
 def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
     persona, condition = part.personas[row].id, part.simulated
-    if condition is None:
+    if condition is None or not method_of(condition).reads_text:
         return []
     items = next(one.items for one in condition.instruments if one.name == part.instrument.name)
     samples = dict(store.samples(persona).values())
@@ -130,8 +130,6 @@ def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
         seen.add(reading.sample)
         sample, ids = samples[reading.sample], [items[place].id for place in reading.shown.items]
         text = sample.text
-        if not text and not method_of(condition).reads_text:  # the model gave only probabilities
-            continue
         if len(text) > _LONGEST_REPLY:
             text = f"{text[:_LONGEST_REPLY]} [the rest is in the run file]"
         replies.append([_caption(reading, sample, ids), text])

@@ -94,7 +94,7 @@ def _opening(result: Result) -> str:
         return f"{verdicts[0].answer}."
     if len({verdict.answer for verdict in verdicts}) == 1:
         cases = "both" if len(verdicts) == 2 else f"all {len(verdicts)}"
-        return f"In {cases} cases: {verdicts[0].answer}."
+        return f"{verdicts[0].answer} (in {cases} cases)."
     clauses = []
     for outcome, verb in _OUTCOMES.items():
         if labels := [one.label or "the whole run" for one in verdicts if one.outcome == outcome]:

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import math
+import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from agentsim.util.text import cell
 _MOST_ROWS, _ROWS_OF_A_LONG_TABLE = 2_000, 100
 _MOST_CELLS_SAVED = 1_000_000
 _LONGEST_CELL, _LONGEST_UNWRAPPED = 300, 32
+_P_VALUE = re.compile(r"(^|_)[pq]($|_)")
 
 # From a condition, an instrument and an id, the address of that persona's view, if the page holds it.
 Link = Callable[[Any, Any, str], str | None]
@@ -83,10 +85,18 @@ def table_of(name: str, whole: pd.DataFrame, guide: Guide, hidden: Collection[st
 def _formatted(values: "pd.Series[Any]") -> tuple[list[str], str]:
     """The cells' texts, and their class in the style sheet."""
     values = values.infer_objects()
+    if values.dtype.kind == "f" and _P_VALUE.search(str(values.name)):
+        return [_p_value(p) for p in values.astype(float)], "n"
     if values.dtype.kind in "iuf":
         return _numbers(values.astype(float).tolist()), "n"
     texts = [cell(value, _LONGEST_CELL) for value in values]
     return texts, "long" if max(map(len, texts)) > _LONGEST_UNWRAPPED else ""
+
+
+def _p_value(p: float) -> str:
+    if math.isnan(p):
+        return ""
+    return "<0.001" if 0 <= p < 0.001 else f"{p:.3f}"
 
 
 def _numbers(numbers: list[float]) -> list[str]:

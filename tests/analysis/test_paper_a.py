@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from simulate import answers_from, bfi44, factor_instrument, grounded, run_of, t
 from agentsim import InputError, Persona, Study, import_answers
 from agentsim.analysis import NotApplicable
 from agentsim.stats import cfa, moran, pci
+from agentsim.stats.inference import p_at_least
 from agentsim.store.writer import locked
 
 QUICK = {"permutations": 99, "sweep": False}
@@ -218,6 +220,25 @@ def test_embeddings_are_kept_in_the_run_unless_it_is_locked(server, embedding_se
     )
     assert replayed.tables["personas"].equals(first)
     np.testing.assert_allclose(by_function.tables["personas"].pci, first.pci, atol=1e-5)
+
+
+def test_a_long_embedding_shows_its_progress_and_a_stored_one_none(embedding_server, db, capsys):
+    run, _ = grounded(db, 1, 0.5, personas=300)
+    for lines in (["0 of 300", "300 of 300"], []):
+        run.analyze("pci", embedder=embedding_server, **QUICK)
+        assert re.findall(r"Embedding texts with .*: (.*)", capsys.readouterr().err) == lines
+
+
+def test_single_precision_shuffles_give_the_same_p_values_even_with_ties(monkeypatch):
+    rng = np.random.default_rng(0)
+    deviations = moran.Deviations(rng.integers(0, 2, (500, 6)))
+    graph = moran.Graph(np.eye(2)[np.arange(500) % 2])
+    observed, single = deviations.on(graph).global_i, moran.shuffles(deviations, graph, 199, 1)
+    monkeypatch.setattr(moran, "_MANY_PERSONAS", 501)
+    double = moran.shuffles(deviations, graph, 199, 1)
+    np.testing.assert_allclose(np.hstack(single), np.hstack(double), atol=1e-6)
+    assert np.isclose(double.global_i, observed, rtol=0, atol=1e-12).any()
+    assert (p_at_least(observed, single.global_i) == p_at_least(observed, double.global_i)).all()
 
 
 def test_a_matrix_is_matched_by_id_or_by_order(db, tmp_path):

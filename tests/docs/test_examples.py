@@ -63,8 +63,11 @@ def test_a_report_can_be_of_expected_values_while_stability_keeps_the_draws(tmp_
     run, page = agentsim.open(ROOT / "agentsim/demo/recording.db").replay(db), tmp_path / "page.html"
     assert cli("report", db, "-o", page, "--set", "basis=expected").returncode == 0
     text = html.unescape(page.read_text())
-    assert "These findings are of expected values" in text and run.analyze("stability").lead[0] in text
-    assert run.analyze("reliability", basis="expected").lead[0] in text
+    assert (
+        "These findings are of expected values" in text
+        and run.analyze("stability").verdicts[0].evidence in text
+    )
+    assert run.analyze("reliability", basis="expected").verdicts[0].evidence in text
     split = run.analyze("reliability", basis="expected").tables["variance"]
     assert (split.noise == 0).all() and (split.persona_by_item > 0).all()
     with pytest.raises(InputError, match="expected values lack; leave out basis"):

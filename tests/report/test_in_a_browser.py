@@ -11,17 +11,25 @@ from PIL import Image
 from pypdf import PdfReader
 from reported import MARKUP, QUICK
 
+import agentsim
+from agentsim import Instrument
 
-@pytest.fixture(scope="module")
-def seen(page):
+
+def browse(page, *uses):
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not browser:
         pytest.skip("there is no Chromium on PATH")
     # In a process of its own, since Playwright keeps an event loop running in this thread.
-    command = [sys.executable, ROOT / "tests/support/browse.py", browser, page]
+    command = [sys.executable, ROOT / "tests/support/browse.py", browser, page, *uses]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-2000:]
     return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def seen(page):
+    uses = "first_screen sorting searching going_back following saving tabbing_back narrowing printing"
+    return browse(page, *uses.split())
 
 
 def test_the_page_makes_no_request_and_runs_no_markup(seen, page):
@@ -77,6 +85,17 @@ def test_back_returns_to_the_chosen_persona_with_its_own_answers(seen, run):
     assert scores[1] == ["plain", *(f"{score:.2f}" for score in plain["mean"])]
 
 
+def test_probabilities_stand_under_their_labels(tmp_path):
+    run = agentsim.open(ROOT / "agentsim/demo/recording.db")
+    run.report(tmp_path / "demo.html")
+    shown = browse(tmp_path / "demo.html", "shown")["shown"]
+    head, *rows = shown["tables"][2]
+    stored = run.probabilities().query("condition == 'facts' and persona == @shown['id']")
+    assert head[2:] == list(Instrument.load(ROOT / "agentsim/demo/short-big-five.toml").labels)
+    percents = [float(cell.removesuffix("%")) for row in rows for cell in row[2:]]
+    assert percents == pytest.approx((100 * stored.probability).tolist(), abs=0.051)
+
+
 def test_ids_in_tables_and_figures_lead_to_their_personas(seen):
     for shown in seen["following"].values():
         assert shown["id"] == shown["link"] and shown["is_in_view"]
@@ -110,7 +129,9 @@ def test_the_printed_page_has_every_column_and_prompt(seen, page, run):
     # Were a table cut at the margin, the text beyond would be absent. These are the widest.
     for table in (run.analyze("robustness").tables["shifts"], run.analyze("stability").tables["conditions"]):
         for value in table.select_dtypes(float).iloc[-1].dropna():
-            assert f"{value:z.3f}" in text or f"{value:z.5f}" in text or value.is_integer()
+            assert (
+                abs(value) < 0.001 or f"{value:z.3f}" in text or f"{value:z.5f}" in text or value.is_integer()
+            )
     for own in pages:
         assert own.count("Mean Moran's I over items") == own.count("Left: how alike similar")
     assert text.count("Left: how alike similar") == 2

@@ -1,4 +1,4 @@
-"""Use a report as a reader would, and print what was seen: python browse.py CHROMIUM PAGE
+"""Use a report as a reader would, and print what was seen: python browse.py CHROMIUM PAGE USE...
 
 Files that it saves or prints go beside the page.
 """
@@ -149,17 +149,7 @@ def printing(page):
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=sys.argv[1])
     seen = {"errors": [], "requests": []}
-    for use in (
-        first_screen,
-        sorting,
-        searching,
-        going_back,
-        following,
-        saving,
-        tabbing_back,
-        narrowing,
-        printing,
-    ):
+    for use in sys.argv[3:]:
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.on("console", lambda message: seen["errors"].append(message.text))
         page.on("pageerror", lambda error: seen["errors"].append(str(error)))
@@ -167,6 +157,6 @@ with sync_playwright() as playwright:
             "request", lambda one: one.url.startswith(("data:", "blob:")) or seen["requests"].append(one.url)
         )
         page.goto(PAGE.as_uri())
-        seen[use.__name__] = use(page)
+        seen[use] = globals()[use](page)
         page.close()
     print(json.dumps(seen))

@@ -42,7 +42,7 @@ function listPersonas(wantedId) {
   const withReplies = part.personas.filter((persona) => persona.replies).length;
   if (matches.length > MOST_LISTED) notes.push(`The first ${MOST_LISTED} are listed; search for the others.`);
   if (part.personas.length < part.total) notes.push(`The page holds the first ${count(part.personas.length)}.`);
-  if (part.isSimulated && withReplies < part.total) notes.push(`Raw replies are a sample: those of the first ${count(withReplies)}.`);
+  if (part.hasReplies && withReplies < part.total) notes.push(`Raw replies are a sample: those of the first ${count(withReplies)}.`);
   extent.textContent = notes.join(" ");
   showPersona();
 }

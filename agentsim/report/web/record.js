@@ -87,7 +87,7 @@ function probabilitiesOf(part, persona) {
 }
 
 function repliesOf(part, persona) {
-  if (!part.isSimulated || persona.replies?.length === 0) return [];
+  if (!part.hasReplies || persona.replies?.length === 0) return [];
   if (!persona.replies) return [heading("Raw replies"), quiet("They are not in this page's sample. The run file has them.")];
   const replies = persona.replies.map(([caption, text]) =>
     element("details", { open: persona.replies.length <= 3 }, element("summary", {}, caption), element("pre", {}, text)),

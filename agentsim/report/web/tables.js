@@ -6,7 +6,8 @@ function sortBy(header) {
   const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   for (const other of header.parentElement.cells) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-  const compare = header.classList.contains("n") ? (a, b) => a - b : collator.compare;
+  const number = (text) => (text.startsWith("<") ? 0 : Number(text));
+  const compare = header.classList.contains("n") ? (a, b) => number(a) - number(b) : collator.compare;
   const body = header.closest("table").tBodies[0];
   const rows = [...body.rows].map((row) => [row.cells[header.cellIndex].textContent.trim(), row]);
   // Blanks go last in either direction.
