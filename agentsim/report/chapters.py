@@ -1,13 +1,16 @@
 """Every analysis applied to a run: its result, or why there is none."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agentsim.analysis import Analysis, NotApplicable, Result, Snapshot, analyses
-from agentsim.analysis.registry import BUILT_IN
+from agentsim.analysis.measures.grounding import embedded
+from agentsim.analysis.registry import BUILT_IN, find
 from agentsim.errors import AgentsimError, InputError, unknown
 from agentsim.report.guide import Guide, guide_to
 from agentsim.util.progress import progress_display
@@ -17,6 +20,8 @@ log = logging.getLogger(__name__)
 
 # From either size the work takes long enough that a log, too, should show its progress.
 _MANY_ANSWERS, _MANY_PARTS = 500_000, 10
+# Its factor fits take as long as all the other analyses together.
+_SLOWEST = "recovery"
 
 Plan = list[tuple[Analysis, dict[str, Any]]]
 
@@ -66,20 +71,52 @@ def plan_of(options: Mapping[str, Mapping[str, Any]], human: Path | None, basis:
     return plan
 
 
-def chapters_of(run: Snapshot, plan: Plan) -> list[Chapter]:
+def chapters_of(run: Snapshot, plan: Plan) -> Iterator[Chapter]:
+    """In the order in which they are done, so that the caller can draw one while another is worked out."""
     is_long = len(run.whole) >= _MANY_PARTS or sum(part.values.size for part in run.whole) >= _MANY_ANSWERS
-    chapters = []
-    with progress_display(True if is_long else None) as begin:
-        advance = begin("Analyses", len(plan))
-        for analysis, options in plan:
-            chapters.append(_chapter(analysis, run, options))
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress_display(True if is_long else None))("Analyses", len(plan))
+        aside = {
+            analysis.name: stack.enter_context(_aside(analysis, run, options))
+            for analysis, options in plan
+            if is_long and _can_go_aside(analysis, run, options)
+        }
+        for analysis, options in sorted(plan, key=lambda one: one[0].name in aside):
+            yield _chapter(analysis, options, aside.get(analysis.name, partial(analysis.apply, run, options)))
             advance(1)
-    return chapters
 
 
-def _chapter(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> Chapter:
+def _can_go_aside(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> bool:
+    if analysis.name != _SLOWEST or all(map(analysis.needs.unmet, run.parts)):
+        return False
+    return not callable(options.get("embedder"))  # a user's function may not survive the move
+
+
+@contextmanager
+def _aside(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> Iterator[Callable[[], Result]]:
+    """Begin an analysis in a second process, and give the function that waits for its result."""
+    # Unlike the standard library's, this pool does not run the user's script again in the new process.
+    from loky import ProcessPoolExecutor
+
+    # Embedded here, the profiles serve both processes. The analysis will report any error itself.
+    with suppress(AgentsimError):
+        for part in run.parts:
+            if not analysis.needs.unmet(part):
+                embedded(run, part, dict(analysis.options(**options))["embedder"])
+    pool = ProcessPoolExecutor(1)
     try:
-        return Chapter(analysis, options, analysis.apply(run, options))
+        yield pool.submit(_applied, analysis.name, run, options).result
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _applied(name: str, run: Snapshot, options: dict[str, Any]) -> Result:
+    return find(name).apply(run, options)
+
+
+def _chapter(analysis: Analysis, options: dict[str, Any], work: Callable[[], Result]) -> Chapter:
+    try:
+        return Chapter(analysis, options, work())
     except NotApplicable as error:
         return Chapter(analysis, options, need=error.need)
     except Exception as error:  # any plug-in may fail in any way, and the rest are still worth having

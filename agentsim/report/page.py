@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,9 @@ from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.errors import listing
 from agentsim.report.analysis_methods import analyses_section
 from agentsim.report.browser import Browser
-from agentsim.report.chapters import chapters_of, plan_of
+from agentsim.report.chapters import Chapter, chapters_of, plan_of
 from agentsim.report.guide import guide_to_conditions, terms_in
-from agentsim.report.methods import FOR_THE_AUTHOR, as_markdown, methods_of
+from agentsim.report.methods import FOR_THE_AUTHOR, Section, as_markdown, methods_of
 from agentsim.report.overview import cards_of, scorecard_of
 from agentsim.report.picture import picture_of
 from agentsim.report.sections import Picture, inline_svg, section_of
@@ -34,28 +34,41 @@ _SCRIPTS = ("common.js", "tables.js", "saving.js", "printing.js", "record.js", "
 
 
 class Report:
-    """A run with every analysis applied. `options` holds each analysis's own, by its name."""
+    """A run and the analyses to apply to it. `options` holds each analysis's own, by its name."""
 
     def __init__(
         self, path: Path, human: Path | None, basis: str | None, options: Mapping[str, Mapping[str, Any]]
     ) -> None:
-        plan = plan_of(options, human, basis)
+        self.plan = plan_of(options, human, basis)
         with open_reader(path) as store:
             self.run, self.status = Snapshot.of(store, path), status_of(store)
-            collection, self.browser = methods_of(store, self.status), Browser(self.run.whole, store)
+            self.collection, self.browser = methods_of(store, self.status), Browser(self.run.whole, store)
         # A basis that the run lacks is refused once, and not by each analysis.
         self.run.select(None, None, basis or "draws")
         self.human, self.basis, self.say = human, basis, Wording.of(self.run.whole)
-        self.chapters = chapters_of(self.run, plan)
-        self.methods = [*collection, analyses_section(self.chapters, self.say), FOR_THE_AUTHOR]
+
+    def _in_order(self, chapters: Iterable[Chapter]) -> list[Chapter]:
+        names = [analysis.name for analysis, _ in self.plan]
+        return sorted(chapters, key=lambda chapter: names.index(chapter.name))
+
+    def _methods(self, chapters: list[Chapter]) -> list[Section]:
+        return [*self.collection, analyses_section(chapters, self.say), FOR_THE_AUTHOR]
 
     def markdown(self) -> str:
-        return as_markdown(self.methods)
+        return as_markdown(self._methods(self._in_order(chapters_of(self.run, self.plan))))
 
     def html(self) -> str:
         run, status, link = self.run, self.status, self.browser.link
-        cards, hidden = cards_of(run, self.chapters), _constant(run)
-        scorecard, labels = scorecard_of(run, self.chapters), [run.label(part) for part in run.whole]
+        labels, hidden = [run.label(part) for part in run.whole], _constant(run)
+        chapters, sections = [], {}
+        for chapter in chapters_of(run, self.plan):
+            chapters.append(chapter)
+            if chapter.result:
+                sections[chapter.name] = section_of(chapter, labels, hidden, link, self.say)
+        chapters = self._in_order(chapters)
+
+        methods = self._methods(chapters)
+        cards, scorecard = cards_of(run, chapters), scorecard_of(run, chapters)
         words = [chapter.title for chapter, _ in scorecard]
         if len(run.whole) == 1:  # only then is there room for each answer
             words += [mark.answer for _, (mark,) in scorecard]
@@ -88,10 +101,10 @@ class Report:
             design=_design(run),
             conditions_guide=guide_to_conditions(),
             conditions=table_of("conditions", _conditions(run, status), guide_to_conditions(), (), link),
-            sections=[section_of(one, labels, hidden, link, self.say) for one in self.chapters if one.result],
-            not_made=[chapter for chapter in self.chapters if not chapter.result],
-            methods=self.methods,
-            markdown=base64.b64encode(self.markdown().encode()).decode(),
+            sections=[sections[chapter.name] for chapter in chapters if chapter.result],
+            not_made=[chapter for chapter in chapters if not chapter.result],
+            methods=methods,
+            markdown=base64.b64encode(as_markdown(methods).encode()).decode(),
             # No text can end the script element, or open a comment in it, without a "<".
             data=Markup(data.replace("<", "\\u003c")),
             style=Markup((_FOLDER / "page.css").read_text(encoding="utf-8")),

@@ -171,6 +171,25 @@ def test_the_methods_record(run, tmp_path):
     assert str(tmp_path) not in text
 
 
+def test_a_long_report_shows_progress_and_its_second_process_changes_no_result(db, capsys):
+    rng, own = np.random.default_rng(3), factor_instrument()
+    traits, profiles = rng.normal(0, 0.7, (60, 3)), [f"Person {n}" for n in range(60)]
+    tables = [table_of(answers_from(traits, own, rng), "large", profile=profiles)]
+    tables += [table_of(answers_from(traits[:2], own, rng), f"small {n}") for n in range(9)]
+    run = run_of(db, own, *tables)
+    options = QUICK["recovery"] | {"embedder": traits + 1}
+    text = report_of(run, pci={"embedder": traits + 1}, recovery=options)
+    assert re.search(r"Analyses: (\d+) of \1\n", capsys.readouterr().err)
+    evidence = run.analyze("recovery", **options).verdicts[0].evidence.replace("persona", "respondent")
+    assert evidence in words(section(text, "analysis-recovery")) and "<svg" in section(
+        text, "analysis-recovery"
+    )
+    assert text.index('id="analysis-recovery"') < text.index('id="analysis-profile"')
+
+    text = report_of(run, pci={"embedder": traits + 1}, recovery=options | {"keep": 0.1})
+    assert "<code>recovery</code> needs a cohort larger" in text
+
+
 def test_options_are_checked_before_any_work(run, tmp_path):
     with pytest.raises(InputError, match="pci: unknown key 'kep'"):
         run.report(tmp_path / "out.html", pci={"kep": 1})
