@@ -11,7 +11,7 @@ from agentsim.asking.methods import method_of
 from agentsim.model.calls import Sample
 from agentsim.model.records import Reading
 from agentsim.results.responses import REASONS, Responses
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, ratio
 from agentsim.store.reader import Reader
 
 # Characters of JSON, so that the page stays small enough to open at once.
@@ -106,7 +106,8 @@ def _answers(part: Responses, row: int) -> dict[str, Any]:
     if part.texts is not None:
         own["texts"] = part.texts[row, :_REPEATS_SHOWN].tolist()
     if part.probabilities is not None:
-        own["probabilities"] = _whole_numbers(1000 * part.probabilities[row])
+        chances = part.probabilities[row]
+        own["probabilities"] = _whole_numbers(1000 * ratio(chances, chances.sum(axis=1, keepdims=True)))
     return own
 
 

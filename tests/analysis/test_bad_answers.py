@@ -138,7 +138,7 @@ def test_copied_repeats_identify_nobody_and_the_figure_has_real_ids(db, rng):
     box = figure.legends[0].get_window_extent()
     assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
     shown = {"".join(text.get_text().split()) for text in figure.legends[0].get_texts()}
-    assert shown == {f"persona{one}" for one in table.id}
+    assert shown == set(table.id)
 
 
 def test_cfa_of_one_item_says_what_it_needs(db, rng):

@@ -236,7 +236,9 @@ def test_replies_that_end_at_different_times_are_those_of_plain_generation(tmp_p
     model.generation_config.save_pretrained(folder)
     personas = [Persona(f"p{n}", f"You keep {n} bees. " * n) for n in range(1, 9)]
     backend, asking = {"temperature": 0, "max_tokens": 80}, {"method": "choice", "attempts": 1}
-    replies = local(folder, backend, personas=personas, asking=asking).run(tmp_path / "run.db").replies()
+    with pytest.raises(agentsim.RunStopped, match="next to nothing can be read"):  # random weights
+        local(folder, backend, personas=personas, asking=asking).run(tmp_path / "run.db")
+    replies = agentsim.open(tmp_path / "run.db").replies()
 
     expected, lengths = [], set()
     for persona in personas:

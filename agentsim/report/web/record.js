@@ -81,7 +81,7 @@ function probabilitiesOf(part, persona) {
   const options = shared ? shared.map(([code, label]) => label || `${code}`) : ["probabilities"];
   return [
     heading("Probabilities"),
-    quiet("The model's probability of each option, from which the answers were drawn. What a row lacks of 100% fell on no option."),
+    quiet("The model's probability of each option, among the valid options. The answers were drawn from these."),
     dataTable(["item", "wording", ...options], rows),
   ];
 }
