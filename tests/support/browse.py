@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PAGE = Path(sys.argv[2])
 
@@ -78,13 +78,12 @@ def going_back(page):
 def following(page):
     link = open_table(page, "pci", "personas").locator("tbody tr:last-child a")
     link.click()
-    page.wait_for_function("document.activeElement.id === 'persona'")
+    expect(page.locator("#persona")).to_be_focused()
     from_table = shown(page) | {"link": link.inner_text()}
     link = page.locator("#analysis-identifiability figure a:has(text)").nth(2)
     link.click()
-    page.wait_for_function(
-        "id => document.getElementById('shown-id').textContent === id", arg=link.text_content().strip()
-    )
+    expect(page.locator("#shown-id")).to_have_text(link.text_content().strip())
+    expect(page.locator("#shown-id")).to_be_in_viewport()
     return {"table": from_table, "figure": shown(page) | {"link": link.text_content().strip()}}
 
 
