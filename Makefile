@@ -12,7 +12,7 @@ replay: .venv/base
 	$(BIN)/agentsim demo --recorded -o demo-replay.db
 
 test: .venv/dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
