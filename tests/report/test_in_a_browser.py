@@ -6,13 +6,15 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, cli
 from PIL import Image
 from pypdf import PdfReader
 from reported import MARKUP, QUICK
 
 import agentsim
 from agentsim import Instrument
+
+RECORDING = ROOT / "agentsim/demo/recording.db"
 
 
 def browse(page, *uses):
@@ -32,6 +34,14 @@ def seen(page):
     return browse(page, *uses.split())
 
 
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Made by the command, so that no plug-in of another test adds a row."""
+    page = tmp_path_factory.mktemp("demo") / "demo.html"
+    assert cli("report", RECORDING, "-o", page).returncode == 0
+    return browse(page, "first_screen", "shown")
+
+
 def test_the_page_makes_no_request_and_runs_no_markup(seen, page):
     assert seen["errors"] == [] and seen["first_screen"]["title"].startswith("run.db")
     assert set(seen["requests"]) == {page.as_uri(), page.with_name("elsewhere.html").as_uri()}
@@ -40,9 +50,9 @@ def test_the_page_makes_no_request_and_runs_no_markup(seen, page):
     assert shown["tables"][1][1][4:] == ["unreadable"] * 3
 
 
-def test_the_summary_fits_one_screen_and_each_outcome_has_its_own_sign(seen):
-    marks = dict(seen["first_screen"]["marks"])
-    assert seen["first_screen"]["bottom"] < 800 and len(set(marks.values())) == len(marks) >= 3
+def test_the_summary_fits_one_screen_and_each_outcome_has_its_own_sign(demo):
+    marks = dict(demo["first_screen"]["marks"])
+    assert demo["first_screen"]["bottom"] < 800 and len(set(marks.values())) == len(marks) == 4
 
 
 def test_tables_sort(seen):
@@ -85,10 +95,8 @@ def test_back_returns_to_the_chosen_persona_with_its_own_answers(seen, run):
     assert scores[1] == ["plain", *(f"{score:.2f}" for score in plain["mean"])]
 
 
-def test_probabilities_stand_under_their_labels(tmp_path):
-    run = agentsim.open(ROOT / "agentsim/demo/recording.db")
-    run.report(tmp_path / "demo.html")
-    shown = browse(tmp_path / "demo.html", "shown")["shown"]
+def test_probabilities_stand_under_their_labels(demo):
+    run, shown = agentsim.open(RECORDING), demo["shown"]
     head, *rows = shown["tables"][2]
     stored = run.probabilities().query("condition == 'facts' and persona == @shown['id']")
     assert head[2:] == list(Instrument.load(ROOT / "agentsim/demo/short-big-five.toml").labels)
