@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from typing import Any, TypeVar, overload
 
 from agentsim.analysis.needs import Needs
@@ -21,12 +22,17 @@ Function = TypeVar("Function", bound=Callable[..., Result])
 BUILT_IN = {
     "verdict": "verdict",
     "fidelity": "fidelity",
+    "effects": "effects",
+    "deliberation": "deliberation",
+    "accuracy": "accuracy",
+    "calibrate": "calibrate",
     "adherence": "adherence",
     "pci": "pci",
     "reliability": "reliability",
     "stability": "stability",
     "identifiability": "identifiability",
     "cfa": "cfa",
+    "invariance": "invariance",
     "recovery": "recovery",
     "robustness": "robustness",
     "curves": "curves",
@@ -35,6 +41,7 @@ BUILT_IN = {
     "profile": "mean_scores",
     "frequencies": "frequencies",
 }
+BUILT_IN = {name: own for name, own in BUILT_IN.items() if find_spec(f"agentsim.analysis.builtin.{own}")}
 _registered: dict[str, Analysis] = {}
 
 

@@ -1,4 +1,4 @@
-"""The words that explain each analysis, table, column, figure and term, from `guide.toml`."""
+"""The words that explain each analysis, table, column, figure and term, from `guide.toml` and `guides/`."""
 
 import inspect
 import re
@@ -10,13 +10,15 @@ from typing import Any
 from pydantic import Field
 
 from agentsim.analysis import Analysis
+from agentsim.analysis.registry import BUILT_IN
 from agentsim.util.settings import Settings, read_toml
 
 
 class Guide(Settings):
     """`label` is its name in the contents, and `title` its heading, in place of the analysis's question.
 
-    `columns` may name a column alone, or as `TABLE.COLUMN`. `*` is any other column or figure.
+    `columns` may name a column alone, or as `TABLE.COLUMN`. `*` is any other column or figure. A source is
+    a citation, or the key of one that several analyses share.
     """
 
     label: str = ""
@@ -27,9 +29,10 @@ class Guide(Settings):
     figures: dict[str, str] = Field(default_factory=dict)
     tables: dict[str, str] = Field(default_factory=dict)
     columns: dict[str, str] = Field(default_factory=dict)
+    terms: dict[str, str] = Field(default_factory=dict)  # beside those that all analyses share
 
     def citations(self) -> list[str]:
-        return [_book()["sources"][key] for key in self.sources]
+        return [_book()["sources"].get(source, source) for source in self.sources]
 
     def caption(self, figure: str) -> str:
         return self.figures.get(figure) or self.figures.get("*", "{name}.").replace("{name}", figure)
@@ -49,10 +52,15 @@ def _book() -> dict[str, Any]:
     return read_toml(Path(__file__).with_name("guide.toml"))
 
 
+@cache
+def _built_in_guide(name: str) -> Guide:
+    return Guide(**read_toml(Path(__file__).with_name("guides") / f"{name}.toml"))
+
+
 def guide_to(analysis: Analysis) -> Guide:
     """A plug-in explains itself in its docstring."""
-    if analysis.name in _book()["analyses"]:
-        return Guide(**_book()["analyses"][analysis.name])
+    if analysis.name in BUILT_IN:
+        return _built_in_guide(analysis.name)
     return Guide(about=" ".join((inspect.getdoc(analysis.function) or "").split()))
 
 
@@ -60,11 +68,11 @@ def guide_to_conditions() -> Guide:
     return Guide(**_book()["conditions"])
 
 
-def terms_in(texts: Iterable[str]) -> list[tuple[str, str]]:
+def terms_in(texts: Iterable[str], guide: Guide) -> list[tuple[str, str]]:
     """The technical terms that the texts use, each with its meaning."""
     text = " ".join(texts)
     return [
         (term, meaning)
-        for term, meaning in _book()["terms"].items()
+        for term, meaning in (_book()["terms"] | guide.terms).items()
         if re.search(rf"(?<![\w-]){re.escape(term)}(s?\b)(?!-)", text, re.IGNORECASE if term.islower() else 0)
     ]

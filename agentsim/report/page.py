@@ -96,7 +96,7 @@ class Report:
             cards=cards,
             labels=labels,
             scorecard=scorecard,
-            scorecard_terms=terms_in(words),
+            scorecard_terms=terms_in(words, guide_to_conditions()),
             picture=picture,
             design=_design(run),
             conditions_guide=guide_to_conditions(),

@@ -66,7 +66,7 @@ def section_of(
         table_of(name, table, guide, hidden, link) for name, table in result.tables.items() if len(table)
     ]
     terms = terms_in(
-        [chapter.title, guide.about, *result.findings, *(picture.caption for picture in pictures)]
+        [chapter.title, guide.about, *result.findings, *(picture.caption for picture in pictures)], guide
     )
     left_out = max(0, len(result.figures) - _MOST_FIGURES)
     return Section(chapter, opening, result.verdicts, remarks, terms, pictures, left_out, tables)

@@ -1,10 +1,9 @@
-import html
 import re
 
 import numpy as np
 import pytest
 from helpers import cli
-from reported import MARKUP, QUICK
+from reported import MARKUP, QUICK, report_of, section, unexplained, words
 from simulate import answers_from, factor_instrument, run_of, table_of
 
 from agentsim import InputError
@@ -22,20 +21,6 @@ def breaks(run):
 def draws_badly(run):
     """Has a finding, and a figure that fails."""
     return Result(["All is well."], figures={"nothing": lambda: 1 / 0})
-
-
-def report_of(run, **options):
-    run.report(run.path.with_suffix(".html"), **options)
-    return run.path.with_suffix(".html").read_text()
-
-
-def words(markup):
-    visible = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", markup)
-    return " ".join(html.unescape(visible).split())
-
-
-def section(text, name):
-    return text.split(f'<section id="{name}">')[1].split("</section>")[0]
 
 
 def test_the_page_says_what_applied_what_did_not_and_what_failed(page):
@@ -72,7 +57,7 @@ def test_the_first_screen_has_each_conditions_verdict_and_checks(db):
 
 @pytest.fixture(scope="module")
 def fullest(tmp_path_factory):
-    """The report of an imported run to which every built-in analysis applies."""
+    """The report of an imported run to which most built-in analyses apply."""
     folder, rng = tmp_path_factory.mktemp("full"), np.random.default_rng(1)
     own = factor_instrument()
     traits = rng.normal(0, 0.7, size=(80, 3))
@@ -91,21 +76,10 @@ def fullest(tmp_path_factory):
     return report_of(run, human=human, curves={"baseline": human}, scaling={"baseline": human}, **options)
 
 
-def unexplained(text):
-    """The built-in analyses' columns with no key, and their tables and figures with no caption."""
-    lacking = []
-    for name in ("conditions", *(f"analysis-{name}" for name in BUILT_IN)):
-        if f'<section id="{name}">' in text:
-            own = section(text, name)
-            lacking += [(name, one) for one in re.findall(r'class="\w*"><button>(.*?)<', own)]
-            lacking += [(name, one) for one in re.findall(r"Table: ([\w ]+)</b> \([^)]*\)</summary>", own)]
-            captions = re.findall(r"<figcaption>(?:<b>.*?</b>)?(.*)", own)
-            lacking += [(name, caption) for caption in captions if len(caption.split()) < 8]
-    return lacking
-
-
 def test_every_column_table_and_figure_is_explained(fullest, page):
-    assert all(f'<section id="analysis-{name}">' in fullest for name in BUILT_IN)
+    # These need runs of their own design, so their own tests look at their sections.
+    apart = {"accuracy", "calibrate", "deliberation", "effects", "invariance"}
+    assert all(f'<section id="analysis-{name}">' in fullest for name in BUILT_IN.keys() - apart)
     assert unexplained(fullest) == unexplained(page.read_text()) == []
     pci = words(section(fullest, "analysis-pci"))
     assert "Persona-Conditioned Informativeness" in pci and "doi:10.1145/3799682.3840062" in pci

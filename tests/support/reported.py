@@ -1,12 +1,15 @@
 """A run with markup wherever a user or a model can put text, and its report."""
 
+import html
 import json
 import random
+import re
 
 from helpers import instrument, study
 from server import Server
 
 from agentsim import Persona
+from agentsim.analysis.registry import BUILT_IN
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>$x^$</b> <!--'
 
@@ -62,3 +65,30 @@ def collect(path):
         ).run(path)
     finally:
         server.close()
+
+
+def report_of(run, **options):
+    run.report(run.path.with_suffix(".html"), **options)
+    return run.path.with_suffix(".html").read_text()
+
+
+def words(markup):
+    visible = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", markup)
+    return " ".join(html.unescape(visible).split())
+
+
+def section(text, name):
+    return text.split(f'<section id="{name}">')[1].split("</section>")[0]
+
+
+def unexplained(text):
+    """The built-in analyses' columns with no key, and their tables and figures with no caption."""
+    lacking = []
+    for name in ("conditions", *(f"analysis-{name}" for name in BUILT_IN)):
+        if f'<section id="{name}">' in text:
+            own = section(text, name)
+            lacking += [(name, one) for one in re.findall(r'class="\w*"><button>(.*?)<', own)]
+            lacking += [(name, one) for one in re.findall(r"Table: ([\w ]+)</b> \([^)]*\)</summary>", own)]
+            captions = re.findall(r"<figcaption>(?:<b>.*?</b>)?(.*)", own)
+            lacking += [(name, caption) for caption in captions if len(caption.split()) < 8]
+    return lacking
