@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+import time
 from collections import Counter
 from itertools import pairwise
 
@@ -88,9 +89,12 @@ def test_concurrency_reaches_the_most_and_adapts_to_a_limit(server, tmp_path):
 
 @pytest.mark.parametrize("rate", [{"requests_per_minute": 1200}, {"tokens_per_minute": 200_000}])
 def test_rates_are_kept(server, db, rate):
-    study(server, 11, backend=rate).run(db)
-    minutes = (server.seen[-1].time - server.seen[0].time) / 60
-    used = 10 if "requests_per_minute" in rate else server.billed * 10 / 11
+    """Counted from before the run, since a busy machine delays the first request and never hastens the last."""
+    study(server, 1).run(db.with_name("warm.db"))
+    server.seen, server.billed, began = [], 0, time.monotonic()
+    study(server, 21, backend=rate).run(db)
+    minutes = (server.seen[-1].time - began) / 60
+    used = 20 if "requests_per_minute" in rate else server.billed * 20 / 21
     assert used / minutes < 1.15 * max(rate.values())
 
 
