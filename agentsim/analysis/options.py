@@ -18,7 +18,7 @@ CommonFactor = Annotated[
 Groups = Annotated[
     Names | None, Field(description="The attributes that make subgroups, separated by commas.")
 ]
-Human = Annotated[Path | None, Field(description="A run of people's answers to the same items.")]
+Human = Annotated[Path | None, Field(description="A run of people's answers to some or all of the items.")]
 HumanBaseline = Annotated[
     str | Path | None, Field(description="people, paper, bhps, gsoep, or a run of people's answers.")
 ]
@@ -29,3 +29,4 @@ ProfileEmbedder = Annotated[Embedder, Field(description="minilm, a LiteLLM model
 Permutations = Annotated[int, _HOW_MANY, Field(description="Shuffles for the test against chance.")]
 Resamples = Annotated[int, _HOW_MANY, Field(description="Resamples of the personas, for intervals.")]
 Subsets = Annotated[int, _HOW_MANY, Field(description="Random cohorts to compare with.")]
+Weight = Annotated[str | None, Field(description="The attribute that holds each respondent's survey weight.")]

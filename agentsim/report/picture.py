@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agentsim.analysis import NotApplicable, Snapshot, drawing
-from agentsim.analysis.measures.baselines import human_part
+from agentsim.analysis.measures.common_items import Comparison, beside_people, with_only
 from agentsim.analysis.measures.pairing import has_no_persona
 from agentsim.analysis.measures.people import people_for
 from agentsim.analysis.measures.spread import Sample
 from agentsim.report.overview import Card
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats
+from agentsim.util.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,14 +41,23 @@ def picture_of(run: Snapshot, cards: list[Card], human: Path | None) -> tuple["F
     if parts is None:
         return None
     chosen = _most_telling(run, parts, cards)
+    both = _comparison(human, chosen[0])
+    reference: _Reference | None
+    if human and both:
+        common = [item.id for item in both.part.instrument.items]
+        chosen, reference = [with_only(part, common) for part in chosen], _of_run(human, both.people)
+    else:
+        reference = _usual(chosen[0])
     samples = {part.condition.name: Sample.of(part) for part in chosen}
-    reference, scales = _reference(chosen[0], human), next(iter(samples.values())).scales
+    scales = next(iter(samples.values())).scales
 
     caption = f"How the scores on {chosen[0].instrument.name} are spread, each curve drawn to one height."
     if reference:
         caption += f" Grey is {reference.words}."
     else:
         caption += " To set them beside another sample's, give its run as --human."
+    if len(chosen[0].instrument.items) < len(parts[0].instrument.items):
+        caption += f" The scores rest on the {counted(len(common), 'item')} that the people answered too."
     if len(chosen) < len(parts):
         caption += f" It shows {len(chosen)} of the {len(parts)} conditions."
     if len(scales) > _MOST_SCALES:
@@ -64,12 +74,14 @@ def _most_telling(run: Snapshot, parts: list[Responses], cards: list[Card]) -> l
     return [part for part in parts if part.condition.name in kept]
 
 
-def _reference(part: Responses, human: Path | None) -> _Reference | None:
-    if human:
-        try:
-            return _of_run(human, part)
-        except NotApplicable:  # the people answered another instrument
-            pass
+def _comparison(human: Path | None, part: Responses) -> Comparison | None:
+    try:
+        return beside_people(human, part) if human else None
+    except NotApplicable:  # the people answered another instrument
+        return None
+
+
+def _usual(part: Responses) -> _Reference | None:
     people, sample = people_for(part), Sample.of(part)
     if people is None:
         return None
@@ -78,8 +90,8 @@ def _reference(part: Responses, human: Path | None) -> _Reference | None:
     return _Reference(curves, f"a bell curve with the mean and SD of {people.title}")
 
 
-def _of_run(human: Path, part: Responses) -> _Reference:
-    people = Sample.of(human_part(human, part))
+def _of_run(human: Path, answers: Responses) -> _Reference:
+    people = Sample.of(answers)
     curves = [_curve(people.scores[..., column]) for column in range(len(people.scales))]
     return _Reference(curves, f"the {len(people):,} people in {human.name}")
 

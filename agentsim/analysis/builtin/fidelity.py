@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.baselines import human_part
+from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.faults import NARROW
 from agentsim.analysis.measures.groups import groups
@@ -46,7 +46,8 @@ def fidelity(
         raise NotApplicable("a run of people to compare with, on the same items, given as the option human")
 
     def one(part: Responses) -> Result:
-        part, people = part.answering(), human_part(human, part)
+        both = beside_people(human, part)
+        part, people = both.part.answering(), both.people
         if len(people.personas) < _FEWEST:
             raise NotApplicable(f"{_FEWEST} or more people")
         if any(((side.places == 0) & ~np.isnan(side.values)).any() for side in (part, people)):
@@ -73,7 +74,7 @@ def fidelity(
         tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": pd.DataFrame(subgroups)}
         if subgroups:
             tables["subgroups"]["tvd_q"] = q_values(tables["subgroups"].tvd_p)
-        return Result(_judge(tables), tables, {"items": partial(_draw, items)})
+        return Result([*_judge(tables), *both.remarks], tables, {"items": partial(_draw, items)})
 
     return run.each(one)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.baselines import human_part
+from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.options import Human
 from agentsim.stats.inference import Floats, exact_interval, mean, ratio
@@ -38,7 +38,8 @@ def rectify(run: Snapshot, *, human: Human = None) -> Result:
         )
 
     def one(part: Responses) -> Result:
-        people = human_part(human, part, ratings=False)
+        both = beside_people(human, part, ratings=False)
+        part, people = both.part, both.people
         places = {persona.id: row for row, persona in enumerate(part.personas)}
         twin_of = np.array([places.get(person.id, -1) for person in people.personas], dtype=np.intp)
         is_further = ~np.isin(np.arange(len(places)), twin_of)
@@ -58,7 +59,7 @@ def rectify(run: Snapshot, *, human: Human = None) -> Result:
         if not tables:
             raise NotApplicable(f"an item that {_FEWEST} or more people have answered")
         figures = {"means": partial(_draw, tables["means"])} if "means" in tables else {}
-        return Result(_judge(tables, len(people.personas), further), tables, figures)
+        return Result([*_judge(tables, len(people.personas), further), *both.remarks], tables, figures)
 
     return run.each(one)
 

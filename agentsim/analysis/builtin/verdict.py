@@ -10,9 +10,10 @@ import pandas as pd
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis
 from agentsim.analysis.finding import Outcome
 from agentsim.analysis.measures.clones import design_effect
+from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
 from agentsim.analysis.measures.pairing import has_no_persona
-from agentsim.analysis.measures.people import People, people_for
+from agentsim.analysis.measures.people import People, people_for, people_in
 from agentsim.analysis.measures.spread import Sample
 from agentsim.analysis.measures.traits import has_planted_traits
 from agentsim.analysis.options import Human
@@ -103,12 +104,13 @@ def verdict(run: Snapshot, *, human: Human = None) -> Result:
     """Noise, caricature, collapsed, skewed, plausible or untested, with what the answers are good for."""
 
     def one(part: Responses) -> Result:
-        remarks = []
-        try:
-            people = people_for(part, human)
-        except NotApplicable as error:  # the run may hold people for only some of the instruments
-            people = people_for(part)
-            remarks.append(f"The run of people is not used: that needs {error.need}.")
+        people, remarks = people_for(part), []
+        if human is not None:
+            try:
+                both = beside_people(human, part)
+                part, people, remarks = both.part, people_in(both.people, human), both.remarks
+            except NotApplicable as error:  # the run may hold people for only some of the instruments
+                remarks = [f"The run of people is not used: that needs {error.need}."]
         case = _measure(part, people)
         word, advice = _judge(case)
         finding = Finding(advice.outcome, f"{word.capitalize()}: {advice.meaning}", _evidence(case, word))

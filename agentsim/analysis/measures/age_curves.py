@@ -43,7 +43,7 @@ def fit_all(
     parts: Sequence[Responses], baseline: Baseline, draws: int, at_shared_ages: bool = False
 ) -> tuple[list["Curves"], list[str]]:
     """The curves of each part that has enough personas, and a sentence for each that has not."""
-    usable = [_usable(part, baseline) for part in parts]
+    usable = [_usable(baseline.comparable(part), baseline) for part in parts]
     points = [baseline.points(ages) if len(ages) >= FEWEST else [] for _, ages, _ in usable]
     if at_shared_ages:
         points = [

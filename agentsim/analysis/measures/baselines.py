@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agentsim.analysis.measures.common_items import beside_people, with_only
 from agentsim.analysis.measures.traits import traits
-from agentsim.analysis.snapshot import NotApplicable, Snapshot
+from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.instrument import Instrument
 from agentsim.model.scoring import normed
 from agentsim.results.responses import Responses
 from agentsim.stats.curves import PAPER_AGES, cubic
 from agentsim.stats.inference import Floats, bootstrap, mean, ratio, variance
-from agentsim.store.reader import open_reader
 from agentsim.util.files import built_in, data_folder, locate
 from agentsim.util.settings import read_toml
 
@@ -31,6 +31,7 @@ class Baseline:
     """`curve` gives people's means at any ages. With `bands`, band means are compared, else cubics.
 
     `average` is the average person's raw scores, and `size` the sample's, where its noise matters.
+    `items` are those on which the people were scored, where personas may have more.
     """
 
     title: str
@@ -44,6 +45,10 @@ class Baseline:
     caveat: str = ""
     size: float = np.inf
     resampled: Callable[[Floats], Floats] | None = None
+    items: list[str] | None = None
+
+    def comparable(self, part: Responses) -> Responses:
+        return with_only(part, self.items) if self.items else part
 
     def errors(self, ages: Floats) -> Floats:
         """Draws (draws, ages, traits) of the sampling error of `curve`. A published one counts as exact."""
@@ -107,18 +112,11 @@ def built_in_baselines() -> dict[str, Path]:
 
 
 def human_part(path: str | Path, part: Responses, ratings: bool = True) -> Responses:
-    """The answers in another run to the same items."""
-    with open_reader(Path(path)) as store:
-        people = Snapshot.of(store, Path(path))
-    parts = people.parts if ratings else people.whole
-    same = [other for other in parts if other.instrument.structure() == part.instrument.structure()]
-    if not same:
-        raise NotApplicable(f"people's answers to {part.instrument.name}, with the same key; {path} has none")
-    if len(same) > 1:
-        raise NotApplicable(
-            f"one condition of people in {path}, which has {len(same)}; import each as a run of its own"
-        )
-    return same[0].answering()
+    """People's answers to the items that `part` has too. They may be fewer than those of `part`.
+
+    `beside_people` gives both sides on those items, and says what was left out.
+    """
+    return beside_people(path, part, ratings).people
 
 
 def baseline_for(name: str | Path | None, part: Responses, level: str | None) -> Baseline:
@@ -175,7 +173,10 @@ def baseline_for(name: str | Path | None, part: Responses, level: str | None) ->
 
 
 def _of_run(path: Path, part: Responses, level: str | None) -> Baseline:
-    people = human_part(path, part)
+    both = beside_people(path, part)
+    people = both.people
+    if not people.instrument.key():
+        raise NotApplicable(f"a scale of which the people in {path} answered some items")
     names, scores = traits(people, level)
     ages, single = np.array([persona.age for persona in people.personas], dtype=float), scores[:, 0]
     known = ~np.isnan(single).any(axis=1) & (ages >= 0) & (ages <= 110)
@@ -192,7 +193,9 @@ def _of_run(path: Path, part: Responses, level: str | None) -> Baseline:
         sd=(single - cubic(ages, single, ages)).std(axis=0),
         ages=(np.sort(ages)[edge], np.sort(ages)[-1 - edge]),
         average=single.mean(axis=0),
+        caveat=" ".join(both.remarks),
         size=len(ages),
+        items=[item.id for item in people.instrument.items],
         resampled=lambda at: bootstrap(
             lambda rows: cubic(ages[rows], single[rows], at), len(ages), _RESAMPLES, 0
         ),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agentsim.analysis.measures.baselines import IPIP_ITEMS, built_in_baselines, human_part
+from agentsim.analysis.measures.baselines import IPIP_ITEMS, built_in_baselines
 from agentsim.analysis.measures.spread import Sample
 from agentsim.analysis.measures.traits import big_five_names
 from agentsim.analysis.snapshot import NotApplicable
@@ -33,11 +33,9 @@ class People:
     has_same_items: bool
 
 
-def people_for(part: Responses, human: str | Path | None = None) -> People | None:
-    """Those of the run `human`. Without one, those that are kept for the Big Five, or else None."""
-    if human is None:
-        return _big_five(part)
-    sample = Sample.of(human_part(human, part))
+def people_in(people: Responses, human: str | Path) -> People:
+    """Those of the run `human`, whose answers are `people`."""
+    sample = Sample.of(people)
     if len(sample) < FEWEST_PEOPLE:
         raise NotApplicable(f"{FEWEST_PEOPLE} or more people in {Path(human).name}, not {len(sample)}")
     return People(
@@ -52,8 +50,8 @@ def people_for(part: Responses, human: str | Path | None = None) -> People | Non
     )
 
 
-def _big_five(part: Responses) -> People | None:
-    """Figures from the IPIP-NEO-120, carried over to this instrument's range and length."""
+def people_for(part: Responses) -> People | None:
+    """For the Big Five, figures from the IPIP-NEO-120, carried over to this instrument's range and length."""
     names = big_five_names(part)
     if names is None:
         return None
