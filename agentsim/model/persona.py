@@ -16,8 +16,18 @@ _SEXES = dict.fromkeys(
     ("f", "w", "female", "woman", "women", "girl", "feminine", "mujer", "mulher", "femenino", "feminino"),
     "female",
 )
+# A twin's record of what its profile shows (see `twin.py`), and the names of attributes that it must not.
+SHOWS, WITHHOLDS = "profile_shows", "profile_withholds"
 # Attributes that say where a persona came from. They are kept, but never described to a model.
-PROVENANCE = ("age_as_of", "source_url", "source_revision", "source_licence", "source_title")
+PROVENANCE = (
+    "age_as_of",
+    "source_url",
+    "source_revision",
+    "source_licence",
+    "source_title",
+    SHOWS,
+    WITHHOLDS,
+)
 
 
 def sex_word(text: str) -> str:
@@ -84,7 +94,8 @@ class Persona:
 
     def described(self) -> dict[str, Value]:
         """The attributes that a model may be told."""
-        return {name: value for name, value in self.attributes.items() if name not in PROVENANCE}
+        untold = {*PROVENANCE, *str(self.attributes.get(WITHHOLDS, "")).split()}
+        return {name: value for name, value in self.attributes.items() if name not in untold}
 
     def with_profile(self, profile: str | None) -> "Persona":
         return Persona(self.id, profile, self.attributes)

@@ -10,6 +10,7 @@ PERSONA_SOURCES = Registry(
         "census": "agentsim.personas.census:CensusSettings",
         "nemotron": "agentsim.personas.nemotron:NemotronSettings",
         "wikidata": "agentsim.personas.wikidata:WikidataSettings",
+        "run": "agentsim.personas.twins:TwinSettings",
         "none": "agentsim.personas.nobody:NobodySettings",
     },
 )

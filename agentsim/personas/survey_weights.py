@@ -1,0 +1,21 @@
+"""Attributes that are plainly survey weights, by their names and their values."""
+
+import re
+from collections.abc import Collection, Mapping
+
+_WEIGHT = re.compile(
+    r"weight|wgh?t|wt(?![a-z])|(?<![a-z])wt(?![ap](?![a-z]))|gewicht|poids|ponder|(?<![a-z])peso(?![a-z])"
+    r"|(?<![a-z])(?:ipw|factor_?(?:de_?)?exp)"
+)
+_OF_A_BODY = re.compile(r"body|birth|baby|(?:over|under)weight|loss|gain|kg|kilo|lbs?(?![a-z])|pounds|stone")
+
+
+def survey_weights(columns: Mapping[str, Collection[object]]) -> list[str]:
+    """A bare `weight` could be the person's own. Withholding that is the lesser error, and is announced."""
+    return [
+        name
+        for name, values in columns.items()
+        if _WEIGHT.search(name)
+        and not _OF_A_BODY.search(name)
+        and all(isinstance(value, int | float) and value >= 0 for value in values)
+    ]

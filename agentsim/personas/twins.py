@@ -1,0 +1,251 @@
+"""Twins: a persona for each person of an imported run, from their attributes and their own answers."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from agentsim.errors import InputError, check_known, listing, unknown
+from agentsim.model.answers import Answer, Missing
+from agentsim.model.condition import Imported, Population
+from agentsim.model.instrument import Instrument
+from agentsim.model.item import Item
+from agentsim.model.persona import SHOWS, WITHHOLDS, Persona
+from agentsim.model.templates import Template
+from agentsim.model.twin import Showing, ShownAnswer, items_named
+from agentsim.personas.given import ObjectSettings
+from agentsim.personas.identifying import identifying, is_kept
+from agentsim.personas.own_answers import AnswerWords
+from agentsim.personas.rows import personas_of_table
+from agentsim.personas.settings import Loading
+from agentsim.personas.survey_weights import survey_weights
+from agentsim.personas.table_settings import TableSettings, with_details
+from agentsim.store.reader import Reader, open_reader
+from agentsim.util.settings import Names, within
+from agentsim.util.tables import Table, cell_text, column_name
+from agentsim.util.text import counted
+
+log = logging.getLogger(__name__)
+
+_IN_A_MINIMAL_PROFILE = ("age", "sex", "occupation")
+
+
+class _Person(NamedTuple):
+    """With their answers to the items that are shown."""
+
+    persona: Persona
+    answers: dict[str, Answer]
+
+
+class TwinSettings(TableSettings):
+    source: str = "run"
+    path: Path
+    show: Names = Field(default_factory=list)
+    weight: Names | None = None
+    condition: str | None = None
+    repeat: int = Field(1, ge=1)
+
+    def load(self, loading: Loading) -> list[Persona]:
+        with open_reader(loading.folder / self.path.expanduser()) as store:
+            condition = self._condition_in(store)
+            instrument, items = self._shown_of(condition.instruments[0])
+            everyone = [member.persona for member in store.members(condition.name)]
+            people = [
+                _Person(one, self._answers_of(store, condition, one, items))
+                for one in self._chosen(everyone, loading)
+            ]
+        self._check_open_answers(items, people)
+        profiles = _Profiles(self, instrument, items, everyone, loading.folder)
+        twins = [twin for person in people if (twin := profiles.twin_of(person))]
+        if not twins:
+            raise InputError("nothing is known of these people; name some of their answers in show")
+        if len(twins) < len(people):
+            log.warning(
+                "%s of the people get no twin, as they have none of the attributes or answers to show.",
+                f"{len(people) - len(twins):,}",
+            )
+        profiles.announce()
+        return twins
+
+    def description(self) -> str:
+        return with_details(
+            f"Twins of the real people in {self.path.name}",
+            condition=self.condition,
+            where=self.where,
+            **{"own answers given to the model": self.show, "from sitting": self.repeat > 1 and self.repeat},
+            profile=not self.needs_writer and self.write,
+        )
+
+    def identity(self) -> dict[str, Any]:
+        return {"source": self.source, "show": sorted(set(self.show)), "repeat": self.repeat}
+
+    def record(self) -> Population:
+        """A fixed recipe is applied here. Applied again to the finished twin, it would drop the answers."""
+        return super().record() if self.needs_writer else replace(super().record(), write=None)
+
+    def origin(self) -> str:
+        return f"{super().origin()} {self.write}"
+
+    def place(self) -> object:
+        return self.path
+
+    def _condition_in(self, store: Reader) -> Imported:
+        conditions = {one.name: one for one in store.conditions() if isinstance(one, Imported)}
+        if not conditions:
+            raise InputError("it holds no imported answers; make a run of people with agentsim import")
+        if self.condition is None and len(conditions) > 1:
+            raise InputError(
+                f"it has the conditions {listing(conditions)}; choose one, as in "
+                f'condition = "{next(iter(conditions))}"'
+            )
+        name = self.condition or next(iter(conditions))
+        check_known("condition", [name], conditions)
+        if self.repeat > conditions[name].repeats:
+            raise InputError(f"its people have {counted(conditions[name].repeats, 'sitting')}; lower repeat")
+        return conditions[name]
+
+    def _shown_of(self, instrument: Instrument) -> tuple[Instrument, list[Item]]:
+        """The instrument with any wording fetched, and the shown items in its order."""
+        ids: set[str] = set()
+        for name in self.show:
+            if not (named := items_named(instrument, name)):
+                known = [*instrument.key(), *(item.id for item in instrument.items)]
+                raise unknown("item or scale in show", name, known)
+            ids.update(named)
+        if instrument.wording and any(item.id in ids and not item.text for item in instrument.items):
+            instrument = instrument.worded()
+        items = [item for item in instrument.items if item.id in ids]
+        if wordless := [item.id for item in items if not item.text]:
+            raise InputError(
+                f"there is no text to show for {listing(wordless)}; add it to the instrument, and import "
+                "the people again"
+            )
+        return instrument, items
+
+    def _chosen(self, everyone: list[Persona], loading: Loading) -> list[Persona]:
+        """They go as the rows of a table, so `where`, `n`, `columns` and `codes` work as for a file."""
+        names = list(dict.fromkeys(name for one in everyone for name in one.attributes))
+        if "id" in names or "profile" in names:
+            raise InputError("its people have an attribute named id or profile; import them without it")
+        rows = (
+            (number, [one.id, "-", *(cell_text(one.attributes.get(name)) for name in names)])
+            for number, one in enumerate(everyone, 1)
+        )
+        choice = ObjectSettings(where=self.where, n=self.n, columns=self.columns, codes=self.codes)
+        chosen = personas_of_table(Table(["id", "profile", *names], rows), choice, loading)
+        profiles = {one.id: one.profile for one in everyone}
+        return [one.with_profile(profiles[one.id]) for one in chosen]
+
+    def _answers_of(
+        self, store: Reader, condition: Imported, person: Persona, items: Sequence[Item]
+    ) -> dict[str, Answer]:
+        instrument = condition.instruments[0]
+        answers: dict[str, Answer] = {}
+        for reading in store.readings(condition.name, person.id, instrument.name) if items else ():
+            if reading.repeat == self.repeat:
+                ids = (instrument.items[place].id for place in reading.shown.items)
+                answers.update(zip(ids, reading.answers, strict=True))
+        return {item.id: answers.get(item.id, Missing.SKIPPED) for item in items}
+
+    def _check_open_answers(self, items: Sequence[Item], people: Sequence[_Person]) -> None:
+        """An import keeps open answers as they are, and from here they would go to a provider."""
+        questions = {item.id: item.text or "" for item in items if item.is_open}
+        given = {
+            name: [one.answers[name] for one in people if not isinstance(one.answers[name], Missing)]
+            for name in questions
+        }
+        for name in identifying(given, questions):
+            if not is_kept(column_name(name), self.keep_identifying):
+                raise InputError(
+                    f"answers to {name!r} identify people; take it out of show or, to send them to the "
+                    f'model, set keep_identifying = "{name}"'
+                )
+
+
+class _Profiles:
+    """Makes each twin's profile, and its record of what that shows."""
+
+    def __init__(
+        self,
+        settings: TwinSettings,
+        instrument: Instrument,
+        items: list[Item],
+        everyone: list[Persona],
+        folder: Path,
+    ) -> None:
+        self._settings, self._instrument, self._items = settings, instrument, items
+        self._words = AnswerWords(instrument, items)
+        recipe = "minimal" if settings.write == "minimal" else "skeleton"
+        self._template = Template.load(recipe, folder, "writing")
+
+        columns: dict[str, set[object]] = {}
+        for person in everyone:
+            for name, value in person.attributes.items():
+                columns.setdefault(name, set()).add(value)
+        self._weights = survey_weights(columns)
+        if settings.weight is not None:
+            self._weights = [column_name(name) for name in settings.weight if name]
+            with within("weight"):
+                check_known("attribute", self._weights, columns)
+        self._private = {
+            name for name in identifying(columns, {}) if not is_kept(name, settings.kept_columns())
+        }
+        self._told: dict[str, None] = {}
+        self._withheld: dict[str, None] = {}
+
+    def twin_of(self, person: _Person) -> Persona | None:
+        """None if there is nothing to tell. Where a model writes the profile, this one is its notes."""
+        persona, settings = person.persona, self._settings
+        withheld = [name for name in self._weights if name in persona.attributes]
+        told = {
+            name: value
+            for name, value in persona.described().items()
+            if name not in withheld and name not in self._private
+        }
+        if settings.write == "minimal":
+            told = {name: value for name, value in told.items() if name in _IN_A_MINIMAL_PROFILE}
+
+        about = ""
+        if settings.needs_writer:
+            about = persona.profile or ""
+        elif persona.profile and not settings.write:
+            about, told = persona.profile, {}
+        elif told:
+            (message,) = self._template.render(attributes=told).messages
+            about = " ".join(message["content"].split("\n"))
+        profile = "\n\n".join(filter(None, [about, self._words.of(person.answers, persona.sex)]))
+        if not profile and not told:
+            return None
+
+        self._told |= dict.fromkeys(told)
+        self._withheld |= dict.fromkeys(withheld)
+        answers = {
+            item.id: ShownAnswer.of(self._instrument, item, person.answers[item.id]) for item in self._items
+        }
+        record = {
+            SHOWS: Showing(self._instrument.name, list(told), answers).as_attribute(),
+            WITHHOLDS: " ".join(withheld),
+        }
+        return Persona(persona.id, profile, persona.attributes | record)
+
+    def announce(self) -> None:
+        """Every column that was no item is an attribute, so one could be the very thing to predict."""
+        if self._told:
+            log.warning(
+                "The twins are told these attributes: %s. Set columns to choose.", listing(self._told, 40)
+            )
+        if self._withheld:
+            log.warning(
+                "Taken for survey weights, and so kept but not told to the twins: %s. Set weight to choose.",
+                listing(self._withheld),
+            )
+        if self._items and self._instrument.terms:
+            log.warning("%s: %s", self._instrument.name, self._instrument.terms)
+        if self._items and self._settings.needs_writer:
+            log.warning(
+                "The twins' own answers go to the writer, who may blur or drop them. The twins see only what "
+                "it writes; leave out write to show them the answers themselves."
+            )
