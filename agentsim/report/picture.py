@@ -56,8 +56,8 @@ def picture_of(run: Snapshot, cards: list[Card], human: Path | None) -> tuple["F
         caption += f" Grey is {reference.words}."
     else:
         caption += " To set them beside another sample's, give its run as --human."
-    if len(chosen[0].instrument.items) < len(parts[0].instrument.items):
-        caption += f" The scores rest on the {counted(len(common), 'item')} that the people answered too."
+    if (kept := len(chosen[0].instrument.items)) < len(parts[0].instrument.items):
+        caption += f" The scores rest on the {counted(kept, 'item')} that the people answered too."
     if len(chosen) < len(parts):
         caption += f" It shows {len(chosen)} of the {len(parts)} conditions."
     if len(scales) > _MOST_SCALES:

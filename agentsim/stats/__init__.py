@@ -1,7 +1,8 @@
 """Numerical kernels. They know arrays and tables, and nothing of runs."""
 
 from agentsim.stats.curves import CurveDistance, curve_distance
+from agentsim.stats.effects import amce
 from agentsim.stats.factor_model import Cfa, cfa
 from agentsim.stats.moran import Pci, pci
 
-__all__ = ["Cfa", "CurveDistance", "Pci", "cfa", "curve_distance", "pci"]
+__all__ = ["Cfa", "CurveDistance", "Pci", "amce", "cfa", "curve_distance", "pci"]
