@@ -5,6 +5,7 @@ The record is one of the twin's attributes, so it stays with the twin through me
 
 import json
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from agentsim.errors import InputError
@@ -13,6 +14,8 @@ from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
 from agentsim.model.persona import SHOWS, Persona
 from agentsim.util.seeds import digest
+
+_ANSWER = re.compile(r'":\[[-+.\w]+,')
 
 
 class ShownAnswer(NamedTuple):
@@ -55,6 +58,15 @@ class Showing(NamedTuple):
             raise InputError(
                 f"the {SHOWS} of {persona.id!r} is not as agentsim wrote it; restore or drop that column"
             ) from None
+
+
+def kinds_of_showing(personas: Iterable[Persona]) -> list[Showing]:
+    """One for each list of attributes and items. Most twins differ only in their answers."""
+    kinds: dict[str, Persona] = {}
+    for persona in personas:
+        if SHOWS in persona.attributes:  # taking the answers out is several times as fast as parsing
+            kinds.setdefault(_ANSWER.sub("", str(persona.attributes[SHOWS])), persona)
+    return [showing for persona in kinds.values() if (showing := Showing.of(persona))]
 
 
 def is_ordered(item: Item) -> bool:

@@ -8,8 +8,6 @@ from agentsim.model.instrument import Instrument, Sex
 from agentsim.model.item import Item
 from agentsim.util.tables import cell_text
 
-_OPENING = "These are answers that you gave earlier."
-
 
 class AnswerWords:
     """`items` are those of `instrument` that are shown, each with its text."""
@@ -22,9 +20,14 @@ class AnswerWords:
     def of(self, answers: Mapping[str, Answer], sex: Sex | None) -> str:
         """A line for each answer, under the instructions that it was given with. Gaps are left out."""
         answered = [item for item in self._items if not isinstance(answers[item.id], Missing)]
-        lines = []
+        lines: list[str] = []
         for instructions, items in groupby(answered, lambda item: self._instructions[item.id]):
-            lines.append(f"{_OPENING} You were asked: {instructions}" if instructions else _OPENING)
+            opening = (
+                "These are other answers that you gave."
+                if lines
+                else "These are answers that you gave earlier."
+            )
+            lines.append(f"{opening} You were asked: {instructions}" if instructions else opening)
             for item in items:
                 text = item.text_female if sex == "female" and item.text_female else item.text
                 lines.append(f'- "{text}" {_in_words(answers[item.id], self._labels[item.id])}')

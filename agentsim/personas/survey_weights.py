@@ -17,5 +17,5 @@ def survey_weights(columns: Mapping[str, Collection[object]]) -> list[str]:
         for name, values in columns.items()
         if _WEIGHT.search(name)
         and not _OF_A_BODY.search(name)
-        and all(isinstance(value, int | float) and value >= 0 for value in values)
+        and all(isinstance(value, int | float) for value in values)
     ]

@@ -75,7 +75,8 @@ class TwinSettings(TableSettings):
             f"Twins of the real people in {self.path.name}",
             condition=self.condition,
             where=self.where,
-            **{"own answers given to the model": self.show, "from sitting": self.repeat > 1 and self.repeat},
+            show=self.show,
+            repeat=self.repeat > 1 and self.repeat,
             profile=not self.needs_writer and self.write,
         )
 

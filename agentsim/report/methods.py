@@ -13,6 +13,7 @@ from typing import Any
 from agentsim.asking.methods import method_of
 from agentsim.model.condition import Condition, Imported, Simulated
 from agentsim.model.instrument import Instrument
+from agentsim.model.twin import kinds_of_showing
 from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
@@ -70,6 +71,11 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
         facts = [("Respondents", "The answers were imported. The run does not record who or what gave them.")]
     else:
         who = "Synthetic: a language model answered in the role of each persona. No person took part."
+        if any(isinstance(one, Simulated) and one.population.source == "run" for one in conditions):
+            who = (
+                "Synthetic: a language model answered in the role of each persona. Twins were made from "
+                "real people's data, which was given to the model and is kept in the run."
+            )
         facts = [("Respondents", who), ("Usage and cost", status.usage)]
     if any(isinstance(one, Simulated) and method_of(one).reads_text for one in conditions):
         version = " and ".join(map(str, store.reader_versions())) or "none yet"
@@ -96,7 +102,8 @@ def _condition(store: Reader, condition: Condition, status: Status) -> Section:
 
 def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
     asking = condition.asking
-    facts = [("Personas", _personas(condition)), *_calls(store, condition, "Model", of_profiles=False)]
+    facts = [("Personas", _personas(condition)), *_shown(store, condition)]
+    facts += _calls(store, condition, "Model", of_profiles=False)
     if condition.writer:
         facts += _calls(store, condition, "Writer of profiles", of_profiles=True)
     method = method_of(condition).description.format(size=asking.items_per_request)
@@ -107,6 +114,19 @@ def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
         memory = "The model saw its own earlier answers in the same repeat."
     order = f"Items {asking.item_order}, options {asking.option_order}"
     return [*facts, ("Method", method), ("Order", order), ("Memory", memory), ("Seed", str(condition.seed))]
+
+
+def _shown(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
+    """What twins were told of their people."""
+    if condition.population.source != "run":
+        return []
+    told = kinds_of_showing(member.persona for member in store.members(condition.name))
+    attributes = dict.fromkeys(name for one in told for name in one.attributes)
+    items = dict.fromkeys(name for one in told for name in one.answers)
+    answers = "None"
+    if items:
+        answers = f"{', '.join(items)} of {told[0].instrument}. These are not scored as predictions."
+    return [("Attributes shown", ", ".join(attributes) or "None"), ("Own answers shown", answers)]
 
 
 def _prompts(condition: Simulated) -> list[tuple[str, str]]:

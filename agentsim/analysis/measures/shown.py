@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 
 from agentsim.errors import listing, unknown
 from agentsim.model.instrument import Instrument
-from agentsim.model.persona import SHOWS
-from agentsim.model.twin import Showing, items_named, wording_mark
+from agentsim.model.twin import Showing, items_named, kinds_of_showing, wording_mark
 from agentsim.results.responses import Responses
 from agentsim.util.tables import column_name
 from agentsim.util.text import counted
@@ -27,7 +26,7 @@ def shown_items(part: Responses, named: Sequence[str] = (), people: Responses | 
             known = [*part.instrument.key(), *(item.id for item in part.instrument.items)]
             raise unknown("item or scale in shown", name, known)
         shown.update(ids)
-    for showing in _kinds_of_showing(part):
+    for showing in kinds_of_showing(part.personas):
         for instrument in instruments:
             shown |= _shown_in(instrument, showing)
     return shown & {item.id for item in part.instrument.items}
@@ -42,15 +41,6 @@ def shown_remark(part: Responses, shown: Collection[str]) -> list[str]:
         f"The profiles show the people's own answers to {counted(len(names), 'item')} ({listing(names)}). "
         "Repeating those is no prediction, so they are left out."
     ]
-
-
-def _kinds_of_showing(part: Responses) -> list[Showing]:
-    """One for each list of attributes and items. Most twins differ only in their answers."""
-    kinds = {}
-    for persona in part.personas:
-        if SHOWS in persona.attributes and (showing := Showing.of(persona)):
-            kinds[showing.instrument, *showing.attributes, None, *showing.answers] = showing
-    return list(kinds.values())
 
 
 def _shown_in(instrument: Instrument, showing: Showing) -> set[str]:
