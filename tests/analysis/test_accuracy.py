@@ -93,7 +93,7 @@ def test_a_weight_counts_as_that_many_people(run_of):
     [
         (300, 1, None, "pass", "clearly better than the commonest"),
         (300, 1, "i1", "pass", "better than a regression"),
-        (300, 0, None, "fail", "no better than a stranger's"),
+        (900, 0, None, "fail", "no better than a stranger's"),
         (300, 0.2, None, "fail", "do not beat the commonest"),
         (300, 0.7, "i1,i2,i3,i4", "fail", "regression on what the profile showed predicts better"),
         (12, 0.5, None, "unclear", "too few"),
