@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsim.asking.layout import Layout
+from agentsim.asking.route import Route
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import Messages
 from agentsim.model.condition import Simulated
@@ -23,33 +24,76 @@ class Display(NamedTuple):
     first: Item
     texts: list[str]
     offer: Offer
+    instructions: str  # after any notes and stimuli
 
 
 class Form:
-    def __init__(self, condition: Simulated, instrument: Instrument, persona: Persona) -> None:
+    """`answers` are those of one sitting, by place. They matter only where later items depend on them."""
+
+    def __init__(
+        self,
+        condition: Simulated,
+        instrument: Instrument,
+        persona: Persona,
+        answers: Mapping[int, Answer] | None = None,
+        may_end: bool = True,
+    ) -> None:
         self.condition, self.instrument, self.persona = condition, instrument, persona
         self.layout = Layout(condition, instrument, persona.id)
+        self._sex = persona.sex or condition.asking.unknown_sex
+        self._route = None
+        if not self.layout.flow.is_plain:
+            self._route = Route(self.layout, persona, self._sex, {} if answers is None else answers, may_end)
         self._displays: dict[Shown, Display] = {}
+
+    @property
+    def is_interview(self) -> bool:
+        """Whether a sheet may depend on the answers before it."""
+        return self.condition.asking.memory or self.layout.flow.follows_answers
+
+    def given(self, answers: Mapping[int, Answer], may_end: bool = True) -> "Form":
+        """The form of one sitting. It reads `answers` as they grow."""
+        return Form(self.condition, self.instrument, self.persona, answers, may_end)
+
+    def is_shown(self, place: int) -> bool:
+        return self._route is None or self._route.scene(place) is not None
 
     @cached_property
     def _texts(self) -> list[str]:
-        return self.instrument.texts(self.persona.sex or self.condition.asking.unknown_sex)
+        return self.instrument.texts(self._sex)
+
+    @cached_property
+    def _attributes(self) -> dict[str, Any]:
+        return {**self.persona.without(self.condition.assigned_names).attributes, "id": self.persona.id}
 
     def display(self, shown: Shown) -> Display:
         if (display := self._displays.get(shown)) is None:
-            first = self.instrument.items[shown.items[0]]
-            texts = [self._texts[place] for place in shown.items]
-            display = self._displays[shown] = Display(first, texts, self._offer(first, shown.order(0)))
+            display = self._displays[shown] = self._display(shown)
         return display
 
-    def _offer(self, item: Item, order: tuple[int, ...]) -> Offer:
+    def _display(self, shown: Shown) -> Display:
+        first = self.instrument.items[shown.items[0]]
+        offer, instructions = self.instrument.offered(first), self.instructions_for(first)
+        texts = [self._texts[place] for place in shown.items]
+        scenes = [self._route.scene(place) for place in shown.items] if self._route else []
+        if scenes and scenes[0]:
+            texts = [scene.text for scene in scenes if scene]
+            offer = offer._replace(labels=scenes[0].labels)
+            if instructions == self.instrument.instructions:
+                instructions = scenes[0].instructions
+            instructions = "\n\n".join([*scenes[0].passages, instructions])
+        return Display(first, texts, self._numbered(first, offer, shown.order(0)), instructions)
+
+    def _numbered(self, item: Item, offer: Offer, order: tuple[int, ...]) -> Offer:
         """Options that were given codes keep them in any order. The others are counted as they come."""
-        labels, codes = self.instrument.labels_of(item), self.instrument.codes_of(item)
+        _, labels, codes = offer
         if order:
             labels = tuple(labels[place - 1] for place in order)
             codes = tuple(codes[place - 1] for place in order)
         numbers = codes if self.instrument.given_codes(item) else tuple(range(1, len(labels) + 1))
-        if self.condition.rules > 1:
+        if not item.has_numbers_in_labels:
+            numbers = tuple(range(1, len(labels) + 1))
+        elif self.condition.rules > 1:
             numbers = numbers_beside(labels, numbers)
         return Offer(numbers, labels, codes)
 
@@ -59,12 +103,12 @@ class Form:
         return self.instrument.instructions_for(item)
 
     def render(self, shown: Shown, again: bool = False) -> Rendered:
-        (first, texts, offer), asking = self.display(shown), self.condition.asking
+        (first, texts, offer, instructions), asking = self.display(shown), self.condition.asking
         options = zip(offer.numbers, offer.labels, strict=True)
         return self.condition.template.render(
             profile=self.persona.profile or "",
-            persona={**self.persona.attributes, "id": self.persona.id},
-            instructions=self.instructions_for(first),
+            persona=self._attributes,
+            instructions=instructions,
             options=[{"number": number, "label": label} for number, label in options],
             items=[{"number": number, "text": text} for number, text in enumerate(texts, 1)],
             wanted=first.wanted,
@@ -78,12 +122,14 @@ class Form:
         """The ids in a request's key, so that two personas or items of one text never share a sample."""
         return self.persona.id, [self.instrument.items[place].id for place in shown.items]
 
-    def turn(self, shown: Shown, answers: Mapping[int, tuple[Answer, str | None]]) -> Messages:
+    def turn(
+        self, shown: Shown, answers: Mapping[int, Answer], reasons: Mapping[int, str | None]
+    ) -> Messages:
         """A finished sheet as an exchange for the agent's memory: the answers that stand, as shown."""
-        first, _, offer = self.display(shown)
+        first, _, offer, _ = self.display(shown)
         given: dict[str, Any] = {}
         for number, item in enumerate(shown.items, 1):
-            answer, reason = answers[item]
+            answer, reason = answers[item], reasons.get(item)
             if not isinstance(answer, Missing):
                 value = first.as_replied(answer, offer)
                 given[str(number)] = {"reason": reason, "answer": value} if reason else value

@@ -1,14 +1,15 @@
 """The `[asking]` table of a study."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from pydantic import Field, field_validator
 
-from agentsim.asking.methods import METHODS
+from agentsim.asking.methods import METHODS, why_not_drawn
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.condition import Asking, Model
+from agentsim.model.instrument import Instrument
 from agentsim.util import limits
 from agentsim.util.files import PathLike
 from agentsim.util.settings import Settings
@@ -31,7 +32,7 @@ class AskingSettings(Settings):
     prompt: str = "standard"
     method: str | None = None
     reason: bool = False
-    memory: bool = False
+    memory: bool | None = None
     items_per_request: int = Field(20, ge=1, le=limits.ITEMS)
     option_order: Literal["fixed", "reversed", "shuffled"] = "fixed"
     item_order: Literal["fixed", "shuffled"] = "fixed"
@@ -43,16 +44,20 @@ class AskingSettings(Settings):
     def _a_path_is_a_name(cls, prompt: Any) -> Any:
         return str(prompt) if isinstance(prompt, Path) else prompt
 
-    def for_model(self, model: Model) -> Asking:
-        """With the method that suits the model, unless one is named."""
-        method = self.method or ("probabilities" if model.is_in_process else "choice")
+    def for_model(self, model: Model, instruments: Sequence[Instrument]) -> Asking:
+        """With the method and the memory that suit the model and the instruments, unless they are named."""
+        memory = self.memory
+        if memory is None:
+            memory = self.method in (None, "choice") and any(one.memory for one in instruments)
+        can_be_scored = model.is_in_process and not memory and not any(map(why_not_drawn, instruments))
+        method = self.method or ("probabilities" if can_be_scored else "choice")
         if method not in METHODS:
             raise unknown("method", method, METHODS)
-        if method != "choice" and self.memory:
+        if method != "choice" and memory:
             raise InputError('memory needs one answer to follow another; set method = "choice"')
         if method == "stated" and self.reason:
             raise InputError("stated probabilities come with no reason; remove reason")
-        keys: dict[str, Any] = self.model_dump() | {"method": method}
+        keys: dict[str, Any] = self.model_dump() | {"method": method, "memory": memory}
         if method == "probabilities":
             self._check_one_at_a_time(model)
             keys["items_per_request"] = 1

@@ -3,6 +3,7 @@
 Each sheet is a chain of attempts, and each attempt asks for the gaps of the one before.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from agentsim.asking.methods import Drawn, method_of
 from agentsim.asking.methods.base import Received
 from agentsim.asking.task import Ask, Question, Step, Task
 from agentsim.model.answers import Answer, Missing
-from agentsim.model.calls import Sample
+from agentsim.model.calls import Messages, Sample
 from agentsim.model.records import Reading, Shown
+from agentsim.util.seeds import uniforms
 
 # The same request would fail the same way.
 _FINAL = (Missing.TOO_LONG, Missing.FILTERED)
@@ -28,9 +30,14 @@ def sitting(form: Form, stored: Iterable[Reading] = (), retry_missing: bool = Fa
     readings = sorted(stored, key=lambda reading: reading.attempt)
     if isinstance(method_of(form.condition), Drawn):
         return _Draws(form, readings, retry_missing)
-    if form.condition.asking.memory or form.instrument.branches:
+    if form.is_interview:
         return _Interview(form, readings, retry_missing)
     return _Sheets(form, readings, retry_missing)
+
+
+def foreseen(task: Task) -> Sequence[Ask]:
+    """All that a task is likely to ask, for a plan. The task is of no further use."""
+    return task.foreseen() if isinstance(task, _Interview) else task.begin().asks
 
 
 class _Sheets:
@@ -47,10 +54,32 @@ class _Sheets:
         self._questions: dict[tuple[Shown, bool], Question] = {}
 
     def begin(self) -> Step:
-        asks = [
-            ask for sheet in range(len(self._sheets)) for r in self._repeats for ask in self._open(sheet, r)
-        ]
-        return Step(asks, (), len(self._repeats) * len(self._form.instrument.items) - _size(asks))
+        asks, passed = [], []
+        for sheet, shown in enumerate(self._sheets):
+            if self._form.is_shown(shown.items[0]):
+                asks += self._first_asks(sheet)
+            else:
+                passed += [self._not_shown(sheet, repeat) for repeat in self._repeats]
+        size = len(self._repeats) * sum(len(shown.items) for shown in self._sheets)
+        return Step(asks, passed, size - self._repeats_served * _size(asks))
+
+    @property
+    def _repeats_served(self) -> int:
+        """By one sample."""
+        return 1
+
+    def _first_asks(self, sheet: int) -> list[Ask]:
+        return [ask for repeat in self._repeats for ask in self._open(sheet, repeat)]
+
+    def _not_shown(self, sheet: int, repeat: int) -> Reading:
+        names, shown = (
+            (self.condition, self._form.persona.id, self._form.instrument.name),
+            self._sheets[sheet],
+        )
+        return Reading(*names, sheet, repeat, 1, None, shown, [Missing.NOT_SHOWN] * len(shown.items))
+
+    def _form_of(self, repeat: int) -> Form:
+        return self._form
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         turn: _Turn = ask.context
@@ -61,7 +90,7 @@ class _Sheets:
     def _read(self, ask: Ask, sample_id: int, sample: Sample, repeats: Sequence[int]) -> list[Reading]:
         turn: _Turn = ask.context
         received = Received(turn.sheet, turn.shown, ask.attempt, sample_id, sample)
-        return self._method.read(self._form, received, repeats)
+        return self._method.read(self._form_of(ask.repeat), received, repeats)
 
     def _open(self, sheet: int, repeat: int) -> list[Ask]:
         latest = self._latest.get((sheet, repeat))
@@ -76,6 +105,8 @@ class _Sheets:
 
     def _again(self, reading: Reading, last_attempt: int) -> list[Ask]:
         if Missing not in map(type, reading.answers) or reading.attempt >= last_attempt:
+            return []
+        if not _gaps(reading).items:
             return []
         if all(isinstance(answer, Missing) and answer in _FINAL for answer in reading.answers):
             return []
@@ -95,14 +126,30 @@ class _Interview(_Sheets):
 
     def __init__(self, form: Form, stored: Sequence[Reading], retry_missing: bool) -> None:
         super().__init__(form, stored, retry_missing)
-        self._given: dict[int, dict[int, tuple[Answer, str | None]]] = {
-            repeat: {} for repeat in self._repeats
-        }
+        self._answers: dict[int, dict[int, Answer]] = defaultdict(dict)
+        self._reasons: dict[int, dict[int, str | None]] = defaultdict(dict)
+        self._forms = {repeat: form.given(self._answers[repeat]) for repeat in self._repeats}
+        self._turns: dict[tuple[int, int], Messages] = {}
         for reading in stored:
             self._note(reading)
 
     def begin(self) -> Step:
         return _joined([self._go_on(0, repeat) for repeat in self._repeats])
+
+    def foreseen(self) -> Sequence[Ask]:
+        """With made-up answers, after which the sitting does not end early."""
+        asks = []
+        for repeat in self._repeats:
+            answers = self._answers[repeat]
+            has_finished = all(shown.items[0] in answers for shown in self._sheets)
+            form = self._forms[repeat] = self._form.given(answers, may_end=has_finished)
+            chances = uniforms(len(form.instrument.items), "plan", form.persona.id, repeat).tolist()
+            for sheet, shown in enumerate(self._sheets):
+                if form.is_shown(shown.items[0]) and (own := self._open(sheet, repeat)):
+                    asks += own
+                    first, _, offer, _ = form.display(shown)
+                    answers |= {place: first.example(offer, chances[place]) for place in shown.items}
+        return asks
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         step = super().take(ask, sample_id, sample)
@@ -111,50 +158,52 @@ class _Interview(_Sheets):
         return step if step.asks else _joined([step, self._go_on(ask.context.sheet + 1, ask.repeat)])
 
     def _note(self, reading: Reading) -> None:
-        reasons = reading.reasons or [None] * len(reading.answers)
-        given = self._given.setdefault(reading.repeat, {})
-        given |= zip(reading.shown.items, zip(reading.answers, reasons, strict=True), strict=True)
+        self._answers[reading.repeat] |= zip(reading.shown.items, reading.answers, strict=True)
+        self._reasons[reading.repeat] |= zip(reading.shown.items, reading.reasons or (), strict=False)
+
+    def _form_of(self, repeat: int) -> Form:
+        return self._forms[repeat]
 
     def _go_on(self, start: int, repeat: int) -> Step:
-        form, given = self._form, self._given[repeat]
-        skipped: list[Reading] = []
+        passed: list[Reading] = []
         settled = 0
         for sheet, shown in enumerate(self._sheets[start:], start):
-            wanted = form.instrument.shown_after(form.instrument.items[shown.items[0]])
-            if all(given[place][0] in options for place, options in wanted.items()):
-                if asks := self._open(sheet, repeat):
-                    return Step(asks, skipped, settled + len(shown.items) - _size(asks))
-            else:
-                names = self.condition, form.persona.id, form.instrument.name
-                skipped.append(
-                    Reading(*names, sheet, repeat, 1, None, shown, [Missing.NOT_SHOWN] * len(shown.items))
-                )
-                self._note(skipped[-1])
+            if not self._forms[repeat].is_shown(shown.items[0]):
+                passed.append(self._not_shown(sheet, repeat))
+                self._note(passed[-1])
+            elif asks := self._open(sheet, repeat):
+                return Step(asks, passed, settled + len(shown.items) - _size(asks))
             settled += len(shown.items)
-        return Step((), skipped, settled)
+        return Step((), passed, settled)
 
     def _ask(self, turn: _Turn, repeat: int, attempt: int) -> Ask:
-        if not self._form.condition.asking.memory:
-            return super()._ask(turn, repeat, attempt)
-        earlier = self._sheets[: turn.sheet]
-        history = [message for shown in earlier for message in self._form.turn(shown, self._given[repeat])]
-        return Ask(
-            self, self._method.question(self._form, turn.shown, attempt > 1, history), repeat, attempt, turn
-        )
+        earlier = range(turn.sheet) if self._form.condition.asking.memory else ()
+        history = [message for sheet in earlier for message in self._exchange(sheet, repeat)]
+        question = self._method.question(self._forms[repeat], turn.shown, attempt > 1, history)
+        return Ask(self, question, repeat, attempt, turn)
+
+    def _exchange(self, sheet: int, repeat: int) -> Messages:
+        if (sheet, repeat) not in self._turns:
+            form, shown = self._forms[repeat], self._sheets[sheet]
+            is_shown = form.is_shown(shown.items[0])
+            own = form.turn(shown, self._answers[repeat], self._reasons[repeat]) if is_shown else []
+            self._turns[sheet, repeat] = own
+        return self._turns[sheet, repeat]
 
 
 class _Draws(_Sheets):
     """Probabilities are asked for once, and each repeat is a draw from them."""
 
-    def begin(self) -> Step:
-        asks = []
-        for sheet, shown in enumerate(self._sheets):
-            made = [own.attempt if (own := self._latest.get((sheet, r))) else 0 for r in self._repeats]
-            if min(made) == max(made):
-                asks += self._open(sheet, 1)
-            else:  # new repeats are drawn from the whole chain again, which the run file serves
-                asks.append(self._ask(_Turn(sheet, shown, max(self._attempts, *made)), 1, 1))
-        return Step(asks, (), len(self._repeats) * (len(self._form.instrument.items) - _size(asks)))
+    @property
+    def _repeats_served(self) -> int:
+        return len(self._repeats)
+
+    def _first_asks(self, sheet: int) -> list[Ask]:
+        made = [own.attempt if (own := self._latest.get((sheet, r))) else 0 for r in self._repeats]
+        if min(made) == max(made):
+            return self._open(sheet, 1)
+        # New repeats are drawn from the whole chain again, which the run file serves.
+        return [self._ask(_Turn(sheet, self._sheets[sheet], max(self._attempts, *made)), 1, 1)]
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         turn: _Turn = ask.context
@@ -173,7 +222,11 @@ class _Draws(_Sheets):
 
 def _gaps(reading: Reading) -> Shown:
     pairs = zip(reading.shown.items, reading.answers, strict=True)
-    return Shown(tuple(item for item, answer in pairs if isinstance(answer, Missing)), reading.shown.options)
+    return Shown(tuple(item for item, answer in pairs if _is_a_gap(answer)), reading.shown.options)
+
+
+def _is_a_gap(answer: Answer) -> bool:
+    return isinstance(answer, Missing) and answer is not Missing.DECLINED
 
 
 def _size(asks: Iterable[Ask]) -> int:

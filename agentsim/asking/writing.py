@@ -45,7 +45,8 @@ class Writing:
         return Ask(self, self.question(attempt > 1), 1, attempt, last_attempt)
 
     def question(self, again: bool = False) -> Question:
-        condition, persona = self._condition, self._persona
+        condition = self._condition
+        persona = self._persona.without(condition.assigned_names)
         assert condition.writer
         words = condition.population.words
         attributes = persona.described()

@@ -5,7 +5,8 @@ from pathlib import Path
 from agentsim.analysis import analyses
 from agentsim.analysis.plugin import CommonOptions, option_lines
 from agentsim.backends.presets import built_in_presets
-from agentsim.model.instrument import Instrument, built_in_instruments
+from agentsim.model.instrument import Instrument
+from agentsim.model.instrument_keys import built_in_instruments
 from agentsim.model.templates import built_in_prompts
 from agentsim.util.settings import read_toml
 from agentsim.util.text import aligned

@@ -12,6 +12,7 @@ from agentsim.asking.checks import first_prompt
 from agentsim.asking.form import Form
 from agentsim.asking.writing import Writing, in_words
 from agentsim.backends import BackendSettings
+from agentsim.engine.assignment import Assignment
 from agentsim.engine.budget import Budget
 from agentsim.engine.screening import (
     already_held,
@@ -78,7 +79,11 @@ def prepare(
     """Without `fetched`, no service is contacted, and its personas are stand-ins."""
     has_begun = run is not None and run.is_file() and run.stat().st_size > 0
     with open_reader(run) if run and has_begun else nullcontext() as store:
-        populations = list(_populations(setups, folder, fetched, store))
+        assignment, loaded = Assignment(store), _populations(setups, folder, fetched, store)
+        populations = [
+            (assignment.of(setup.condition, personas), recipe)
+            for setup, (personas, recipe) in zip(setups, loaded, strict=True)
+        ]
     arms = []
     for setup, (personas, recipe) in zip(setups, populations, strict=True):
         condition = _worded(setup.condition, personas[0]) if to_ask else setup.condition
@@ -203,9 +208,9 @@ def _notices_of(arm: Arm, instrument: Instrument) -> list[str]:
         )
     if arm.condition.rules < RULES and (item := _first_asked_otherwise(arm, instrument)):
         notices.append(
-            f"Warning: condition {arm.condition.name!r} goes on as an earlier release began it, which either "
-            f"left the instructions out of item {item!r} or numbered its options ambiguously. Those answers "
-            "may be wrong: rename the condition to have them asked rightly."
+            f"Warning: condition {arm.condition.name!r} goes on as an earlier release began it, which "
+            f"left the instructions out of item {item!r}, piped nothing into it, or numbered its options "
+            "ambiguously. Those answers may be wrong: rename the condition to have them asked rightly."
         )
     return notices
 
@@ -216,6 +221,8 @@ def _first_asked_otherwise(arm: Arm, instrument: Instrument) -> str | None:
     now = Form(replace(arm.condition, rules=RULES), instrument, arm.personas[0])
     for sheet in then.layout.sheets():
         first = Shown(sheet.items[:1], sheet.options)
+        if piped := [place for place in sheet.items if now.layout.flow.items[place].pipes]:
+            return instrument.items[piped[0]].id
         if then.render(first) != now.render(first):
             return then.display(first).first.id
     return None

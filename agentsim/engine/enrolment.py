@@ -90,7 +90,7 @@ def _extended(stored: Condition, new: Simulated, repeats: dict[str, int], path: 
     answered = tuple(instrument for instrument in stored.instruments if instrument.name in repeats)
     if unlike := differences(replace(stored, instruments=answered), new):
         raise unlike_error(path, new.name, "; ".join(unlike))
-    worded = [instrument for instrument in new.instruments if instrument.items[0].text]
+    worded = [instrument for instrument in new.instruments if instrument.is_worded]
     instruments = {instrument.name: instrument for instrument in (*answered, *worded)}
     return replace(
         new,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from os.path import commonprefix
 from pathlib import Path
 
+from agentsim.asking.sitting import foreseen
 from agentsim.asking.task import Question, Task
 from agentsim.backends import Abilities
 from agentsim.engine.budget import Budget
@@ -156,7 +157,7 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
         stored = store.samples(persona) if store else {}
         wanted: dict[bytes, tuple[Question, set[bytes]]] = {}
         for task in _tasks(stage, appearances, store):
-            for ask in task.begin().asks:
+            for ask in foreseen(task):
                 if ask.key not in stored:
                     wanted.setdefault(ask.question.digest, (ask.question, set()))[1].add(ask.key)
         earlier = ""

@@ -23,9 +23,14 @@ def newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
     name = arm.condition.name
     wanted = {persona.id: persona for persona in arm.personas}
     changes = _Changes(arm.condition)
+    # The stored condition still has any instrument that was answered, and is no longer asked for.
+    assigned = next(one.assigned_names for one in store.conditions() if one.name == name)
     leaving, retired, updated = [], [], []
     for member in store.members(name):
         persona = wanted.get(member.persona.id)
+        if persona and assigned:
+            earlier = {key: value for key, value in member.persona.attributes.items() if key in assigned}
+            persona = Persona.as_stored(persona.id, persona.profile, earlier | persona.attributes)
         change = changes.between(member, persona) if persona else None
         if persona and not change:
             del wanted[persona.id]
@@ -39,7 +44,8 @@ def newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
             retired.append(member)
     if arm.source.identity()["source"] == "file":
         known = store.retired(name)
-        _check_not_renamed([one for one in retired if one.persona.id not in known], wanted.values(), path)
+        gone = [one for one in retired if one.persona.id not in known]
+        _check_not_renamed(gone, wanted.values(), assigned, path)
     store.drop_members(name, leaving)
     store.retire(name, [member.persona.id for member in retired])
     store.set_attributes(name, updated)
@@ -71,26 +77,29 @@ class _Changes:
 
     def _is_shown(self, name: str, persona: Persona) -> bool:
         """Apart from the profile. A template may go through all attributes without naming any."""
+        if name in self._condition.assigned_names:
+            return False  # it came with a new instrument
         if name not in self._is_seen:
-            others = {key: value for key, value in persona.attributes.items() if key != name}
             self._is_seen[name] = (
                 name in self._named
                 or (self._condition.writer is not None and name in persona.described())
-                or self._prompts(persona) != self._prompts(Persona(persona.id, persona.profile, others))
+                or self._prompts(persona) != self._prompts(persona.without([name]))
             )
         return self._is_seen[name]
 
     def _prompts(self, persona: Persona) -> list[object]:
-        worded = [one for one in self._condition.instruments if one.items[0].text]
+        worded = [one for one in self._condition.instruments if one.is_worded]
         return [first_prompt(Form(self._condition, one, persona)) for one in worded]
 
 
-def _check_not_renamed(gone: list[Member], new: Collection[Persona], path: Path) -> None:
+def _check_not_renamed(
+    gone: list[Member], new: Collection[Persona], assigned: Collection[str], path: Path
+) -> None:
     """If all who have left are back under other ids, their answers would be bought again."""
     if not gone:
         return
-    by_content = {_content(persona.profile, persona): persona.id for persona in new}
-    twins = [by_content.get(_content(member.given, member.persona)) for member in gone]
+    by_content = {_content(persona.profile, persona.without(assigned)): persona.id for persona in new}
+    twins = [by_content.get(_content(member.given, member.persona.without(assigned))) for member in gone]
     if all(twins):
         raise InputError(
             f"persona {gone[0].persona.id!r} of {path} is now called {twins[0]!r}, and would be asked again; "

@@ -30,7 +30,8 @@ def named_attributes(condition: Simulated) -> set[str]:
     texts = [*condition.template.identity(), *condition.profile_template.identity()]
     for instrument in condition.instruments:
         texts += [instrument.instructions or "", *instrument.texts("male"), *instrument.texts("female")]
-    return {name for text in texts for name in _USE.findall(text)}
+    piped = (name for instrument in condition.instruments for name in instrument.flow.attributes)
+    return {name for text in texts for name in _USE.findall(text)} | set(piped)
 
 
 def private_attributes(personas: Sequence[Persona], source: PersonaSettings, folder: Path) -> set[str]:

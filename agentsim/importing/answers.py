@@ -22,7 +22,7 @@ def answers_of(
     codings = settings.codings()
     options = {place: Options(instrument, instrument.items[place], codings) for place in columns}
     for text, count in zip(settings.coded, codings, strict=True):
-        if all(len(own.codes) != count for own in options.values()):
+        if all(len(own.coding) != count for own in options.values()):
             raise InputError(
                 f'coded = "{text}" has {count} codes, and no item has that many options; mend it'
             )

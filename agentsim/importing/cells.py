@@ -44,11 +44,17 @@ class Options:
     def __init__(self, instrument: Instrument, item: Item, own_codes: Mapping[int, range]) -> None:
         self.item, self.codes = item, instrument.codes_of(item)
         pairs = zip(instrument.labels_of(item), self.codes, strict=True)
-        self.exact = {label: code for label, code in pairs if label}
+        self.declined = instrument.missing_of(item)
+        self.exact = {label: code for label, code in pairs if label} | self.declined
         self.labels = unique([(words(label), code) for label, code in self.exact.items()])
         self.is_recounted = len(self.codes) in own_codes
         numbers = own_codes.get(len(self.codes), sorted(self.codes))
         self.coding: dict[float, int] = dict(zip(numbers, sorted(self.codes), strict=True))
+        # A file may count the missing options in with the others.
+        offered = sorted(instrument.offered(item).codes)
+        if self.declined and not self.is_recounted and len(offered) in own_codes:
+            self.is_recounted = True
+            self.coding = dict(zip(own_codes[len(offered)], offered, strict=True))
 
     def __str__(self) -> str:
         return listing(self.exact or self.codes, 7)
@@ -61,6 +67,8 @@ class Options:
         """A fraction between the codes is an average. A whole number must be one of them."""
         if number in self.coding:
             return self.coding[number]
+        if number in self.declined.values():
+            return int(number)
         low, high = min(self.coding), max(self.coding)
         if not low < number < high:
             raise InputError(

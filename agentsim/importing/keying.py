@@ -44,11 +44,12 @@ def as_given(
         # Labels that were turned round with the codes have already undone it.
         if answers[place].runs_backwards and not all_run_backwards:
             continue
-        codes = instrument.codes_of(instrument.items[place])
+        item = instrument.items[place]
+        codes, declined = instrument.codes_of(item), instrument.missing_of(item).values()
         turned = {
             cell: round(min(codes) + max(codes) - answer, 12)
             for cell, answer in answers[place].meanings.items()
-            if isinstance(answer, int | float)
+            if isinstance(answer, int | float) and answer not in declined
         }
         answers[place] = replace(answers[place], meanings=answers[place].meanings | turned)
     return answers
@@ -57,7 +58,10 @@ def as_given(
 def check_not_recoded(answers: Mapping[int, Answers], instrument: Instrument, respondents: int) -> None:
     if not any(item.reverse for item in instrument.items):
         return
-    values = _sampled(answers, len(instrument.items)) - midpoints(instrument)
+    values = _sampled(answers, len(instrument.items))
+    for column, item in zip(values.T, instrument.items, strict=True):
+        column[np.isin(column, list(instrument.missing_of(item).values()))] = np.nan
+    values -= midpoints(instrument)
     found = {
         name: agreement
         for name, places in instrument.key().items()

@@ -21,9 +21,11 @@ def check_numbering(columns: Sequence[tuple[Options, Column]], settings: ImportO
         if not options.codes or options.is_recounted:
             continue
         _check_ends(options, column)
-        codes = range(min(options.codes), max(options.codes) + 1)
-        if len(codes) == len(options.codes):
-            groups.setdefault(codes, {})[options.item.id] = _numbers(column)
+        # A file may count the missing options in with the others.
+        for own in {options.codes, (*options.codes, *options.declined.values())}:
+            codes = range(min(own), max(own) + 1)
+            if len(codes) == len(own):
+                groups.setdefault(codes, {})[options.item.id] = _numbers(column)
     for codes, items in groups.items():
         for first in {0, 1} - {codes[0]}:
             other = range(first, first + len(codes))

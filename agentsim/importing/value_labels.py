@@ -25,6 +25,13 @@ def settled_by_labels(
     book = {code: label for code, label in book.items() if code not in skipped}
     matched = {code: own for code, own in matched.items() if code in book}
     used = {cell for cell in cells if cell and cell not in skipped and mark_of(cell) not in missing}
+    declined: dict[str, Answer] = {
+        code: own for code, own in matched.items() if own in options.declined.values()
+    }
+    skipped |= declined
+    book = {code: label for code, label in book.items() if code not in declined}
+    matched = {code: own for code, own in matched.items() if code not in declined}
+    used -= declined.keys()
     numbers = {own: number for number, own in options.coding.items()}
     agree = all(number_in(code) == numbers[own] for code, own in matched.items())
 

@@ -29,6 +29,7 @@ class Missing(StrEnum):
     NO_PROFILE = "no_profile"
     NOT_SHOWN = "not_shown"
     MISCOUNTED = "miscounted"
+    DECLINED = "declined"
 
 
 # An option's code or another number, an open answer's words, or several numbers.

@@ -13,7 +13,7 @@ from agentsim.model.templates import Template
 SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 # The version of the rules by which prompts are made. A condition keeps those that it began with.
 # Under rules 1, options always counted from 1, and instructions reached only items without labels.
-# Servers also applied their own sampling beside the user's.
+# Servers also applied their own sampling beside the user's, and nothing was piped.
 RULES = 2
 
 
@@ -89,7 +89,12 @@ class Condition:
 
     @property
     def answers_each(self) -> int:
-        return self.repeats * sum(len(instrument.items) for instrument in self.instruments)
+        return self.repeats * sum(item.is_question for one in self.instruments for item in one.items)
+
+    @cached_property
+    def assigned_names(self) -> frozenset[str]:
+        """The attributes that hold what an experiment dealt to a persona. The model is not told of them."""
+        return frozenset(name for instrument in self.instruments for name in instrument.assigned_names())
 
     def __repr__(self) -> str:
         return f"<Condition {self.name}>"

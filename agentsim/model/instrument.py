@@ -2,30 +2,39 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import Field, SerializeAsAny, model_validator
 
 from agentsim.errors import InputError, check_known, unknown
+from agentsim.model.blocks import Block, check_blocks, enclosing, repeated_within
+from agentsim.model.factors import Factors
+from agentsim.model.flow import Flow
+from agentsim.model.instrument_keys import filled_in, keys_in
 from agentsim.model.item import Item
 from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
-from agentsim.model.options import Codes, Labels, Line, is_evenly_spaced, no_repeats, without_bare_numbers
+from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
+from agentsim.model.options import (
+    Codes,
+    Labels,
+    Line,
+    Offer,
+    is_evenly_spaced,
+    no_repeats,
+    without_bare_numbers,
+)
 from agentsim.model.wording import Wording
 from agentsim.util import limits
-from agentsim.util.files import PathLike, built_in, data_folder, locate
-from agentsim.util.settings import ONE_OR_SEVERAL, Keys, Settings, read_toml, within
-from agentsim.util.tables import TableFormat, table_of_frame
+from agentsim.util.files import PathLike
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings, within
+from agentsim.util.tables import TableFormat, column_name, table_of_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Sex = Literal["male", "female"]
-
-
-def built_in_instruments() -> dict[str, Path]:
-    return built_in(data_folder("instruments"), ".toml")
 
 
 class Scale(Settings):
@@ -49,6 +58,11 @@ class InstrumentKeys(TypedDict, total=False):
     extends: str
     labels: Sequence[str | int]
     codes: Sequence[int]
+    missing: Sequence[str] | Mapping[str, int]
+    only: Sequence[str]
+    factors: Mapping[str, Sequence[str | float] | Mapping[str, str]]
+    blocks: Mapping[str, Mapping[str, object]]
+    memory: bool
     items: Sequence[Item | Mapping[str, object] | str] | PathLike | Mapping[str, object]
     scales: Sequence[Scale | Mapping[str, object]]
     instructions: str | None
@@ -63,12 +77,18 @@ class InstrumentKeys(TypedDict, total=False):
 class Instrument(Settings):
     """A questionnaire: items, the labels and codes of their options, scales and norms.
 
-    It takes the keys of an instrument file. `extends` names a built-in one whose other keys are kept.
+    It takes the keys of an instrument file. `extends` names a built-in one whose other keys are kept, and
+    `only` the items or scales to keep. Once it is cut, `cut_from` has the ids of all the items.
     """
 
     name: Line = Field(min_length=1)
     labels: Labels = ()
     codes: Codes | None = None
+    missing: MissingOptions | None = None
+    factors: Factors = Field(default_factory=dict)
+    blocks: dict[str, Block] = Field(default_factory=dict)
+    memory: bool = False
+    cut_from: tuple[str, ...] | None = None
     items: tuple[SerializeAsAny[Item], ...] = Field(min_length=1, max_length=limits.ITEMS)
     scales: tuple[Scale, ...] = ()
     instructions: str | None = None
@@ -81,23 +101,26 @@ class Instrument(Settings):
     terms: str | None = None
 
     def __init__(self, /, **keys: Unpack[InstrumentKeys]) -> None:
-        super().__init__(**_filled_in(dict(keys), Path()))
+        given = filled_in(dict(keys), Path())
+        only = given.pop("only", None)
+        super().__init__(**given)
+        with_copies = self._with_copies()
+        whole = with_copies.with_items(list(map(with_copies._with_plainly_missing, with_copies.items)))
+        whole._check()
+        settled = whole if only is None else whole.only(only)
+        # The model is frozen, and this is still its making.
+        self.__dict__.update(settled.__dict__)
+        self.__pydantic_fields_set__.update(settled.model_fields_set)
 
     @classmethod
     def of_keys(cls, keys: Mapping[str, Any], folder: Path) -> Self:
         """With a table of items found from `folder`."""
-        return cls(**_filled_in(dict(keys), folder))
+        return cls(**filled_in(dict(keys), folder))
 
     @classmethod
     def load(cls, name: PathLike, folder: Path = Path()) -> Self:
         """A built-in instrument by name, or a TOML file by its path from `folder`."""
-        path = locate("instrument", os.fspath(name), built_in_instruments(), folder)
-        if path.suffix.lower() != ".toml":
-            raise InputError(
-                f"{path} is not a TOML file; a table of items needs one beside it, with name, "
-                f'labels and items = "{path.name}"'
-            )
-        keys = read_toml(path)
+        keys, path = keys_in(os.fspath(name), folder)
         with within(path):
             return cls.of_keys(keys, path.parent)
 
@@ -115,13 +138,35 @@ class Instrument(Settings):
 
     _bare_numbers_are_codes = model_validator(mode="before")(without_bare_numbers)
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        no_repeats("item id", (column.id for item in self.items for column in item.columns()))
+    def _with_copies(self) -> Self:
+        """With an item for each task of a conjoint, and for each cell of a block that is repeated."""
+        check_blocks(self.items, self.blocks)
+        items = [one for item in self.items for one in item.expanded()]
+        items, blocks = repeated_within(items, self.blocks, self.factors)
+        if len(items) > limits.ITEMS:
+            raise InputError(f"there are over {limits.ITEMS:,} items, with every task and cell; use fewer")
+        return self.unchecked(items=tuple(items), blocks=blocks)
+
+    def _with_plainly_missing(self, item: Item) -> Item:
+        """`missing = []` says that every label is a real answer."""
+        named = self.missing if item.missing is None else item.missing
+        if named == {} or not item.is_scored or not item.may_be_declined:
+            return item
+        found = plainly_missing(self._listed(item), named or {})
+        return item.unchecked(missing=dict.fromkeys(found) | (named or {})) if found else item
+
+    def _check(self) -> None:
+        columns = [column.id for item in self.items for column in item.columns()]
+        no_repeats("item id", columns)
+        no_repeats("item id", (item.id for item in self.items))
         no_repeats("scale", (scale.name for scale in self.scales))
+        if not columns:
+            raise InputError("there is no question among the items; add one")
+        if shared := set(map(column_name, columns)) & set(map(column_name, self.between())):
+            raise InputError(f"{min(shared)!r} names both a factor and an item; rename one")
         for item in self.items:
             self._check_options(item)
-            self.shown_after(item)
+        self._check_logic()
         key = self.key()
         for name, places in key.items():
             if not places:
@@ -135,10 +180,14 @@ class Instrument(Settings):
             if (twin := spellings[name.strip(" .").casefold()]) != name:
                 raise InputError(f"{name!r} and {twin!r} would be two scales; spell them alike")
         check_known("scale in norms", (name for norm in self.norms for name in norm.sums), key)
-        return self
+
+    def _check_logic(self) -> None:
+        """Making the flow resolves every name."""
+        assert self.flow
 
     def _check_options(self, item: Item) -> None:
-        labels, codes = self.labels_of(item), self.codes_of(item)
+        labels = self._listed(item)
+        codes = self.given_codes(item) or labels
         if item.has_options and not labels:
             raise InputError(f"item {item.id!r} has no options; add labels, to it or to the instrument")
         if len(labels) != len(codes):
@@ -146,12 +195,18 @@ class Instrument(Settings):
                 f"item {item.id!r} has {len(codes)} codes and the instrument {len(labels)} labels; "
                 "give the item labels of its own"
             )
-        if item.reverse and codes and not is_evenly_spaced(codes):
+        if item.has_options and len(self.labels_of(item)) < 2:
+            raise InputError(f"item {item.id!r} has fewer than two options that are not missing; add labels")
+        with within(f"item {item.id!r}"):
+            no_repeats("code", self.offered(item).codes)
+            check_known("label in anchored", item.anchored, labels)
+        if item.reverse and codes and not is_evenly_spaced(self.codes_of(item)):
             raise InputError(
                 f"item {item.id!r} is reversed, so its codes must be evenly spaced; renumber them"
             )
 
-    def labels_of(self, item: Item) -> tuple[str, ...]:
+    def _listed(self, item: Item) -> tuple[str, ...]:
+        """The labels as they were written, with any missing options that stand among them."""
         if not item.has_options:
             return ()
         return item.labels or self.labels or ("",) * len(item.codes or self.codes or ())
@@ -164,14 +219,36 @@ class Instrument(Settings):
             return None
         return self.codes
 
+    def _split(self, item: Item) -> Split:
+        labels = self._listed(item)
+        codes = self.given_codes(item) or tuple(range(1, len(labels) + 1))
+        missing = self.missing if item.missing is None else item.missing
+        if not missing or not item.may_be_declined:
+            return Split(labels, codes, {})
+        return split(labels, codes, tuple(missing.items()))
+
+    def labels_of(self, item: Item) -> tuple[str, ...]:
+        """Those of its real options."""
+        return self._split(item).labels
+
     def codes_of(self, item: Item) -> tuple[int, ...]:
-        """The value that is stored for each option. By default they count from 1."""
-        return self.given_codes(item) or tuple(range(1, len(self.labels_of(item)) + 1))
+        """The value that is stored for each real option. By default they count from 1."""
+        return self._split(item).codes
+
+    def missing_of(self, item: Item) -> dict[str, int]:
+        """The label and code of each option that is no answer, such as "Don't know"."""
+        return self._split(item).missing
+
+    def offered(self, item: Item) -> Offer:
+        """All its options, with the missing ones last."""
+        labels, codes, missing = self._split(item)
+        codes += tuple(missing.values())
+        return Offer(codes, labels + tuple(missing), codes)
 
     def instructions_for(self, item: Item) -> str:
         if self.instructions:
             return self.instructions
-        if item.is_scored and item.has_options and not item.labels:
+        if item.is_scored and item.has_options and not item.labels and not item.block:
             return "How well does each statement describe you?"
         return "Answer for yourself."
 
@@ -180,26 +257,68 @@ class Instrument(Settings):
         return max(len(self.labels_of(item)) for item in self.items)
 
     @property
-    def branches(self) -> bool:
-        return any(item.show_if for item in self.items)
+    def most_offered(self) -> int:
+        return max(len(self.offered(item).codes) for item in self.items)
 
-    def shown_after(self, item: Item) -> dict[int, set[int]]:
-        """The places of the items that `item` depends on, each with the codes that lead to it."""
-        if not item.show_if:
-            return {}
-        earlier = [other.id for other in takewhile(lambda other: other is not item, self.items)]
-        wanted: dict[int, set[int]] = {}
-        for name, options in item.show_if.items():
-            if name not in earlier:
-                raise InputError(f"the show_if of {item.id!r} names {name!r}, which is no earlier item")
-            place = earlier.index(name)
-            labels, codes = self.labels_of(self.items[place]), self.codes_of(self.items[place])
-            code_of: dict[int | str, int] = dict(zip([*labels, *codes], [*codes, *codes], strict=True))
-            for option in options:
-                if option not in code_of:
-                    raise unknown(f"option of {name} in show_if", option, labels)
-            wanted[place] = {code_of[option] for option in options}
-        return wanted
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self)
+
+    @cached_property
+    def flow_without_pipes(self) -> Flow:
+        return Flow(self, has_pipes=False)
+
+    def between(self) -> dict[str, dict[str, str]]:
+        """The factors of which each persona gets one level."""
+        repeated = {name for item in self.items for name in item.levels or ()}
+        return {name: levels for name, levels in self.factors.items() if name not in repeated}
+
+    def assigned_names(self) -> list[str]:
+        """The attributes that hold a persona's levels and conjoint profiles."""
+        drawn = (name for item in self.items for name in item.assigned_names())
+        return [*map(column_name, self.between()), *drawn]
+
+    def only(self, names: Sequence[str]) -> Self:
+        """Cut down to some items or scales, which stay in their order."""
+        named = self.key()
+        for place, item in enumerate(self.items):
+            for name in {item.id, item.outcome or item.id}:
+                named.setdefault(name, []).append(place)
+        names = [names] if isinstance(names, str) else list(names)
+        check_known("item or scale in only", names, named)
+        if not names:
+            raise InputError("only is empty; name some items or scales")
+        steps = {place for place, item in enumerate(self.items) if not item.is_question}
+        cut = self.cut_to(sorted(steps.union(*(named[name] for name in names))))
+        with within("only"):
+            cut._check_logic()
+        return cut
+
+    def cut_to(self, places: Sequence[int]) -> Self:
+        """With just the items at these places. Norms and centring hold for whole scales only."""
+        cut = self.with_items([self.items[place] for place in places])
+        whole, left = self.key(), cut.key()
+        intact = {name for name, own in left.items() if len(own) == len(whole[name])}
+        norms = [
+            norm.unchecked(sums={name: own for name, own in norm.sums.items() if name in intact})
+            for norm in self.norms
+        ]
+        blocks = {name for item in cut.items for name in enclosing(item.block, self.blocks)}
+        between = self.between().keys() | {name for item in cut.items for name in item.levels or ()}
+        return cut.unchecked(
+            scales=tuple(scale for scale in self.scales if left[scale.name]),
+            norms=tuple(norm for norm in norms if norm.sums),
+            centre=self.centre and intact == whole.keys(),
+            blocks={name: block for name, block in self.blocks.items() if name in blocks},
+            factors={name: levels for name, levels in self.factors.items() if name in between},
+            cut_from=self.cut_from or tuple(item.id for item in self.items),
+        )
+
+    def unchecked(self, **changes: Any) -> Self:
+        copy = super().unchecked(**changes)
+        for derived in ("flow", "flow_without_pipes"):
+            copy.__dict__.pop(derived, None)
+        return copy
 
     def with_items(self, items: Sequence[Item]) -> Self:
         """Unchecked, since a stored instrument need not meet a later release's rules."""
@@ -248,13 +367,17 @@ class Instrument(Settings):
         """The instrument ready to ask: third-party wording fetched, and every item with a text."""
         items = list(self.items)
         if self.wording and not all(item.text for item in items):
-            for place, texts in enumerate(self.wording.fetch(len(items))):
-                if not items[place].text:
-                    items[place] = items[place].unchecked(**texts)
+            ids = self.cut_from or [item.id for item in items]
+            fetched = dict(zip(ids, self.wording.fetch(len(ids)), strict=True))
+            items = [item if item.text else item.unchecked(**fetched[item.id]) for item in items]
         for item in items:
-            if not item.text:
+            if item.is_question and not item.text:
                 raise InputError(f"item {item.id!r} of {self.name} has no text; add it")
         return self.with_items(items)
+
+    @property
+    def is_worded(self) -> bool:
+        return all(item.text for item in self.items if item.is_question)
 
     def texts(self, sex: Sex) -> list[str]:
         if sex == "female":
@@ -265,34 +388,3 @@ class Instrument(Settings):
         return f"<Instrument {self.name}: {len(self.items)} items, {len(self.key())} scales>"
 
     __str__ = __repr__
-
-
-def _filled_in(keys: Keys, folder: Path) -> Keys:
-    """With the keys of the instrument that it extends, and with each of its items as an `Item`."""
-    if base := keys.pop("extends", None):
-        if not isinstance(base, str) or base not in built_in_instruments():
-            raise unknown("instrument", base, built_in_instruments())
-        keys = _extended(read_toml(built_in_instruments()[base])) | keys
-    items = keys.get("items")
-    if isinstance(items, str | os.PathLike | Mapping):
-        options = dict(items) if isinstance(items, Mapping) else {"path": items}
-        file = folder / options.pop("path", "")
-        items = read_item_table(file, TableFormat(**options))
-    if isinstance(items, list | tuple) and len(items) <= limits.ITEMS:
-        keys["items"] = [_item(given, number) for number, given in enumerate(items, 1)]
-    return keys
-
-
-def _extended(keys: Keys) -> Keys:
-    """A built-in instrument may itself extend another."""
-    base = keys.pop("extends", None)
-    return _extended(read_toml(built_in_instruments()[base])) | keys if base else keys
-
-
-def _item(given: object, number: int) -> object:
-    if isinstance(given, str):
-        given = {"text": given}
-    if not isinstance(given, Mapping):
-        return given
-    with within(f"items {number}"):
-        return Item(**{"id": f"i{number}", **given})

@@ -1,16 +1,19 @@
 """One question. Each kind of question is a subclass, in `kinds/`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
-from pydantic import Field, JsonValue, StrictInt, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.kinds import ITEM_KINDS
+from agentsim.model.logic import ShowIf
+from agentsim.model.missing_options import MissingOptions
 from agentsim.model.options import Codes, Labels, Line, Offer, without_bare_numbers
 from agentsim.util import limits
 from agentsim.util.settings import ONE_OR_SEVERAL, Settings
+from agentsim.util.tables import cell_text
 
 
 class SheetReply(Protocol):
@@ -40,7 +43,9 @@ class Item(Settings):
     """One question: `Item(id="q1", text="I like cats.", scale="pets")`.
 
     `kind` is `rating`, `choice` for unordered options, or `text` for an open question. `show_if` names
-    earlier items, each with the options (codes or labels) that lead to this one.
+    earlier items, each with the options (codes or labels) that lead to this one. docs/questionnaires.md
+    has the other kinds and keys. Items with one `outcome` are one question, put in different arms or at
+    different `levels` of the factors.
     """
 
     id: Line = Field(min_length=1)
@@ -51,8 +56,18 @@ class Item(Settings):
     kind: str = "rating"
     labels: Labels | None = None
     codes: Codes | None = None
-    show_if: dict[str, Annotated[tuple[StrictInt | str, ...], ONE_OR_SEVERAL]] | None = None
+    missing: MissingOptions | None = None
+    shuffle: bool = False
+    anchored: Annotated[tuple[Line, ...], ONE_OR_SEVERAL] = ()
+    show_if: ShowIf | None = None
+    block: str | None = None
+    within: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
+    levels: dict[str, str] | None = None
+    outcome: str | None = None
 
+    is_question: ClassVar[bool] = True
+    may_be_declined: ClassVar[bool] = False  # so it is offered the missing options
+    has_numbers_in_labels: ClassVar[bool] = True  # which a reply could be taken to mean
     has_options: ClassVar[bool] = False
     picks_one_option: ClassVar[bool] = False  # so its options can be given probabilities
     is_scored: ClassVar[bool] = False
@@ -79,11 +94,43 @@ class Item(Settings):
             raise InputError(
                 f"{self.id} is a {self.kind} item, which has no options; remove its labels and codes"
             )
+        if self.missing and not self.may_be_declined:
+            raise InputError(f"{self.id} is a {self.kind} item, which has no missing options; remove them")
         return self
+
+    def expanded(self) -> list["Item"]:
+        """The items that an instrument holds for this one: several, where it asks several questions."""
+        return [self]
 
     def layout(self) -> object:
         """Equal for items that can stand on one sheet, under one list of options."""
-        return self.model_dump(exclude={"id", "text", "text_female", "scale", "reverse"})
+        return self.model_dump(
+            exclude={"id", "text", "text_female", "scale", "reverse", "missing", "outcome"}
+        )
+
+    def placement(self) -> object:
+        """What else those items must share: their block, and how their options are shuffled."""
+        return self.block, self.levels, self.shuffle, self.anchored
+
+    def keeps_its_place(self, label: str) -> bool:
+        """Whether an option stays where it is when the others are shuffled."""
+        return label in self.anchored
+
+    def piped_texts(self) -> list[str | None]:
+        """Those besides its labels in which pipes are filled in."""
+        return [self.text, self.text_female]
+
+    def assigned_names(self) -> list[str]:
+        """The attributes that hold what is drawn for each persona."""
+        return []
+
+    def assigned(self, seed: int, persona: str) -> dict[str, str]:
+        """Their values."""
+        return {}
+
+    def labels_for(self, labels: tuple[str, ...], assigned: Mapping[str, object]) -> tuple[str, ...]:
+        """The labels that a persona with those attributes sees."""
+        return labels
 
     def reply_schema(self, offer: Offer) -> dict[str, Any]:
         """The JSON schema of a reply's value."""
@@ -96,6 +143,21 @@ class Item(Settings):
     def as_replied(self, value: Value, offer: Offer) -> Any:
         """An answer as the model should have written it, for its memory."""
         return value
+
+    def in_words(self, value: Value, offer: Offer) -> str:
+        """An answer as a later question quotes it."""
+        if isinstance(value, tuple):
+            return ", ".join(map(cell_text, value))
+        labels: dict[Value, str] = dict(zip(offer.codes, offer.labels, strict=True))
+        return labels.get(value) or cell_text(value)
+
+    def values_in(self, value: Value, offer: Offer) -> tuple[float | str, ...]:
+        """What `show_if` tests. It holds if it does for any of them."""
+        return value if isinstance(value, tuple) else (value,)
+
+    def example(self, offer: Offer, chance: float) -> Answer:
+        """An answer of the usual length, picked by a number in [0, 1), with which to plan what follows."""
+        return offer.codes[int(chance * len(offer.codes))] if self.picks_one_option else Missing.SKIPPED
 
     def imported(self, cell: ImportedCell) -> Answer:
         """The answer in an imported cell. One that is none raises `InputError`."""

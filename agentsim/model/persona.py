@@ -1,6 +1,6 @@
 """A simulated person."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -68,6 +68,13 @@ class Persona:
         object.__setattr__(self, "profile", (profile or "").strip() or None)
         object.__setattr__(self, "attributes", _plain({**(attributes or {}), **more}))
 
+    @classmethod
+    def as_stored(cls, id: str, profile: str | None, attributes: dict[str, Value]) -> "Persona":
+        """With attributes that are plain already, and that are not read as an age or a sex again."""
+        persona = cls(id, profile)
+        persona.attributes.update(attributes)
+        return persona
+
     def __hash__(self) -> int:
         return hash(self.id)
 
@@ -98,7 +105,13 @@ class Persona:
         return {name: value for name, value in self.attributes.items() if name not in untold}
 
     def with_profile(self, profile: str | None) -> "Persona":
-        return Persona(self.id, profile, self.attributes)
+        return Persona.as_stored(self.id, profile, self.attributes)
+
+    def without(self, names: Collection[str]) -> "Persona":
+        if not names:
+            return self
+        kept = {name: value for name, value in self.attributes.items() if name not in names}
+        return Persona.as_stored(self.id, self.profile, kept)
 
 
 def _plain(given: Mapping[str, Any]) -> dict[str, Value]:

@@ -58,7 +58,7 @@ def differences(was: Condition, now: Condition) -> list[str]:
     earlier = {instrument.name: instrument for instrument in was.instruments}
     for instrument in now.instruments:
         # Where only the population is built, no wording has been fetched.
-        if instrument.name not in earlier or not instrument.items[0].text:
+        if instrument.name not in earlier or not instrument.is_worded:
             continue
         if changed := wording_differences(earlier[instrument.name], instrument):
             found.append(f"the wording of {instrument.name} differs ({changed[0].name})")
@@ -92,12 +92,16 @@ def _wording(instrument: Instrument) -> dict[str, Any]:
         "labels": instrument.labels,
         "codes": instrument.codes,
         "instructions": instrument.instructions,
+        "factors": [(name, list(levels.items())) for name, levels in instrument.factors.items()],
+        "blocks": instrument.blocks,
     }
     for item in instrument.items:
         wording[f"item {item.id}"] = (
             item.text,
             item.text_female,
             item.layout(),
+            item.placement(),
+            instrument.offered(item),
             instrument.instructions_for(item),
         )
     wording["order of items"] = [item.id for item in instrument.items]

@@ -86,7 +86,8 @@ def extra_columns(conditions: Sequence[Condition]) -> set[str]:
     ]
     needs = {
         "reason": any(isinstance(one, Simulated) and one.asking.reason for one in conditions),
-        "label": any(item.has_options and not item.is_scored for item in items),
+        "label": any(item.has_options and not item.is_scored for item in items)
+        or any(one.missing_of(item) for own in conditions for one in own.instruments for item in one.items),
         "text": any(item.is_open for item in items),
     }
     return {name for name, is_needed in needs.items() if is_needed}
@@ -101,13 +102,17 @@ def answers_of(part: Responses, extras: set[str]) -> pd.DataFrame:
         "sample": part.sample,
     }
     if "label" in extras:
-        width = part.instrument.most_options + 1
+        width = part.instrument.most_offered + 1
         labels = [
             label or None
             for item in items
-            for label in ("", *part.instrument.labels_of(item), *[""] * width)[:width]
+            for label in ("", *part.instrument.offered(item).labels, *[""] * width)[:width]
         ]
-        columns["label"] = _words(labels, (width * np.arange(len(items)) + part.places).ravel())
+        places = part.places
+        if part.declined is not None:
+            real = [len(part.instrument.codes_of(item)) for item in items]
+            places = np.where(part.declined > 0, part.declined + np.array(real), places)
+        columns["label"] = _words(labels, (width * np.arange(len(items)) + places).ravel())
     is_open = np.array([item.is_open for item in items])
     texts = np.full(part.values.shape, None) if part.texts is None and extras else part.texts
     for name, applies in (("reason", ~is_open), ("text", is_open)):
@@ -133,15 +138,16 @@ def scores_of(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
 
 def _probabilities(part: Responses) -> pd.DataFrame:
     items = [item.id for item in part.instrument.items]
-    raw = part.probabilities
+    raw = part.offered_probabilities
     if raw is None:
         raw = np.empty((len(part.personas), len(items), 0))
     mass = np.broadcast_to(raw.sum(axis=-1, keepdims=True), raw.shape)
     columns = {"probability": raw / np.maximum(mass, 1e-300), "valid_mass": mass}
     frame = _long(part, {"item": items, "option": range(raw.shape[-1])}, columns)
-    codes = np.nan_to_num(part.codes[:, : raw.shape[-1]]).astype(int)
+    offered = [part.instrument.offered(item).codes for item in part.instrument.items]
+    codes = np.array([(*own, *[0] * raw.shape[-1])[: raw.shape[-1]] for own in offered], dtype=int)
     frame["option"] = np.broadcast_to(codes, raw.shape).ravel()
-    counts = [len(part.instrument.labels_of(item)) for item in part.instrument.items]
+    counts = list(map(len, offered))
     exists = np.arange(raw.shape[-1]) < np.array(counts)[:, None]
     return frame[(exists & ~np.isnan(raw)).ravel()]
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
@@ -82,17 +83,46 @@ def responses_of(
             positions = put(np.full(shape, np.nan), _positions(instrument, items, options, entries.values))
 
     if isinstance(condition, Simulated) and isinstance(method_of(condition), Drawn):
-        probabilities = np.full((shape[0], shape[2], instrument.most_options), np.nan)
+        probabilities = np.full((shape[0], shape[2], instrument.most_offered), np.nan)
+        columns = np.cumsum([item.is_question for item in instrument.items]) - 1
         for own_rowid, shown, chances in store.scored_rows(*where):
             persona = probabilities[np.searchsorted(rowids, own_rowid)]
             for number, (item, row) in enumerate(zip(shown.items, chances, strict=True)):
                 if row:
-                    persona[item] = 0
-                    persona[item, np.array(shown.order(number) or range(1, len(row) + 1)) - 1] = row
+                    persona[columns[item]] = 0
+                    persona[columns[item], np.array(shown.order(number) or range(1, len(row) + 1)) - 1] = row
     personas = [member.persona for member in members]
-    return Responses(
-        condition, in_columns, personas, values, missing, attempt, sample, texts, positions, probabilities
+    return _with_declined_apart(
+        Responses(
+            condition, in_columns, personas, values, missing, attempt, sample, texts, positions, probabilities
+        )
     )
+
+
+def _with_declined_apart(part: Responses) -> Responses:
+    """A reading holds a missing option's code like any other's. Here it stops being a value."""
+    instrument = part.instrument
+    codes = [list(instrument.missing_of(item).values()) for item in instrument.items]
+    if not any(codes):
+        return part
+    declined = np.zeros(part.values.shape, np.int8)
+    for column, own in enumerate(codes):
+        for place, code in enumerate(own, 1):
+            declined[..., column][part.values[..., column] == code] = place
+    part.values[declined > 0] = np.nan
+    part.missing[declined > 0] = _CODE_OF[Missing.DECLINED]
+    if part.positions is not None:
+        part.positions[declined > 0] = np.nan
+    if part.probabilities is None:
+        return replace(part, declined=declined)
+
+    real, declining = part.probabilities, np.zeros((*part.probabilities.shape[:2], max(map(len, codes))))
+    for column, (item, own) in enumerate(zip(instrument.items, codes, strict=True)):
+        count = len(instrument.codes_of(item))
+        declining[:, column, : len(own)] = real[:, column, count : count + len(own)]
+        real[:, column, count:] *= 0  # a gap stays NaN
+    probabilities = real[..., : instrument.most_options]
+    return replace(part, probabilities=probabilities, declined=declined, declining=declining)
 
 
 def _codes(items: Sequence[str], answers: Sequence[str], reasons: Sequence[str | None]) -> _Entries:
@@ -161,6 +191,6 @@ def _best(cells: NDArray[np.intp], missing: NDArray[np.uint8], tries: NDArray[np
     """For each cell, the first attempt that gave an answer, or else the last attempt."""
     if tries.max() == 1:
         return slice(None)
-    rank = np.where(missing == 0, tries, 2 * tries.max() + 1 - tries)
+    rank = np.where(np.isin(missing, [0, _CODE_OF[Missing.DECLINED]]), tries, 2 * tries.max() + 1 - tries)
     order = np.lexsort((rank, cells))
     return order[np.diff(cells[order], prepend=-1) > 0]

@@ -17,7 +17,8 @@ from agentsim.model.scoring import Scores, score
 
 # In `Responses.missing`, 0 is an answer and any other code is a place in this list.
 REASONS: list[str | None] = [None, *(reason.value for reason in Missing)]
-_ARRAYS = ("values", "missing", "attempt", "sample", "texts", "positions", "probabilities")
+_ARRAYS = ("values", "missing", "attempt", "sample", "texts", "positions", "declined")
+_BY_OPTION = ("probabilities", "declining")
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +30,9 @@ class Responses:
     `positions` are the places of the chosen options in the list as shown, where that was not the usual one.
     `probabilities` is (personas, items, options), untempered and in the instrument's order, where the
     method gave any. An item whose answer has several parts appears in `instrument` as its columns.
+
+    Missing options, such as "Don't know", are in none of those. `declined` has the place of the chosen one
+    among its item's, from 1, and `declining` has their probabilities.
     """
 
     condition: Condition
@@ -42,6 +46,8 @@ class Responses:
     positions: NDArray[np.float64] | None
     probabilities: NDArray[np.float64] | None
     drawn: "Responses | None" = None  # beside expected values, the draws from the same probabilities
+    declined: NDArray[np.int8] | None = None
+    declining: NDArray[np.float64] | None = None
 
     @property
     def is_expected(self) -> bool:
@@ -100,11 +106,46 @@ class Responses:
         is_whole = (counts.sum(axis=-1, keepdims=True) == answered).all(axis=0)
         return np.asarray(counts / np.where((answered > 0) & is_whole, answered, np.nan))
 
+    @cached_property
+    def offered_probabilities(self) -> NDArray[np.float64] | None:
+        """`probabilities`, with those of each item's missing options straight after its real ones."""
+        if self.probabilities is None or self.declining is None:
+            return self.probabilities
+        return self._joined(self.probabilities, self.declining)
+
+    @cached_property
+    def offered_shares(self) -> NDArray[np.float64]:
+        """`shares`, likewise with the missing options, and so of all who chose any option."""
+        if self.declined is None:
+            return self.shares
+        if self.is_expected:
+            chances = self._tempered(self.offered_probabilities)
+            has_chosen = np.isin(self.missing[:, 0, :, None], [0, REASONS.index(Missing.DECLINED)])
+            return np.where(has_chosen, chances, np.nan)
+        answered = (~np.isnan(self.values)).sum(axis=1)[..., None]
+        places = np.arange(
+            1, max(len(self.instrument.missing_of(item)) for item in self.instrument.items) + 1
+        )
+        real = np.where(answered > 0, self.shares * answered, 0)
+        counts = self._joined(real, (self.declined[..., None] == places).sum(axis=1))
+        total = counts.sum(axis=-1, keepdims=True)
+        return np.asarray(counts / np.where(total > 0, total, np.nan))
+
+    def _joined(self, real: NDArray[np.float64], missing: NDArray[np.float64]) -> NDArray[np.float64]:
+        joined = np.zeros((*real.shape[:2], self.instrument.most_offered))
+        for place, item in enumerate(self.instrument.items):
+            count, more = len(self.instrument.codes_of(item)), len(self.instrument.missing_of(item))
+            joined[:, place, :count] = real[:, place, :count]
+            joined[:, place, count : count + more] = missing[:, place, :more]
+        return joined
+
     def take(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
         """Just the personas at these places."""
         if np.array_equal(rows, np.arange(len(self.personas))):
             return self
-        arrays = {name: own[rows] for name in _ARRAYS if (own := getattr(self, name)) is not None}
+        arrays = {
+            name: own[rows] for name in (*_ARRAYS, *_BY_OPTION) if (own := getattr(self, name)) is not None
+        }
         drawn = self.drawn.take(rows) if self.drawn else None
         return replace(self, personas=[self.personas[row] for row in rows], drawn=drawn, **arrays)
 
@@ -118,17 +159,37 @@ class Responses:
         places = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
         if len(places) in (0, len(items)):
             return self if places else None
-        instrument = self.instrument.with_items([items[place] for place in places])
-        arrays = {name: own[..., places] for name in _ARRAYS[:-1] if (own := getattr(self, name)) is not None}
+        return self._cut(self.instrument.with_items([items[place] for place in places]), places)
+
+    def only(self, places: Sequence[int]) -> Self:
+        """Just the items at these places, with scales that are scored from them alone."""
+        if list(places) == list(range(len(self.instrument.items))):
+            return self
+        return self._cut(self.instrument.cut_to(places), list(places))
+
+    def _cut(self, instrument: Instrument, places: list[int]) -> Self:
+        arrays = {name: own[..., places] for name in _ARRAYS if (own := getattr(self, name)) is not None}
         if self.probabilities is not None:
             arrays["probabilities"] = self.probabilities[:, places, : instrument.most_options]
-        return replace(self, instrument=instrument, **arrays)
+        if self.declining is not None:
+            arrays["declining"] = self.declining[:, places]
+        drawn = self.drawn._cut(instrument, places) if self.drawn else None
+        return replace(self, instrument=instrument, drawn=drawn, **arrays)
 
     def expected(self) -> Self:
         """One repeat of expected values at the condition's temperature, where there are probabilities."""
         if self.probabilities is None or self.is_expected:
             return self
         missing = self.missing.min(axis=1, keepdims=True)
+        if self.declining is not None:
+            # Whoever would mostly decline has no expected answer, however the draws fell.
+            real = np.arange(self.instrument.most_offered) < (~np.isnan(self.codes)).sum(
+                axis=1, keepdims=True
+            )
+            answering = (self._tempered(self.offered_probabilities) * real).sum(axis=-1)[:, None]
+            declined = REASONS.index(Missing.DECLINED)
+            has_chosen = np.isin(missing, [0, declined])
+            missing = np.where(has_chosen, np.where(answering < 0.5, declined, 0), missing).astype(np.uint8)
         means = (self._chances() * np.nan_to_num(self.codes)).sum(axis=-1)
         return replace(
             self,
@@ -137,6 +198,7 @@ class Responses:
             attempt=self.attempt[:, :1],
             sample=self.sample[:, :1],
             texts=None,
+            declined=None if self.declined is None else self.declined[:, :1],
             positions=self.shown_places(),
             drawn=self,
         )
@@ -146,10 +208,13 @@ class Responses:
         return np.where(self.places, self.places, np.nan) if self.positions is None else self.positions
 
     def _chances(self) -> NDArray[np.float64]:
+        return self._tempered(self.probabilities)
+
+    def _tempered(self, probabilities: NDArray[np.float64] | None) -> NDArray[np.float64]:
         assert self.simulated
         method = method_of(self.simulated)
         assert isinstance(method, Drawn)
-        return np.asarray(tempered(self.probabilities, method.temperature(self.simulated)))
+        return np.asarray(tempered(probabilities, method.temperature(self.simulated)))
 
     def __repr__(self) -> str:
         sizes = "{:,} personas, {:,} repeats, {:,} items".format(*self.values.shape)

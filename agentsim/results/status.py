@@ -48,8 +48,8 @@ class Tally:
         self.asked_again += int((part.attempt > 1).sum())
         self.repeated_items += int(((~np.isnan(part.values)).sum(axis=1) > 1).sum())
         self.varying_items += int((np.fmax.reduce(part.values, 1) > np.fmin.reduce(part.values, 1)).sum())
-        if part.probabilities is not None:
-            mass = part.probabilities.sum(axis=-1)
+        if part.offered_probabilities is not None:
+            mass = part.offered_probabilities.sum(axis=-1)
             self.valid_mass += float(np.nansum(mass))
             self.scored += int((~np.isnan(mass)).sum())
 
@@ -153,7 +153,7 @@ class Status:
         elif self.spending.calls and (
             self.unwritten
             or any(
-                t.missing.keys() - {Missing.NOT_SHOWN, Missing.NOT_ASKED} and not t.is_final
+                t.missing.keys() - {Missing.NOT_SHOWN, Missing.NOT_ASKED, Missing.DECLINED} and not t.is_final
                 for t in self.tallies
             )
         ):

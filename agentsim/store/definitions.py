@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, TypeVar, cast
 
+from agentsim.model.blocks import Block
 from agentsim.model.condition import Asking, Condition, Imported, Model, Population, Simulated
 from agentsim.model.instrument import Instrument, Norm, Scale
 from agentsim.model.kinds import ITEM_KINDS
@@ -73,6 +74,7 @@ def _instrument(keys: Mapping[str, Any]) -> Instrument:
         "items": [_part(ITEM_KINDS[item["kind"]], item) for item in keys["items"]],
         "scales": [_part(Scale, scale) for scale in keys["scales"]],
         "norms": [_part(Norm, norm) for norm in keys["norms"]],
+        "blocks": {name: _part(Block, block) for name, block in keys.get("blocks", {}).items()},
     }
     if wording := keys.get("wording"):
         downloads = {name: _part(Download, own) for name, own in wording.items() if isinstance(own, dict)}

@@ -102,7 +102,7 @@ class Reader:
             (condition, persona) if persona else (condition,),
         )
         for name, profile, attributes, *rest in rows:
-            yield Member(Persona(name, profile, json.loads(attributes)), *rest)
+            yield Member(Persona.as_stored(name, profile, json.loads(attributes)), *rest)
 
     def fetched(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT request, response FROM fetched"))

@@ -51,7 +51,7 @@ def resolve(name: str, common: Keys, own: Keys, folder: Path) -> Setup:
         with within("personas.writer"):
             writer, writing_model = _writer(source.writer, backend, name, folder)
     with within("asking"):
-        how = AskingSettings(**asking).for_model(model)
+        how = AskingSettings(**asking).for_model(model, instruments)
 
     condition = Simulated(
         name=name,

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ipipneo import IpipNeo
 
 from agentsim import InputError, Instrument, Persona
-from agentsim.model.instrument import built_in_instruments
+from agentsim.model.instrument_keys import built_in_instruments
 from agentsim.model.scoring import score
 
 IPIP = Instrument.load("ipip-neo-120")

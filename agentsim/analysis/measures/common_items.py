@@ -7,7 +7,8 @@ from pathlib import Path
 
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
-from agentsim.model.instrument import Instrument, built_in_instruments
+from agentsim.model.instrument import Instrument
+from agentsim.model.instrument_keys import built_in_instruments
 from agentsim.model.item import Item
 from agentsim.results.responses import Responses
 from agentsim.store.reader import open_reader

@@ -2,11 +2,11 @@
 
 from agentsim.asking.methods.base import Method
 from agentsim.asking.methods.choice import WrittenChoice
-from agentsim.asking.methods.drawn import Drawn, tempered
+from agentsim.asking.methods.drawn import Drawn, tempered, why_not_drawn
 from agentsim.asking.methods.probabilities import ScoredInProcess, StatedProbabilities, TokenProbabilities
 from agentsim.model.condition import Simulated
 
-__all__ = ["METHODS", "Drawn", "Method", "method_of", "tempered"]
+__all__ = ["METHODS", "Drawn", "Method", "method_of", "tempered", "why_not_drawn"]
 
 METHODS: dict[str, Method] = {
     "choice": WrittenChoice(),

@@ -20,7 +20,7 @@ class WrittenChoice(Method):
     )
 
     def question(self, form: Form, shown: Shown, again: bool, history: Sequence[dict[str, str]]) -> Question:
-        (first, texts, offer), condition = form.display(shown), form.condition
+        (first, texts, offer, _), condition = form.display(shown), form.condition
         (*opening, last), prefill = form.render(shown, again)
         tokens, has_reasons = first.reply_tokens, condition.asking.reason and not first.is_open
         schema: Schema | None = None
@@ -39,7 +39,7 @@ class WrittenChoice(Method):
 
     def read(self, form: Form, received: Received, repeats: Sequence[int]) -> list[Reading]:
         sheet, shown, attempt, sample_id, sample = received
-        first, texts, offer = form.display(shown)
+        first, texts, offer, _ = form.display(shown)
         answers, reasons = first.read(SampleReply(sample, texts, offer), offer)
         names = form.condition.name, form.persona.id, form.instrument.name
         return [

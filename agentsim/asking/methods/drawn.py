@@ -10,10 +10,11 @@ from agentsim.asking.form import Form
 from agentsim.asking.methods.base import Method, Received
 from agentsim.asking.reading.distributions import Distribution
 from agentsim.asking.reading.sample import failure_of
-from agentsim.errors import InputError
+from agentsim.errors import InputError, listing
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import Sample
 from agentsim.model.condition import Simulated
+from agentsim.model.instrument import Instrument
 from agentsim.model.records import Reading, Shown
 from agentsim.util.seeds import digest, uniforms
 
@@ -31,9 +32,8 @@ class Drawn(Method):
         return condition.model.settings.get("temperature")
 
     def check(self, form: Form) -> None:
-        instrument = form.instrument
-        if instrument.branches or not all(item.picks_one_option for item in instrument.items):
-            raise InputError(f'{instrument.name} has open or conditional items, which need method = "choice"')
+        if obstacle := why_not_drawn(form.instrument):
+            raise InputError(f'{form.instrument.name} has {obstacle}, which need method = "choice"')
 
     def read(self, form: Form, received: Received, repeats: Sequence[int]) -> list[Reading]:
         sheet, shown, attempt, sample_id, sample = received
@@ -61,6 +61,14 @@ class Drawn(Method):
             derived = rows if self.reads_text and repeat == 1 else None
             readings.append(Reading(*names, sheet, repeat, attempt, sample_id, shown, answers, None, derived))
         return readings
+
+
+def why_not_drawn(instrument: Instrument) -> str | None:
+    """What keeps an instrument's answers from being drawn from probabilities, if anything does."""
+    kinds = {item.kind for item in instrument.items if item.is_question and not item.picks_one_option}
+    if kinds:
+        return f"items of the kind {listing(sorted(kinds))}"
+    return "items that depend on earlier answers" if instrument.flow.follows_answers else None
 
 
 def _problem(distribution: Distribution) -> Missing | None:

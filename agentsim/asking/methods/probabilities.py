@@ -1,6 +1,7 @@
 """The three ways of getting a probability for each option."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from agentsim.asking.form import Form
 from agentsim.asking.methods.drawn import Drawn
@@ -28,7 +29,7 @@ class TokenProbabilities(Drawn):
     def check(self, form: Form) -> None:
         super().check(form)
         for sheet in self.sheets(form):
-            first, _, offer = form.display(sheet)
+            first, _, offer, _ = form.display(sheet)
             # A server's tokens may split a longer number.
             if not all(0 <= number <= 9 for number in offer.numbers):
                 raise InputError(
@@ -44,7 +45,7 @@ class TokenProbabilities(Drawn):
         )
 
     def distributions(self, form: Form, shown: Shown, sample: Sample) -> list[Distribution]:
-        _, (text,), offer = form.display(shown)
+        _, (text,), offer, _ = form.display(shown)
         return [read_tokens(sample.text, sample.tokens or [], text, offer, sample.finish != "stop")]
 
 
@@ -56,7 +57,10 @@ class ScoredInProcess(Drawn):
     description = TokenProbabilities.description
 
     def sheets(self, form: Form) -> list[Shown]:
-        return [form.layout.one_sheet()]
+        """What this persona is shown, and then what it is not."""
+        places = [place for sheet in form.layout.sheets() for place in sheet.items]
+        parts = tuple(filter(form.is_shown, places)), tuple(filterfalse(form.is_shown, places))
+        return [form.layout.one_sheet(part) for part in parts if part]
 
     def prompts(self, sheet: Shown) -> list[Shown]:
         return [sheet.alone(place) for place in range(len(sheet.items))]
@@ -86,7 +90,7 @@ class StatedProbabilities(Drawn):
         """They are drawn from as they are: the temperature was that of their writing."""
 
     def question(self, form: Form, shown: Shown, again: bool, history: Sequence[dict[str, str]]) -> Question:
-        (first, texts, offer), condition = form.display(shown), form.condition
+        (first, texts, offer, _), condition = form.display(shown), form.condition
         messages = form.render(shown, again).messages
         tokens = len(texts) * (first.reply_tokens + len(offer.numbers) * _CHANCE_TOKENS)
         chat = Chat(
@@ -98,5 +102,5 @@ class StatedProbabilities(Drawn):
         )
 
     def distributions(self, form: Form, shown: Shown, sample: Sample) -> list[Distribution]:
-        _, texts, offer = form.display(shown)
+        _, texts, offer, _ = form.display(shown)
         return read_stated(sample.text, len(texts), offer, sample.finish != "stop")

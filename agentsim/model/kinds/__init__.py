@@ -8,5 +8,9 @@ ITEM_KINDS = Registry(
         "rating": "agentsim.model.kinds.one_option:Rating",
         "choice": "agentsim.model.kinds.one_option:Choice",
         "text": "agentsim.model.kinds.text:Text",
+        "conjoint": "agentsim.model.kinds.conjoint:Conjoint",
+        "note": "agentsim.model.kinds.steps:Note",
+        "set": "agentsim.model.kinds.steps:SetValues",
+        "end": "agentsim.model.kinds.steps:End",
     },
 )

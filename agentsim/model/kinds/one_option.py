@@ -13,6 +13,7 @@ class Choice(Item):
 
     has_options = True
     picks_one_option = True
+    may_be_declined = True
     wanted = "the number of one option"
     placeholder = "<option number>"
 

@@ -14,5 +14,8 @@ class Text(Item):
     def read(self, reply: SheetReply, offer: Offer) -> Read:
         return Read([reply.prose()])
 
+    def example(self, offer: Offer, chance: float) -> Answer:
+        return "[An answer]".ljust(300, ".")
+
     def imported(self, cell: ImportedCell) -> Answer:
         return cell.text

@@ -1,0 +1,159 @@
+"""An instrument's logic, checked and made ready: what each item's conditions and pipes refer to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agentsim.errors import InputError, unknown
+from agentsim.model.blocks import enclosing
+from agentsim.model.kinds.steps import SetValues
+from agentsim.model.logic import Group, Subject, test_of
+from agentsim.model.piping import Pipe, pipes_in
+from agentsim.util.settings import within
+from agentsim.util.tables import column_name
+
+if TYPE_CHECKING:
+    from agentsim.model.instrument import Instrument
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The logic of an item or a block."""
+
+    test: Group | None
+    pipes: dict[Pipe, Subject]
+
+    @property
+    def piped_answers(self) -> list[Subject]:
+        return [subject for subject in self.pipes.values() if subject.source == "answers"]
+
+
+class Flow:
+    """Without `has_pipes`, braces are text, as they were for conditions that an earlier release began."""
+
+    def __init__(self, instrument: "Instrument", has_pipes: bool = True) -> None:
+        self._has_pipes = has_pipes
+        self.around = [enclosing(item.block, instrument.blocks) for item in instrument.items]
+        self.blocks: dict[str, Gate] = {}
+        self.items: list[Gate] = []
+        names = _Names(instrument)
+        with within("instructions"):
+            self.instructions = self._gate(None, [instrument.instructions], names)
+        for item, around in zip(instrument.items, self.around, strict=True):
+            names.levels = item.levels or {}
+            for name in around:
+                if name not in self.blocks:
+                    block = instrument.blocks[name]
+                    with within(f"block {name!r}"):
+                        self.blocks[name] = self._gate(block.show_if, [block.stimulus], names)
+            with within(f"item {item.id!r}"):
+                texts = [*item.piped_texts(), *instrument.offered(item).labels]
+                self.items.append(self._gate(item.show_if, texts, names))
+            names.pass_item()
+
+        self.follows_answers = any(subject.source == "answers" for subject in names.used)
+        self.attributes = {subject.name for subject in names.used if subject.source == "persona"} - {"id"}
+        are_questions = all(item.is_question and not item.assigned_names() for item in instrument.items)
+        has_logic = any(gate.test for gate in self.items) or bool(names.used or self.blocks)
+        self.is_plain = are_questions and not has_logic
+        # Equal for items that may share a sheet.
+        self.sheet_kinds = [
+            repr((item.layout(), item.placement(), instrument.missing_of(item), gate.piped_answers))
+            for item, gate in zip(instrument.items, self.items, strict=True)
+        ]
+
+    def _gate(self, show_if: Mapping[str, Any] | None, texts: Iterable[str | None], names: "_Names") -> Gate:
+        pipes = {}
+        for pipe in pipes_in(texts) if self._has_pipes else ():
+            with within(pipe):
+                pipes[pipe] = names.of_source(*pipe)
+        with within("show_if"):
+            return Gate(test_of(show_if, names) if show_if else None, pipes)
+
+
+class _Names:
+    """The names that may be used at one point in an instrument."""
+
+    def __init__(self, instrument: "Instrument") -> None:
+        self._instrument, self._place = instrument, 0
+        self._answers: dict[str, Subject] = {}
+        self._copies: dict[str, list[Subject]] = {}  # by outcome
+        self._set = {name for item in instrument.items if isinstance(item, SetValues) for name in item.values}
+        self._between = set(instrument.between())
+        self.levels: Mapping[str, str] = {}
+        self.used: set[Subject] = set()
+
+    def pass_item(self) -> None:
+        item = self._instrument.items[self._place]
+        for number, column in enumerate(item.columns()):
+            self._answers[column.id] = Subject("answers", column.id, self._place, number)
+        if item.is_question:
+            self._answers[item.id] = Subject("answers", item.id, self._place)
+            if item.outcome and item.levels:
+                self._copies.setdefault(item.outcome, []).append(self._answers[item.id])
+        self._place += 1
+
+    def subject(self, name: str) -> Subject:
+        source, _, rest = name.partition(".")
+        if name not in self._answers and source in ("persona", "answers", "factors"):
+            return self.of_source(source, rest)
+        if name not in self._answers and (name in self._instrument.factors or name in self._set):
+            return self.of_source("factors", name)
+        if not self._answer(name):
+            raise InputError(f"{name!r} is no earlier item and no factor; name one, or write persona.{name}")
+        return self.of_source("answers", name)
+
+    def of_source(self, source: str, name: str) -> Subject:
+        subject: Subject | None = Subject(source, column_name(name) if source == "persona" else name)
+        if source == "answers":
+            subject = self._answer(name)
+        elif source == "factors":
+            self._check_factor(name)
+        if subject is None:
+            if not self._answers:
+                raise InputError(f"{name!r} is no earlier item; move that item before this one")
+            raise unknown("earlier item", name, self._answers)
+        self.used.add(subject)
+        return subject
+
+    def _answer(self, name: str) -> Subject | None:
+        """Among the copies that `within` makes, a name means the copy in the same cell."""
+        for copy in reversed(self._copies.get(name, ())):
+            if (self._instrument.items[copy.place].levels or {}).items() <= self.levels.items():
+                return copy
+        return self._answers.get(name)
+
+    def _check_factor(self, name: str) -> None:
+        factors = self._instrument.factors
+        if name not in factors and name not in self._set:
+            if not factors:
+                raise InputError(f"there is no factor {name!r}; add it under [factors]")
+            raise unknown("factor", name, [*factors, *sorted(self._set)])
+        if name not in self._between and name not in self.levels and name not in self._set:
+            raise InputError(f'the factor {name!r} varies within personas; add within = "{name}" here too')
+        if name in factors:  # a level's text may name the persona's attributes
+            for pipe in pipes_in(factors[name].values()):
+                if pipe.source != "persona":
+                    raise InputError(f"a level of {name!r} has {pipe}; only attributes can be piped there")
+                self.of_source(*pipe)
+
+    def value_of(self, subject: Subject, written: float | str) -> float | str:
+        if subject.source == "factors" and subject.name not in self._set:
+            _check_among(
+                f"level of {subject.name}", str(written), list(self._instrument.factors[subject.name])
+            )
+        if subject.source != "answers":
+            return written
+        item = self._instrument.items[subject.place]
+        _, labels, codes = self._instrument.offered(
+            item if subject.column is None else item.columns()[subject.column]
+        )
+        if not item.has_options or not codes or written in codes:
+            return written
+        _check_among(f"option of {subject.name}", written, labels)
+        return codes[labels.index(str(written))]
+
+
+def _check_among(what: str, written: float | str, choices: Sequence[str]) -> None:
+    if written not in choices:
+        raise unknown(what, written, choices)
