@@ -24,11 +24,15 @@ INSTRUMENT = Instrument(
     items=[{"scale": scale} for scale in SCALES for _ in range(4)],
 )
 TRAIT_SD, NOISE_SD = 0.7, 0.7
+WEIGHT = "weight"
 
 
 @dataclass(frozen=True)
 class Design:
-    """Shares: `gaps` of answers, `skipped` of personas that stop at two sittings, `flipped` of scores."""
+    """Shares: `gaps` of answers, `skipped` of personas that stop at two sittings, `flipped` of scores.
+
+    With `tilt`, those high on the first trait are sampled too often, by that many SDs, and need weights.
+    """
 
     personas: int = 40
     repeats: int = 4
@@ -37,10 +41,23 @@ class Design:
     flipped: float = 0
     has_copied_repeats: bool = False
     copies_of_a_profile: int = 1
+    tilt: float = 0
 
     def traits(self, rng: np.random.Generator, sd: float = TRAIT_SD) -> Floats:
         own = rng.normal(0, sd, (self.personas // self.copies_of_a_profile, len(SCALES)))
+        own[:, 0] += self.tilt * sd
         return own.repeat(self.copies_of_a_profile, axis=0)
+
+    def weights(self, traits: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+        """The attribute that undoes the tilt, if there is one. Real weights vary for other reasons too."""
+        if not self.tilt:
+            return {}
+        return {WEIGHT: np.exp(rng.normal(-self.tilt * traits[:, 0] / TRAIT_SD, 0.4))}
+
+    @property
+    def weighting(self) -> dict[str, str]:
+        """The option that makes an analysis use the weights."""
+        return {"weight": WEIGHT} if self.tilt else {}
 
     def answers(self, traits: Floats, rng: np.random.Generator) -> Floats:
         shape = len(traits), self.repeats, len(INSTRUMENT.items)
@@ -89,6 +106,7 @@ DESIGNS = {
     "copied profiles": Design(personas=60, copies_of_a_profile=3),
     "odd sittings": Design(flipped=0.03),
     "unequal repeats": Design(repeats=10, skipped=0.5),
+    "weighted": Design(personas=60, tilt=0.5),
 }
 
 

@@ -35,7 +35,8 @@ class Trials:
         design, rng = self.design, self.rng
         attributes = {"sex": rng.choice(["F", "M"], design.personas).take(self.firsts)}
         attributes["target_openness"] = rng.normal(size=design.personas).take(self.firsts)
-        return design.study(design.answers(design.traits(rng, sd), rng), number, **attributes)
+        traits = design.traits(rng, sd)
+        return design.study(design.answers(traits, rng), number, **attributes, **design.weights(traits, rng))
 
     @property
     def firsts(self) -> Any:
@@ -54,12 +55,13 @@ class Trials:
     @cached_property
     def everyone(self) -> Floats:
         """Answers enough to stand for the population, with no gaps."""
-        whole = replace(self.design, personas=30_000, repeats=4, gaps=0, skipped=0)
+        whole = replace(self.design, personas=30_000, repeats=4, gaps=0, skipped=0, tilt=0)
         return whole.answers(whole.traits(self.rng), self.rng)
 
     def people(self, count: int, gaps: float = 0, traits: Floats | None = None, **attributes: Any) -> Path:
-        design = Design(count, 1, gaps, flipped=self.design.flipped)
-        values = design.answers(design.traits(self.rng) if traits is None else traits, self.rng)
+        design = Design(count, 1, gaps, flipped=self.design.flipped, tilt=self.design.tilt)
+        traits = design.traits(self.rng) if traits is None else traits
+        values, attributes = design.answers(traits, self.rng), attributes | design.weights(traits, self.rng)
         return run_of(values[:, 0], self.folder / f"{self.rng.integers(2**62)}.db", **attributes).path
 
 
@@ -128,7 +130,10 @@ def identifiability(trials: Trials) -> Rates:
 
 def descriptions(trials: Trials) -> Rates:
     yield COVERAGE, "`profile`: mean", covers(analysed("profile", trials.like_people).tables["scores"], 3)
-    table = analysed("frequencies", trials.like_people).tables["options"]
+
+
+def frequencies(trials: Trials) -> Rates:
+    table = analysed("frequencies", trials.like_people, **trials.design.weighting).tables["options"]
     truth = table.option.map({option: (trials.everyone == option).mean() for option in range(1, 6)})
     yield COVERAGE, "`frequencies`: share", covers(table, truth)
 
@@ -167,10 +172,13 @@ def fidelity(trials: Trials) -> Rates:
             condition=str(n),
             human=trials.people(100, trials.design.gaps),
             splits=39,
+            **trials.design.weighting,
         )
         for n in range(trials.count)
     ]
     yield ERRORS, "`fidelity`", outcomes(*results) == "fail"
+    overall = pd.concat(one.tables["overall"] for one in results)
+    yield ERRORS, "`fidelity`: p of the shares", overall.tvd_p <= 0.05
 
 
 def _reruns(trials: Trials, words: int) -> list[Snapshot]:
@@ -256,8 +264,9 @@ def rectify(trials: Trials) -> Rates:
         traits = design.traits(rng)
         values = design.answers(traits + 0.5, rng)
         values[traits[:, 0] > 0.5, :, :4] = np.nan
-        run = snapshot(design.study(values, "twins"))
-        tables.append(analysed("rectify", run, human=trials.people(people, traits=traits[:people])).tables)
+        run = snapshot(design.study(values, "twins", **design.weights(traits, rng)))
+        human = trials.people(people, traits=traits[:people])
+        tables.append(analysed("rectify", run, human=human, **design.weighting).tables)
     means, shares = (
         pd.concat([one[name] for one in tables], ignore_index=True) for name in ("means", "shares")
     )
@@ -276,16 +285,17 @@ CHECKS: Checks = {
     stability: (200, (*_USUAL, "odd sittings", "unequal repeats")),
     identifiability: (150, ("10 personas", "copied repeats", "odd sittings")),
     descriptions: (100, (*_USUAL, *_COPIES)),
+    frequencies: (100, (*_USUAL, *_COPIES, "weighted")),
     adherence: (400, (*_USUAL, "copied profiles")),
     pci: (200, ("10 personas", "30% gaps", *_COPIES)),
     cfa: (30, ("plain", "copied profiles")),
     recovery: (40, ("plain",)),
-    fidelity: (100, ("10 personas", "30% gaps", *_COPIES)),
+    fidelity: (100, ("10 personas", "30% gaps", *_COPIES, "weighted")),
     robustness: (100, (*_USUAL, *_COPIES, "odd sittings")),
     positions: (200, ("10 personas",)),
     scaling: (60, ("10 personas",)),
     curves: (50, ("plain", "30% gaps")),
-    rectify: (100, ("plain", "10 personas")),
+    rectify: (100, ("plain", "10 personas", "weighted")),
 }
 
 

@@ -30,3 +30,7 @@ Permutations = Annotated[int, _HOW_MANY, Field(description="Shuffles for the tes
 Resamples = Annotated[int, _HOW_MANY, Field(description="Resamples of the personas, for intervals.")]
 Subsets = Annotated[int, _HOW_MANY, Field(description="Random cohorts to compare with.")]
 Weight = Annotated[str | None, Field(description="The attribute that holds each respondent's survey weight.")]
+Shown = Annotated[
+    Names | None,
+    Field(description="Items or scales whose answers the profiles show, for twins that were made elsewhere."),
+]

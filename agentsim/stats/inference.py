@@ -13,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 
 # Differences this small are rounding, so the two values count as tied.
 _TIE = 1e-9
+# Of freedom, however few the heavy weights are. Intervals on fewer would be far wider than they need be.
+FEWEST_DEGREES = 5
 
 
 def p_at_least(observed: ArrayLike, null: ArrayLike) -> Any:
@@ -63,6 +65,11 @@ def ratio(above: ArrayLike, below: ArrayLike) -> Any:
     return (np.asarray(above) / np.where(below > 0, below, np.nan))[()]
 
 
+def effective_size(weights: Floats) -> float:
+    """Kish's figure: how many equal weights would be as precise as these."""
+    return float(ratio(weights.sum() ** 2, (weights**2).sum()))
+
+
 def interval(draws: ArrayLike) -> Any:
     """The central 95% of draws on the first axis."""
     with blanks_allowed():
@@ -98,19 +105,6 @@ def exact_interval(share: ArrayLike, count: ArrayLike) -> tuple[Any, Any]:
     yes, no = share * count, (1 - share) * count
     low = np.where(share <= 0, 0, betaincinv(yes, no + 1, 0.025))
     return low[()], np.where(share >= 1, 1, betaincinv(yes + 1, no, 0.975))[()]
-
-
-def share_interval(shares: Floats, design_effect: float = 1) -> tuple[Any, Any, Any]:
-    """The mean of shares over the first axis, and Korn and Graubard's 95% interval.
-
-    That is the exact one for as many single answers as would be equally precise.
-    """
-    count, centre = (~np.isnan(shares)).sum(axis=0) / design_effect, np.clip(mean(shares, axis=0), 0, 1)
-    spread = mean((shares - centre) ** 2, axis=0)
-    worth = np.where(spread > 1e-12, ratio(centre * (1 - centre), spread), 1)
-    # What repeats add is itself estimated, from one figure for each respondent.
-    caution = np.nan_to_num((count - 1) / np.maximum(count, 1) * (1.96 / stdtrit(count - 1, 0.975)) ** 2)
-    return centre, *exact_interval(centre, count * np.maximum(worth * caution, 1))
 
 
 def jackknife_interval(estimate: float, left_out: ArrayLike) -> tuple[float, float]:

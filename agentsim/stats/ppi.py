@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from agentsim.stats.inference import Floats, ratio
+from agentsim.stats.inference import FEWEST_DEGREES, Floats, effective_size, ratio
 
 _Z = 1.959963984540054
 _ENOUGH_PEOPLE = 50
@@ -24,25 +24,46 @@ class Rectified(NamedTuple):
     weight: float
 
 
-def rectified_mean(people: Floats, twins: Floats, others: Floats) -> Rectified:
-    """From people's answers, their own twins' answers, and those of further personas."""
-    n, everyone = len(people), np.concatenate([twins, others])
-    covariance = np.mean((people - people.mean()) * (twins - twins.mean()))
-    spread = everyone.var(ddof=1) if np.ptp(everyone) > 1e-12 else 0
-    weight = float(np.clip(np.nan_to_num(ratio(covariance, (1 + n / len(others)) * spread)), 0, 1))
-    errors = people - weight * twins
-    estimate = weight * others.mean() + errors.mean()
-    # On few people the normal interval is too short, since the mean, variance and weight are all estimates.
-    z = _Z if n >= _ENOUGH_PEOPLE else stdtrit(n - 2, 0.975) * np.sqrt(n / (n - 2))
-    margin = z * np.sqrt(weight**2 * others.var() / len(others) + errors.var() / n)
-    alone, own_margin = people.mean(), z * people.std() / np.sqrt(n)
-    return Rectified(
-        estimate,
-        estimate - margin,
-        estimate + margin,
-        alone,
-        alone - own_margin,
-        alone + own_margin,
-        everyone.mean(),
-        weight,
+def rectified_mean(
+    people: Floats,
+    twins: Floats,
+    others: Floats,
+    weights: Floats | None = None,
+    others_weights: Floats | None = None,
+) -> Rectified:
+    """From people's answers, their own twins' answers, and those of further personas.
+
+    With survey weights, each mean is a weighted one and has its linearised variance. A twin has its person's.
+    """
+    ours, theirs = _fractions(people, weights), _fractions(others, others_weights)
+    everyone = np.concatenate([twins, others])
+    relative = np.concatenate([ours * len(people), theirs * len(others)])
+    synthetic = np.average(everyone, weights=relative)
+    spread = (
+        np.average((everyone - synthetic) ** 2, weights=relative**2) * len(everyone) / (len(everyone) - 1)
     )
+    noise = spread * (ours @ ours + theirs @ theirs) if np.ptp(everyone) > 1e-12 else 0
+    weight = float(np.clip(np.nan_to_num(ratio(_covariance(people, twins, ours), noise)), 0, 1))
+    errors = people - weight * twins
+    estimate = weight * (theirs @ others) + ours @ errors
+    # On few people the normal interval is too short, since the mean, variance and weight are all estimates.
+    # Uneven weights leave a variance resting on the few heaviest, however many the others are.
+    n = effective_size(ours)
+    z = _Z
+    if len(people) < _ENOUGH_PEOPLE or np.ptp(ours):
+        freedom = max(effective_size(ours**2) - 2, FEWEST_DEGREES)
+        z = stdtrit(freedom, 0.975) * np.sqrt(ratio(n, n - 2))
+    margin = z * np.sqrt(weight**2 * _covariance(others, others, theirs) + _covariance(errors, errors, ours))
+    alone, own_margin = ours @ people, z * np.sqrt(_covariance(people, people, ours))
+    bounds = estimate - margin, estimate + margin
+    return Rectified(estimate, *bounds, alone, alone - own_margin, alone + own_margin, synthetic, weight)
+
+
+def _fractions(values: Floats, weights: Floats | None) -> Floats:
+    weights = np.ones(len(values)) if weights is None else weights
+    return np.asarray(weights / weights.sum())
+
+
+def _covariance(one: Floats, other: Floats, fractions: Floats) -> float:
+    """Of the weighted means of two variables."""
+    return float(fractions**2 @ ((one - fractions @ one) * (other - fractions @ other)))

@@ -7,13 +7,19 @@ from agentsim.stats.cfa_solver import Solver
 from agentsim.stats.inference import Floats, mean, ratio, variance
 
 
-def pairwise_covariance(values: Floats) -> tuple[Floats, Floats]:
-    """Covariances and correlations of columns, each pair over the rows that have both."""
+def pairwise_covariance(values: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """Covariances and correlations of columns, each pair over the rows that have both.
+
+    `weights` have a mean of 1.
+    """
     observed = (~np.isnan(values)).astype(float)
     centred = np.nan_to_num(values - mean(values, axis=0))
-    counts, sums = observed.T @ observed, centred.T @ observed
-    products = centred.T @ centred - ratio(sums * sums.T, counts)
-    squares = (centred**2).T @ observed - ratio(sums**2, counts)
+    counted, weighted = observed, centred
+    if weights is not None:
+        counted, weighted = observed * weights[:, None], centred * weights[:, None]
+    counts, sums = counted.T @ observed, weighted.T @ observed
+    products = weighted.T @ centred - ratio(sums * sums.T, counts)
+    squares = (weighted * centred).T @ observed - ratio(sums**2, counts)
     squares = np.where(squares > 1e-9, squares, 0)
     return ratio(products, counts - 1), ratio(products, np.sqrt(squares * squares.T))
 

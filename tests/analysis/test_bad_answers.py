@@ -33,6 +33,7 @@ def test_a_quick_part_of_the_simulation_holds_its_rates():
         {
             nulls.stability: (40, ("odd sittings",)),
             nulls.descriptions: (20, ("copied profiles",)),
+            nulls.frequencies: (20, ("copied profiles",)),
             nulls.pci: (20, ("copied profiles",)),
             nulls.fidelity: (10, ("30% gaps",)),
             nulls.robustness: (20, ("copied repeats",)),

@@ -11,9 +11,10 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, a
 from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.faults import NARROW
-from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.groups import groups_of_both
 from agentsim.analysis.measures.likeness import compare
-from agentsim.analysis.options import Groups, Human
+from agentsim.analysis.measures.weights import has_attribute, require_attribute, weighting_remark, with_weight
+from agentsim.analysis.options import Groups, Human, Shown, Weight
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import q_values
 
@@ -25,18 +26,20 @@ _MEASURES = {
     "wasserstein": "Wasserstein distance (0 to 1)",
     "sd_ratio": "SD over people's SD",
 }
-_FEWEST = 20
+_FEWEST, _FEWEST_PERSONAS = 20, 5
 _SUBGROUP_SPLITS = 39
 # These are our judgement: distances beyond sampling that do not matter, and a floor that hides any.
 _SLIGHT_TVD, _SLIGHT_GAP, _COARSE_FLOOR = 0.04, 0.05, 0.2
 
 
-@analysis(needs=Needs(personas=5, draws=True), question="Do the answers match real people's?")
+@analysis(needs=Needs(personas=_FEWEST_PERSONAS, draws=True), question="Do the answers match real people's?")
 def fidelity(
     run: Snapshot,
     *,
     human: Human = None,
     by: Groups = None,
+    weight: Weight = None,
+    shown: Shown = None,
     splits: Annotated[
         int, Field(ge=39, description="Random deals of personas and people, for the floor.")
     ] = 99,
@@ -46,37 +49,39 @@ def fidelity(
         raise NotApplicable("a run of people to compare with, on the same items, given as the option human")
 
     def one(part: Responses) -> Result:
-        both = beside_people(human, part)
-        part, people = both.part.answering(), both.people
+        both = beside_people(human, part).without_shown(shown)
+        if weight and not has_attribute(part, weight):
+            require_attribute(both.people, weight, "for the weights")
+        part, people = with_weight(both.part.answering(), weight), with_weight(both.people, weight)
+        if len(part.personas) < _FEWEST_PERSONAS:
+            raise NotApplicable(f"{_FEWEST_PERSONAS} or more personas with answers to the people's items")
         if len(people.personas) < _FEWEST:
             raise NotApplicable(f"{_FEWEST} or more people")
         if any(((side.places == 0) & ~np.isnan(side.values)).any() for side in (part, people)):
             raise NotApplicable("single answers on both sides, not averaged ones")
-        items, overall = compare(part, people, splits)
-        shared = [
-            name
-            for name in ("age", "sex")
-            if all(any(name in p.attributes for p in side.personas) for side in (part, people))
-        ]
-        theirs = {
-            (name, group): members for name, group, members in groups(people.personas, by or shared, _FEWEST)
-        }
-        subgroups = [
-            {"attribute": name, "group": group}
-            | compare(
-                part.take(np.flatnonzero(members)),
-                people.take(np.flatnonzero(theirs[name, group])),
-                min(splits, _SUBGROUP_SPLITS),
-            )[1]
-            for name, group, members in groups(part.personas, by or shared, 5)
-            if (name, group) in theirs
-        ]
-        tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": pd.DataFrame(subgroups)}
-        if subgroups:
-            tables["subgroups"]["tvd_q"] = q_values(tables["subgroups"].tvd_p)
-        return Result([*_judge(tables), *both.remarks], tables, {"items": partial(_draw, items)})
+        items, overall = compare(part, people, splits, weight)
+        subgroups = _subgroups(part, people, by, min(splits, _SUBGROUP_SPLITS), weight)
+        tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": subgroups}
+        remarks = [*both.remarks, *weighting_remark(weight, {"personas": part, "people": people})]
+        return Result([*_judge(tables), *remarks], tables, {"items": partial(_draw, items)})
 
     return run.each(one)
+
+
+def _subgroups(
+    part: Responses, people: Responses, by: list[str] | None, splits: int, weight: str | None
+) -> pd.DataFrame:
+    for name in by or ():
+        require_attribute(part, name, "for the personas' groups")
+        require_attribute(people, name, "for the people's groups")
+    shared = [name for name in ("age", "sex") if has_attribute(part, name) and has_attribute(people, name)]
+    rows = [
+        {"attribute": name, "group": group} | compare(part.take(ours), people.take(theirs), splits, weight)[1]
+        for name, group, ours, theirs in groups_of_both(part.personas, people.personas, by or shared)
+        if len(ours) >= _FEWEST_PERSONAS and len(theirs) >= _FEWEST
+    ]
+    table = pd.DataFrame(rows)
+    return table.assign(tvd_q=q_values(table.tvd_p)) if rows else table
 
 
 def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
@@ -101,7 +106,7 @@ def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
         faults.append("the correlations between items")
     if faults:
         verdict = Finding("fail", f"No, {' and '.join(faults)} differ from people's", evidence)
-    elif row.personas < _FEWEST or row.tvd_floor > _COARSE_FLOOR:
+    elif row.get("effective_personas", row.personas) < _FEWEST or row.tvd_floor > _COARSE_FLOOR:
         verdict = Finding("unclear", "No difference shows, but so few respondents could hide one", evidence)
     else:
         answer = "Yes, but for slight differences"

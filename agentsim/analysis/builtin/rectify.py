@@ -1,8 +1,7 @@
 """Estimates about real people, from a few of them and many personas."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,26 +10,27 @@ from scipy.special import ndtri
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.options import Human
-from agentsim.stats.inference import Floats, exact_interval, mean, ratio
-from agentsim.stats.ppi import rectified_mean
-from agentsim.stats.reliability import pairwise_covariance
+from agentsim.analysis.measures.rectified import ENOUGH_CHOICES, FEWEST, Samples
+from agentsim.analysis.measures.weights import weighting_remark
+from agentsim.analysis.options import Groups, Human, Shown, Weight
+from agentsim.errors import listing
+from agentsim.stats.inference import ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FEWEST = 20
-_ENOUGH_CHOICES = 10  # normal intervals fall short of their rate on rarer options
 _ROWS_DRAWN = 20
 _NARROWER = 0.95  # our judgement
 
 
 @analysis(
-    needs=Needs(personas=_FEWEST, ratings=False),
+    needs=Needs(personas=FEWEST, ratings=False),
     question="Do the personas sharpen estimates about real people?",
     basis="expected",
 )
-def rectify(run: Snapshot, *, human: Human = None) -> Result:
+def rectify(
+    run: Snapshot, *, human: Human = None, by: Groups = None, weight: Weight = None, shown: Shown = None
+) -> Result:
     """Prediction-powered means and shares, from people who each have a persona with their id."""
     if human is None:
         raise NotApplicable(
@@ -38,68 +38,58 @@ def rectify(run: Snapshot, *, human: Human = None) -> Result:
         )
 
     def one(part: Responses) -> Result:
-        both = beside_people(human, part, ratings=False)
-        part, people = both.part, both.people
-        places = {persona.id: row for row, persona in enumerate(part.personas)}
-        twin_of = np.array([places.get(person.id, -1) for person in people.personas], dtype=np.intp)
-        is_further = ~np.isin(np.arange(len(places)), twin_of)
-        paired, further = int((twin_of >= 0).sum()), int(is_further.sum())
-        if min(paired, further) < _FEWEST:
-            raise NotApplicable(
-                f"{_FEWEST} or more personas with a person's id and as many without, not "
-                f"{paired} and {further}"
-            )
-        rows: dict[str, list[dict[str, Any]]] = {"means": [], "shares": []}
-        for (table, names, synthetic), (_, _, real) in zip(_measures(part), _measures(people), strict=True):
-            answered = ~np.isnan(real)
-            if answered.sum() >= _FEWEST:
-                twins = np.where(twin_of >= 0, synthetic[twin_of], np.nan)[answered]
-                rows[table].append(names | _estimate(real[answered], twins, synthetic[is_further], table))
-        tables = {name: pd.DataFrame(own) for name, own in rows.items() if own}
+        both = beside_people(human, part, ratings=False).without_shown(shown)
+        samples = Samples.of(both.part, both.people, weight)
+        tables = samples.tables()
         if not tables:
-            raise NotApplicable(f"an item that {_FEWEST} or more people have answered")
+            raise NotApplicable(f"an item that {FEWEST} or more people have answered")
+        findings = _judge(tables, len(samples.people.personas), len(samples.further.personas))
+        findings += both.remarks
+        findings += weighting_remark(weight, {"people": samples.people, "further personas": samples.further})
+        if by:
+            of_groups, too_small = samples.by_group(by)
+            tables |= {f"group_{name}": table for name, table in of_groups.items()}
+            findings += _of_groups(of_groups, too_small)
         figures = {"means": partial(_draw, tables["means"])} if "means" in tables else {}
-        return Result([*_judge(tables, len(people.personas), further), *both.remarks], tables, figures)
+        return Result(findings, tables, figures)
 
     return run.each(one)
 
 
-def _estimate(people: Floats, twins: Floats, others: Floats, table: str) -> dict[str, Any]:
-    """A persona with no answer predicts the others' mean. Dropping its person would bias the estimate."""
-    usual, absent = mean(np.concatenate([twins, others])), int(np.isnan(twins).sum())
-    twins, others = (np.nan_to_num(own, nan=np.nan_to_num(usual)) for own in (twins, others))
-    row: dict[str, Any] = rectified_mean(people, twins, others)._asdict() | {"synthetic_only": usual}
-    is_rare = table == "shares" and min(people.sum(), len(people) - people.sum()) < _ENOUGH_CHOICES
-    if is_rare:  # too few to tune a weight on, so the people's own exact interval stands
-        low, high = exact_interval(people.mean(), len(people))
-        row |= {"estimate": people.mean(), "weight": 0.0, "low": low, "high": high}
-        row |= {"human_low": low, "human_high": high}
-    if table == "shares":
-        row |= {name: np.clip(value, 0, 1) for name, value in row.items()}
-    r = pairwise_covariance(np.column_stack([people, twins]))[1][0, 1]
-    return row | {"r": np.nan_to_num(r), "people": len(people), "without_twin": absent, "rough": is_rare}
+def _main(tables: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, str]:
+    """The scales, or else the items' means. The many shares, which gain least, would swamp them."""
+    if "means" not in tables:
+        return tables["shares"], "shares"
+    kind = tables["means"].kind.iloc[0]
+    return tables["means"][tables["means"].kind == kind], f"{kind} means"
 
 
-def _measures(part: Responses) -> Iterator[tuple[str, dict[str, Any], Floats]]:
-    """Each quantity, with a value for each respondent."""
-    for name, column in zip(part.scores.scales, mean(part.scores.mean, axis=1).T, strict=True):
-        yield "means", {"kind": "scale", "name": name}, column
-    for place, item in enumerate(part.instrument.items):
-        if item.is_scored:
-            yield "means", {"kind": "item", "name": item.id}, part.means[:, place]
-        options = zip(part.instrument.codes_of(item), part.instrument.labels_of(item), strict=True)
-        for option, (code, label) in enumerate(options):
-            yield ("shares", {"item": item.id, "option": code, "label": label}, part.shares[:, place, option])
+def _usual_width(rows: pd.DataFrame) -> float:
+    """Of the intervals, as a share of those from the people alone."""
+    return float(pd.Series(ratio(rows.high - rows.low, rows.human_high - rows.human_low)).fillna(1).median())
+
+
+def _of_groups(tables: dict[str, pd.DataFrame], too_small: list[str]) -> list[str]:
+    sentences = []
+    if tables:
+        main, what = _main(tables)
+        sentences.append(
+            f"Within groups, the intervals of the {what} are typically {_usual_width(main):.0%} as wide as "
+            "those from the group's people alone. Each group is corrected by its own people."
+        )
+    if too_small:
+        sentences.append(
+            f"A group needs {FEWEST} people with answers and as many further personas, so there is no "
+            f"estimate for {listing(too_small, 10)}."
+        )
+    return sentences
 
 
 def _judge(tables: dict[str, pd.DataFrame], people: int, others: int) -> list[Finding | str]:
-    """By the scales, or else by the items' means. The many shares, which gain least, would swamp them."""
-    main, what = next(iter(tables.values())), "shares"
-    if "means" in tables:
-        main, what = main[main.kind == main.kind.iloc[0]], f"{main.kind.iloc[0]} means"
-    width = pd.Series(ratio(main.high - main.low, main.human_high - main.human_low)).fillna(1).median()
-    r, count = main.r.median(), main.people.median()
-    worth = max(ratio(count, width**2) - count, 0)
+    main, what = _main(tables)
+    width, r = _usual_width(main), main.r.median()
+    count = main.get("effective_people", main.people).median()
+    worth = max(main.people.median() * (ratio(1, width**2) - 1), 0)
     outside = int(((main.synthetic_only < main.low) | (main.synthetic_only > main.high)).sum())
     evidence = (
         f"For the {what}, the intervals are typically {width:.0%} as wide as those from the {people:,} "
@@ -124,7 +114,7 @@ def _judge(tables: dict[str, pd.DataFrame], people: int, others: int) -> list[Fi
         )
     if "shares" in tables and (rough := int(tables["shares"].rough.sum())):
         findings.append(
-            f"{rough} of {len(tables['shares'])} shares are marked rough: under {_ENOUGH_CHOICES} people "
+            f"{rough} of {len(tables['shares'])} shares are marked rough: under {ENOUGH_CHOICES} people "
             "are on one side, so they rest on the people alone."
         )
     return findings

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentsim.analysis.measures.shown import shown_items, shown_remark
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
 from agentsim.model.instrument import Instrument
@@ -26,6 +27,15 @@ class Comparison:
     part: Responses
     people: Responses
     remarks: list[str]
+
+    def without_shown(self, named: Sequence[str] | None = None) -> "Comparison":
+        """Less the items whose answers the profiles show. `named` lists any that they keep no record of."""
+        shown = shown_items(self.part, named or (), self.people)
+        names = [item.id for item in self.part.instrument.items if item.id not in shown]
+        if not names:
+            raise NotApplicable("an item that the people answered and that no profile shows")
+        remarks = [*self.remarks, *shown_remark(self.part, shown)]
+        return Comparison(with_only(self.part, names), with_only(self.people, names).answering(), remarks)
 
 
 def beside_people(

@@ -1,5 +1,6 @@
 """Subgroups of personas, by their attributes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from agentsim.errors import check_known
 from agentsim.model.persona import Persona
 from agentsim.model.traits import TARGET
+from agentsim.util.tables import column_name
 
 _MOST_GROUPS = 20
 
@@ -21,11 +23,13 @@ def groups(
     ages: Sequence[int] = (30, 45, 60),
 ) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
     """Each attribute, group and its members. By default, every attribute that has few values."""
-    known = list(dict.fromkeys(name for persona in personas for name in persona.described()))
-    check_known("attribute", names or (), known)
-    chosen = names
-    if chosen is None:  # planted levels are the researcher's doing, and mark no group of people
-        chosen = [name for name in known if not name.startswith(TARGET)]
+    if names is None:  # planted levels are the researcher's doing, and mark no group of people
+        described = dict.fromkeys(name for persona in personas for name in persona.described())
+        chosen = [name for name in described if not name.startswith(TARGET)]
+    else:
+        chosen = list(dict.fromkeys(map(column_name, names)))
+        known = dict.fromkeys(name for persona in personas for name in persona.attributes)
+        check_known("attribute", chosen, known)
     for name in chosen:
         values: list[Any] = [persona.attributes.get(name) for persona in personas]
         numbers = [value for value in values if isinstance(value, int | float)]
@@ -36,11 +40,25 @@ def groups(
                 values, np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest")).tolist()
             )
         labels = np.array(["" if value is None else str(value) for value in values], dtype=object)
-        distinct = sorted(set(labels) - {""}, key=lambda label: (not label.startswith("under"), label))
+        distinct = sorted(set(labels) - {""}, key=_order)
         if names is not None or 1 < len(distinct) <= _MOST_GROUPS:
             for label in distinct:
                 if (members := labels == label).sum() >= smallest:
                     yield name, label, members
+
+
+def groups_of_both(
+    one: Sequence[Persona], other: Sequence[Persona], names: Sequence[str]
+) -> Iterator[tuple[str, str, NDArray[np.intp], NDArray[np.intp]]]:
+    """Each attribute and group, with its rows in either sample. Numbers are cut alike in both."""
+    for name, label, members in groups([*one, *other], names, 1):
+        yield name, label, np.flatnonzero(members[: len(one)]), np.flatnonzero(members[len(one) :])
+
+
+def _order(label: str) -> tuple[bool, float, str]:
+    """The lowest band first, and 2 before 10."""
+    number = re.match(r"-?\d+(\.\d+)?", label)
+    return not label.startswith("under"), float(number[0]) if number else np.inf, label
 
 
 def _banded(values: list[Any], cuts: Sequence[float]) -> list[str | None]:

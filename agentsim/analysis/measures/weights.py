@@ -1,6 +1,7 @@
 """Survey weights, from an attribute of the respondents."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.persona import Persona
 from agentsim.results.responses import Responses
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, effective_size, mean
 from agentsim.util.tables import column_name
 
 
@@ -17,14 +18,19 @@ def has_attribute(part: Responses, name: str) -> bool:
     return any(key in persona.attributes for persona in part.personas)
 
 
+def require_attribute(part: Responses, name: str, purpose: str) -> None:
+    """Other conditions of the run may have it, so its lack leaves out just this one."""
+    if not has_attribute(part, name):
+        known = dict.fromkeys(key for persona in part.personas for key in persona.attributes)
+        hint = unknown("attribute", name, known) if known else "they have no attributes"
+        raise NotApplicable(f"the attribute {name!r}, {purpose} ({hint})")
+
+
 def weights_of(part: Responses, name: str | None) -> Floats:
     """Each respondent's weight as it was given, or ones if `name` is None. A weight may be 0."""
     if name is None:
         return np.ones(len(part.personas))
-    if not has_attribute(part, name):  # other conditions of the run may have it
-        known = dict.fromkeys(key for persona in part.personas for key in persona.attributes)
-        hint = unknown("attribute", name, known) if known else "they have no attributes"
-        raise NotApplicable(f"respondents with the weight {name!r} ({hint})")
+    require_attribute(part, name, "for the weights")
     key = column_name(name)
     if lacking := [persona.id for persona in part.personas if key not in persona.attributes]:
         raise InputError(
@@ -34,6 +40,35 @@ def weights_of(part: Responses, name: str | None) -> Floats:
     if not weights.any():
         raise InputError(f"the weight {name!r} is 0 for everyone; name another attribute")
     return weights
+
+
+def weights_if_any(part: Responses, name: str | None) -> Floats:
+    """For one of two samples, of which only the other may need weights. They have a mean of 1."""
+    weights = weights_of(part, name if name and has_attribute(part, name) else None)
+    return np.asarray(weights / mean(weights))
+
+
+def with_weight(part: Responses, name: str | None) -> Responses:
+    """Without the respondents whose weight is 0."""
+    return part.take(np.flatnonzero(weights_if_any(part, name)))
+
+
+def weighting_remark(name: str | None, samples: Mapping[str, Responses]) -> list[str]:
+    """Which of the named samples are weighted, and what that leaves of them."""
+    if name is None:
+        return []
+    sentences = []
+    for whose, part in samples.items():
+        if has_attribute(part, name):
+            worth = effective_size(weights_of(part, name))
+            sentences.append(
+                f"The {len(part.personas):,} {whose} are weighted by {name}, and count as {worth:,.0f}."
+            )
+        else:
+            sentences.append(
+                f"The {whose} have no {name}, so they must stand for the population as they are."
+            )
+    return [" ".join(sentences)]
 
 
 def _weight(persona: Persona, key: str) -> float:
