@@ -98,3 +98,19 @@ def test_a_respondent_with_a_blank_cannot_be_raked(db):
     run = import_answers(POLL.assign(region=POLL.region.where(POLL.id != 7)), OWN, db)
     with pytest.raises(InputError, match="region is blank for 7"):
         options(run, margins=MARGINS)
+
+
+def test_those_who_decline_are_shown_and_are_no_part_of_the_base(db):
+    own = Instrument(name="poll", labels=["No", "Yes"], missing=["Don't know"], items=["Tax?"])
+    sittings = ["Yes", "Yes", "No", "Don't know", "Don't know", "Don't know", None, None]
+    table = pd.DataFrame({"id": list("aabbccdd"), "repeat": [1, 2] * 4, "i1": sittings, "sex": "F"})
+    result = import_answers(table, own, db).analyze("frequencies", by="sex")
+    rows = result.tables["options"]
+    np.testing.assert_allclose(rows.share, [1 / 3, 2 / 3, np.nan])
+    np.testing.assert_allclose(rows.share_of_all, [1 / 6, 2 / 6, 3 / 6])
+    assert rows[["declined", "personas", "with_declined"]].values.tolist()[1:] == [
+        [False, 2, 3],
+        [True, 2, 3],
+    ]
+    assert result.tables["crosstab"]["all"].tolist() == rows.share_of_all.tolist()
+    assert "Up to 50% declined an item (i1)" in result.findings[1]

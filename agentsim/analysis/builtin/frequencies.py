@@ -47,7 +47,12 @@ def frequencies(
             raise NotApplicable("items with options or numbers")
         toplines = Toplines.of(part, weight, targets)
         tables = _by_group(toplines, by) if by else _keyed(toplines.of_everyone, None, _EVERYONE)
-        findings = [_judge(toplines), *_on_weights(toplines, weight), *_on_groups(tables)]
+        findings = [
+            _judge(toplines),
+            *_on_declining(toplines),
+            *_on_weights(toplines, weight),
+            *_on_groups(tables),
+        ]
         if by and "options" in tables:
             tables = {"crosstab": _crosstab(toplines.of_everyone["options"], tables["options"])} | tables
         if targets:
@@ -77,13 +82,18 @@ def _by_group(toplines: Toplines, by: list[str]) -> dict[str, pd.DataFrame]:
 
 
 def _crosstab(everyone: pd.DataFrame, options: pd.DataFrame) -> pd.DataFrame:
+    """With missing options, its shares are of all, so that each item's rows still add up to 1."""
+    name = _shown_share(options)
     columns = {
-        f"{attribute} = {group}": own.share.to_numpy()
+        f"{attribute} = {group}": own[name].to_numpy()
         for (attribute, group), own in options.groupby(["attribute", "group"], sort=False)
     }
-    return pd.concat(
-        [everyone[["item", "option", "label"]], pd.DataFrame({_EVERYONE: everyone.share, **columns})], axis=1
-    )
+    shares = pd.DataFrame({_EVERYONE: everyone[name], **columns})
+    return pd.concat([everyone[["item", "option", "label"]], shares], axis=1)
+
+
+def _shown_share(options: pd.DataFrame) -> str:
+    return "share_of_all" if "share_of_all" in options else "share"
 
 
 def _judge(toplines: Toplines) -> Finding:
@@ -105,6 +115,18 @@ def _judge(toplines: Toplines) -> Finding:
     if len(lopsided):
         return Finding("unclear", "On most items", evidence)
     return Finding("pass", "They do, though random answers would too", evidence)
+
+
+def _on_declining(toplines: Toplines) -> list[str]:
+    if not toplines.has_missing_options:
+        return []
+    options = toplines.of_everyone["options"]
+    shares = options[options.declined].groupby("item", sort=False).share_of_all.sum()
+    labels = listing(f'"{label}"' for label in options.label[options.declined].unique())
+    return [
+        f"Up to {shares.max():.0%} declined an item ({shares.idxmax()}), by choosing {labels}. They are "
+        "left out of the column share. They count in share_of_all, and in any crosstab or figure."
+    ]
 
 
 def _on_weights(toplines: Toplines, weight: str | None) -> list[str]:
@@ -138,6 +160,10 @@ def _on_groups(tables: dict[str, pd.DataFrame]) -> list[str]:
 def _draw(options: pd.DataFrame) -> "Figure":
     """The first items, for the first groups of the first attribute."""
     options = options[options.attribute.isna() | (options.attribute == options.attribute.iloc[0])]
+    if _shown_share(options) == "share_of_all":
+        options = options.assign(
+            share=options.share_of_all, low=options.share_of_all_low, high=options.share_of_all_high
+        )
     series = list(options.groupby("group", sort=False))[:_GROUPS_DRAWN]
     first = series[0][1]
     lengths = first.groupby("item", sort=False).size()

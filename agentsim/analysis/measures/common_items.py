@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from agentsim.analysis.measures.shown import shown_items, shown_remark
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
@@ -17,7 +18,6 @@ from agentsim.util.text import counted
 
 # Ids that only count, such as i1 or Q12_3, are the same in unrelated questionnaires.
 _COUNTING_ID = re.compile(r"(?i)(i|q|qid|v|x|item|var|question)?[\W_]?\d[\d._]*[a-z]?")
-_ARRAYS = ("values", "missing", "attempt", "sample", "texts", "positions")
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,17 @@ class Comparison:
     part: Responses
     people: Responses
     remarks: list[str]
+    uncut: tuple[Responses, Responses]
 
-    def without_shown(self, named: Sequence[str] | None = None) -> "Comparison":
+    def without_shown(self, named: Sequence[str] | None = None) -> Self:
         """Less the items whose answers the profiles show. `named` lists any that they keep no record of."""
-        shown = shown_items(self.part, named or (), self.people)
+        shown = shown_items(self.uncut[0], named or (), self.uncut[1])
         names = [item.id for item in self.part.instrument.items if item.id not in shown]
         if not names:
             raise NotApplicable("an item that the people answered and that no profile shows")
         remarks = [*self.remarks, *shown_remark(self.part, shown)]
-        return Comparison(with_only(self.part, names), with_only(self.people, names).answering(), remarks)
+        part, people = with_only(self.part, names), with_only(self.people, names).answering()
+        return replace(self, part=part, people=people, remarks=remarks)
 
 
 def beside_people(
@@ -53,25 +55,14 @@ def beside_people(
     theirs = with_only(people, names).answering()
     # The items' keys agree, but either file may group its scales in its own way.
     grouped = theirs.instrument.unchecked(scales=own.instrument.scales, centre=own.instrument.centre)
-    return Comparison(own, replace(theirs, instrument=grouped), _remarks(part.instrument, people.instrument))
+    remarks = _remarks(part.instrument, people.instrument)
+    return Comparison(own, replace(theirs, instrument=grouped), remarks, (part, people))
 
 
 def with_only(part: Responses, names: Sequence[str]) -> Responses:
     """Just these items, in this order. Scale scores then rest on them alone."""
     place_of = {item.id: place for place, item in enumerate(part.instrument.items)}
-    if list(names) == list(place_of):
-        return part
-    places = [place_of[name] for name in names]
-    instrument = part.instrument.with_items([part.instrument.items[place] for place in places])
-    key = instrument.key()
-    instrument = instrument.unchecked(
-        scales=tuple(one for one in instrument.scales if key[one.name]), norms=()
-    )
-    arrays = {name: own[..., places] for name in _ARRAYS if (own := getattr(part, name)) is not None}
-    if part.probabilities is not None:
-        arrays["probabilities"] = part.probabilities[:, places, : instrument.most_options]
-    drawn = with_only(part.drawn, names) if part.drawn else None
-    return replace(part, instrument=instrument, drawn=drawn, **arrays)
+    return part.only([place_of[name] for name in names])
 
 
 def _pairs(ours: Instrument, theirs: Instrument) -> list[tuple[Item, Item]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,25 @@ from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.margins import Target
 from agentsim.analysis.measures.weights import weights_of
 from agentsim.errors import InputError, listing
+from agentsim.model.answers import Missing
 from agentsim.model.item import Item
-from agentsim.results.responses import Responses
-from agentsim.stats.inference import Floats
+from agentsim.results.responses import REASONS, Responses
+from agentsim.stats.inference import Floats, ratio
 from agentsim.stats.survey import Estimates, Survey, raked
+
+_DECLINED = REASONS.index(Missing.DECLINED)
+
+
+class _Offered(NamedTuple):
+    """Each option of each item, and each respondent's share on it: of all its sittings, and of its answers.
+
+    One who declines in some sittings counts among the answers by the share in which it is `answering`.
+    """
+
+    names: pd.DataFrame
+    of_all: Floats
+    of_answers: Floats
+    answering: Floats | None
 
 
 @dataclass(frozen=True)
@@ -89,28 +104,53 @@ class Toplines:
         return [place for place, item in enumerate(self.part.instrument.items) if holds_number(item)]
 
     @cached_property
-    def _option_names(self) -> pd.DataFrame:
+    def has_missing_options(self) -> bool:
         instrument = self.part.instrument
-        rows = [
-            (item.id, code, label)
-            for item in instrument.items
-            for code, label in zip(instrument.codes_of(item), instrument.labels_of(item), strict=True)
-        ]
-        return pd.DataFrame(rows, columns=["item", "option", "label"])
+        return any(instrument.missing_of(item) for item in instrument.items if item.has_options)
 
     @cached_property
-    def _shares(self) -> Floats:
-        """(respondents, options of all items)."""
-        return self.part.shares[:, ~np.isnan(self.part.codes)]
+    def _offered(self) -> _Offered:
+        instrument, rows, cells = self.part.instrument, [], []
+        for place, item in enumerate(instrument.items):
+            if item.has_options:
+                offer, real = instrument.offered(item), len(instrument.codes_of(item))
+                rows += [(item.id, *option) for option in zip(offer.codes, offer.labels, strict=True)]
+                cells += [(place, option, option < real) for option in range(len(offer.codes))]
+        places, options, is_real = map(np.array, zip(*cells, strict=True))
+        names = pd.DataFrame(rows, columns=["item", "option", "label"])
+        of_all = self.part.offered_shares[:, places, options]
+        if not self.has_missing_options:
+            return _Offered(names, of_all, of_all, None)
+        starts = options == 0
+        answering = np.add.reduceat(of_all * is_real, np.flatnonzero(starts), axis=1)[:, starts.cumsum() - 1]
+        of_answers = np.where(is_real, ratio(of_all, answering), np.nan)
+        return _Offered(names.assign(declined=~is_real), of_all, of_answers, answering)
 
     def _options(self, rows: NDArray[np.intp] | None) -> pd.DataFrame:
-        shares = self.survey.means(self._shares, rows)
-        return self._option_names.assign(**_columns("share", shares, shares.share_interval()))
+        offered = self._offered
+        shares = self.survey.means(offered.of_answers, rows, offered.answering)
+        table = offered.names.assign(**_columns("share", shares, shares.share_interval()))
+        if not self.has_missing_options:
+            return table
+        # The row of a missing option names its item's base, though it is no part of it.
+        bases = ["personas", "effective_n"]
+        table[bases] = table.groupby("item")[bases].transform("first")
+        of_all = self.survey.means(offered.of_all, rows)
+        low, high = of_all.share_interval()
+        return table.assign(
+            with_declined=of_all.count, share_of_all=of_all.mean, share_of_all_low=low, share_of_all_high=high
+        )
 
     def _means(self, rows: NDArray[np.intp] | None) -> pd.DataFrame:
-        means = self.survey.means(self.part.means[:, self.numbers], rows)
+        reasons = self.part.missing[..., self.numbers]
+        answers, declined = ((reasons == reason).sum(axis=1) for reason in (0, _DECLINED))
+        answering = ratio(answers, answers + declined)
+        means = self.survey.means(self.part.means[:, self.numbers], rows, answering)
         names = [self.part.instrument.items[place].id for place in self.numbers]
-        return pd.DataFrame({"item": names, **_columns("mean", means, means.mean_interval())})
+        table = pd.DataFrame({"item": names, **_columns("mean", means, means.mean_interval())})
+        if declined.any():
+            table["share_declined"] = self.survey.means(1 - answering, rows).mean
+        return table
 
 
 def holds_number(item: Item) -> bool:
@@ -118,7 +158,7 @@ def holds_number(item: Item) -> bool:
 
 
 def _has_answered(part: Responses) -> NDArray[np.bool_]:
-    return np.asarray((part.missing == 0).any(axis=(1, 2)))
+    return np.asarray(np.isin(part.missing, [0, _DECLINED]).any(axis=(1, 2)))
 
 
 def _columns(name: str, estimates: Estimates, interval: tuple[Floats, Floats]) -> dict[str, Any]:
