@@ -104,7 +104,7 @@ class Form:
 
     def render(self, shown: Shown, again: bool = False) -> Rendered:
         (first, texts, offer, instructions), asking = self.display(shown), self.condition.asking
-        options = zip(offer.numbers, offer.labels, strict=True)
+        options = zip(offer.numbers, offer.labels, strict=True) if first.has_options else ()
         return self.condition.template.render(
             profile=self.persona.profile or "",
             persona=self._attributes,
@@ -113,6 +113,8 @@ class Form:
             items=[{"number": number, "text": text} for number, text in enumerate(texts, 1)],
             wanted=first.wanted,
             placeholder=first.placeholder,
+            kind=first.kind,
+            limits=first.limits(offer),
             reason=asking.reason,
             stated=asking.method == "stated",
             again=again,

@@ -1,10 +1,13 @@
 """What a respondent gives for one item: a value, or the reason why there is none."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 # Stored with each reading. Raise it when a change could read some reply differently.
 READER_VERSION = 2
+# No answer is larger. Up to here a float holds every whole number.
+LARGEST_NUMBER = 10**15
 
 
 class Missing(StrEnum):
@@ -30,6 +33,8 @@ class Missing(StrEnum):
     NOT_SHOWN = "not_shown"
     MISCOUNTED = "miscounted"
     DECLINED = "declined"
+    WRONG_COUNT = "wrong_count"
+    WRONG_TOTAL = "wrong_total"
 
 
 # An option's code or another number, an open answer's words, or several numbers.
@@ -42,3 +47,7 @@ class Read(NamedTuple):
 
     answers: list[Answer]
     reasons: list[str | None] | None = None
+
+    def checked(self, check: Callable[[Value], Answer]) -> "Read":
+        """With what `check` makes of each value."""
+        return Read([one if isinstance(one, Missing) else check(one) for one in self.answers], self.reasons)

@@ -25,6 +25,18 @@ class SheetReply(Protocol):
     def prose(self) -> Answer:
         """The words of a reply to one item."""
 
+    def numbers(self, bounds: tuple[float, float] | None) -> Read:
+        """For each item, the one number that is stated, or the code of a missing option."""
+
+    def selections(self) -> Read:
+        """For each item, the codes of the options that are listed."""
+
+    def rankings(self, count: int) -> Read:
+        """For each item, codes from the best on, where there are `count` options to rank."""
+
+    def amounts(self, count: int) -> Read:
+        """For each item, an amount for each of the first `count` options, or a missing option's code."""
+
     def values(self, check: Callable[[JsonValue], Answer]) -> Read:
         """For each item, what `check` makes of its JSON value."""
 
@@ -37,6 +49,9 @@ class ImportedCell(Protocol):
 
     def option(self) -> Answer:
         """The code of the option that it names by code or by label, or an average of codes."""
+
+    def number(self) -> float:
+        """The number that it holds. Anything else raises `InputError`."""
 
 
 class Item(Settings):
@@ -64,15 +79,14 @@ class Item(Settings):
     within: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
     levels: dict[str, str] | None = None
     outcome: str | None = None
+    whole: "Item | None" = Field(None, exclude=True, repr=False)  # of a column, the item that it is part of
 
     is_question: ClassVar[bool] = True
     may_be_declined: ClassVar[bool] = False  # so it is offered the missing options
-    has_numbers_in_labels: ClassVar[bool] = True  # which a reply could be taken to mean
     has_options: ClassVar[bool] = False
     picks_one_option: ClassVar[bool] = False  # so its options can be given probabilities
     is_scored: ClassVar[bool] = False
     is_open: ClassVar[bool] = False  # answered in words, on a sheet of its own
-    reply_tokens: ClassVar[int] = 7
     # What a prompt asks for: in a sentence, and in the example of a JSON reply.
     wanted: ClassVar[str]
     placeholder: ClassVar[str]
@@ -97,6 +111,19 @@ class Item(Settings):
         if self.missing and not self.may_be_declined:
             raise InputError(f"{self.id} is a {self.kind} item, which has no missing options; remove them")
         return self
+
+    @property
+    def has_numbers_in_labels(self) -> bool:
+        """Whether a reply could be taken to mean them. If not, options are counted as they are shown."""
+        return True
+
+    @property
+    def reply_tokens(self) -> int:
+        return 7
+
+    def limits(self, offer: Offer) -> dict[str, Any]:
+        """What a prompt must say of a valid answer, beyond `wanted`."""
+        return {}
 
     def expanded(self) -> list["Item"]:
         """The items that an instrument holds for this one: several, where it asks several questions."""
@@ -170,4 +197,7 @@ class Item(Settings):
 
 def cells_of(answer: Answer, count: int) -> list[float | str | Missing]:
     """An answer's entry in each of its item's columns."""
-    return list(answer) if isinstance(answer, tuple) else [answer] * count
+    if isinstance(answer, tuple):
+        return list(answer)
+    # In place of several values, one can only be the code of a missing option.
+    return [answer if count == 1 or isinstance(answer, Missing) else Missing.DECLINED] * count

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
 
+from agentsim.model.answers import LARGEST_NUMBER
 from agentsim.model.options import Code, Line
 
 # Whole labels only. Without accents, apostrophes or capitals, as `_phrases` leaves them.
@@ -23,6 +24,13 @@ _PLAINLY_MISSING = re.compile(
     r"|nao (sei|sabe|respondeu|se aplica)|prefiro nao (dizer|responder)|sem opiniao"
     r"|weet (ik )?niet|geen (mening|antwoord)|non (lo )?so|non sa|non risponde"
     r"|不知道|不清楚|说不清|拒绝回答|不适用"
+)
+_PLAINLY_NONE = re.compile(
+    r"(no )?(none|neither|nothing)( at all)?( (of|in|on) (the above|the|these|those|them|this)( \w+){0,3})?"
+    r"|(nichts|keine[rs]?|keins)( (davon|von (diesen|allem|alledem)|der \w+( \w+){0,2}|dieser \w+))?"
+    r"|(nada|ningun[oa]|nenhuma?)( (de|d[oa]s|dest[ea]s|dess[ea]s|del[ea]s)( \w+){0,3})?"
+    r"|(rien|aucune?)( (de|des)( \w+){0,3})?|(niets|geen)( van (deze|bovenstaande))?"
+    r"|(niente|nessun[oa])( (di|dei|delle) \w+)?|(以上)?[都均皆](不是|没有|无)|无|没有"
 )
 _TOPICS = [
     re.compile(words, re.I) for words in (r"\b(un)?(sure|certain)\b", r"\bknow", r"\bapp?l[iy]", "清楚|知道")
@@ -51,6 +59,9 @@ def split(
     labels: tuple[str, ...], codes: tuple[int, ...], missing: tuple[tuple[str, int | None], ...]
 ) -> Split:
     """The real options apart from the missing ones, which may or may not stand among `labels`."""
+    if not labels:
+        # A number item's own answers might be any of the codes that were given.
+        return Split((), (), {label: LARGEST_NUMBER + place for place, (label, _) in enumerate(missing, 1)})
     wanted = {_key(label): (label, code) for label, code in missing}
     real, found = [], {}
     for label, code in zip(labels, codes, strict=True):
@@ -74,6 +85,11 @@ def plainly_missing(labels: Sequence[str], named: Mapping[str, object]) -> list[
     while len(rest) > 2 and _is_plainly_missing(rest[-1]) and not _ends_the_scale(rest):
         found.insert(0, rest.pop())
     return found
+
+
+def is_plainly_none(label: str) -> bool:
+    """As "None of these" is."""
+    return bool(_PLAINLY_NONE.fullmatch(" ".join(_phrases(label))))
 
 
 def _key(label: str) -> str:

@@ -113,6 +113,10 @@ def _spans(labels: Sequence[str]) -> dict[int, tuple[float, float]]:
     return {place: (min(own), max(own)) for place, own in enumerate(found) if own}
 
 
+def have_numbers(labels: Sequence[str]) -> bool:
+    return bool(_spans(labels))
+
+
 def _value(text: str) -> float:
     text = re.sub(r",(?=\d{3}(?!\d))", "", text.replace("−", "-"))
     return min(float(text.replace(",", ".")), 1e12)

@@ -31,7 +31,9 @@ class Conjoint(Choice):
     forbid: tuple[dict[str, Annotated[tuple[str, ...], ONE_OR_SEVERAL]], ...] = ()
     task: StrictInt | None = None
 
-    has_numbers_in_labels = False
+    @property
+    def has_numbers_in_labels(self) -> bool:
+        return False
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:

@@ -7,9 +7,12 @@ from agentsim.model.options import Offer
 
 class Text(Item):
     is_open = True
-    reply_tokens = 120
     wanted = "only your answer, in a few sentences at most"
     placeholder = ""
+
+    @property
+    def reply_tokens(self) -> int:
+        return 120
 
     def read(self, reply: SheetReply, offer: Offer) -> Read:
         return Read([reply.prose()])

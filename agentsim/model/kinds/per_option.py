@@ -1,0 +1,106 @@
+"""What the kinds share whose answer has a value for each option."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from agentsim.errors import InputError
+from agentsim.model.answers import Answer, Value
+from agentsim.model.item import Item
+from agentsim.model.missing_options import Split, plainly_missing, split
+from agentsim.model.options import Offer, have_numbers, without_bare_numbers
+
+
+class PerOption(Item):
+    """An answer is a tuple in the order of `labels`, or else the code of a missing option.
+
+    Tables have a column for each option, named by its code. Since the item alone decides what they are, it
+    always has labels and codes of its own.
+    """
+
+    has_options = True
+    may_be_declined = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_own_options(cls, data: Any) -> Any:
+        keys = without_bare_numbers(data)
+        if not isinstance(keys, Mapping) or not isinstance(labels := keys.get("labels"), list) or not labels:
+            return keys
+        own: dict[str, Any] = {"codes": keys["codes"] or list(range(1, len(labels) + 1))}
+        if keys.get("missing") is None and not keys.get("exclusive"):
+            own["missing"] = plainly_missing([str(label) for label in labels], {}) or None
+        return {**keys, **own}
+
+    @model_validator(mode="after")
+    def _has_options(self) -> Self:
+        if not self.labels:
+            raise InputError(f"{self.id} is a {self.kind} item, which needs labels of its own; add them")
+        return self
+
+    @property
+    def options(self) -> Split:
+        return split(self.labels or (), self.codes or (), tuple((self.missing or {}).items()))
+
+    @property
+    def has_numbers_in_labels(self) -> bool:
+        labels, codes = self.labels or (), self.codes or ()
+        return codes != tuple(range(1, len(codes) + 1)) or "" in labels or have_numbers(labels)
+
+    @property
+    def reply_tokens(self) -> int:
+        return 6 + 3 * len(self.options.codes)
+
+    @abstractmethod
+    def column(self, **keys: Any) -> Item:
+        """The item that holds one option's value."""
+
+    @abstractmethod
+    def fault_in(self, values: Sequence[float]) -> str | None:
+        """Why these values, one for each option, are no answer together."""
+
+    def columns(self) -> list[Item]:
+        labels, codes, missing = self.options
+        columns = []
+        for label, code in zip(labels, codes, strict=True):
+            text, text_female = (own and f"{own} [{label or code}]" for own in (self.text, self.text_female))
+            columns.append(
+                self.column(
+                    id=f"{self.id}_{code}",
+                    text=text,
+                    text_female=text_female,
+                    missing=None if self.missing is None else dict.fromkeys(missing),
+                    block=self.block,
+                    levels=self.levels,
+                    outcome=self.outcome and f"{self.outcome}_{code}",
+                    whole=self,
+                )
+            )
+        return columns
+
+    def by_code(self, value: tuple[float, ...]) -> dict[int, float]:
+        return dict(zip(self.options.codes, value, strict=True))
+
+    def declined_in(self, codes: Sequence[float]) -> list[Answer]:
+        """Those of the codes that are of missing options."""
+        return [code for code in codes if code not in self.options.codes]
+
+    def listed(self, value: tuple[float, ...]) -> list[int]:
+        """The codes of the options that an answer names, in the order in which it names them."""
+        return [code for code, own in self.by_code(value).items() if own]
+
+    def values_in(self, value: Value, offer: Offer) -> tuple[float | str, ...]:
+        return tuple(self.listed(value)) if isinstance(value, tuple) else (value,)
+
+    def as_replied(self, value: Value, offer: Offer) -> list[float]:
+        return [offer.numbers[offer.codes.index(code)] for code in PerOption.values_in(self, value, offer)]
+
+    def in_words(self, value: Value, offer: Offer) -> str:
+        return ", ".join(Item.in_words(self, code, offer) for code in PerOption.values_in(self, value, offer))
+
+
+def list_schema(element: dict[str, Any]) -> dict[str, Any]:
+    """Some providers refuse "minItems", "maxItems" and "uniqueItems", so the reader alone checks those."""
+    return {"type": "array", "items": element}
