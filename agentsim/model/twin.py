@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from agentsim.errors import InputError
-from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
 from agentsim.model.persona import SHOWS, Persona
@@ -19,20 +18,12 @@ _ANSWER = re.compile(r'":\[[-+.\w]+,')
 
 
 class ShownAnswer(NamedTuple):
-    """`value` is None for a gap or an open answer. `wording` knows the item again under another id."""
+    """`value` is None for a gap, a declined or an open answer. `wording` marks the item's words."""
 
     value: float | None
     is_ordered: bool
     scale: str | None
     wording: str
-
-    @classmethod
-    def of(cls, instrument: Instrument, item: Item, answer: Answer = Missing.SKIPPED) -> Self:
-        value = answer if isinstance(answer, int | float) else None
-        codes = instrument.codes_of(item)
-        if value is not None and codes and not min(codes) <= value <= max(codes):
-            value = None  # such as "Don't know", which is no point on the scale
-        return cls(value, is_ordered(item), item.scale, wording_mark(item))
 
 
 class Showing(NamedTuple):

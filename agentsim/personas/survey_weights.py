@@ -1,13 +1,24 @@
 """Attributes that are plainly survey weights, by their names and their values."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+
+from agentsim.model.persona import Persona
 
 _WEIGHT = re.compile(
     r"weight|wgh?t|wt(?![a-z])|(?<![a-z])wt(?![ap](?![a-z]))|gewicht|poids|ponder|(?<![a-z])peso(?![a-z])"
     r"|(?<![a-z])(?:ipw|factor_?(?:de_?)?exp)"
 )
 _OF_A_BODY = re.compile(r"body|birth|baby|(?:over|under)weight|loss|gain|kg|kilo|lbs?(?![a-z])|pounds|stone")
+
+
+def values_by_attribute(personas: Iterable[Persona]) -> dict[str, set[object]]:
+    """Of the attributes that could be described to a model."""
+    columns: dict[str, set[object]] = {}
+    for persona in personas:
+        for name, value in persona.described().items():
+            columns.setdefault(name, set()).add(value)
+    return columns
 
 
 def survey_weights(columns: Mapping[str, Collection[object]]) -> list[str]:

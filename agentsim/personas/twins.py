@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import Field
 
@@ -13,31 +13,20 @@ from agentsim.model.answers import Answer, Missing
 from agentsim.model.condition import Imported, Population
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
-from agentsim.model.persona import SHOWS, WITHHOLDS, Persona
-from agentsim.model.templates import Template
-from agentsim.model.twin import Showing, ShownAnswer, items_named
+from agentsim.model.persona import Persona
+from agentsim.model.twin import items_named
 from agentsim.personas.given import ObjectSettings
 from agentsim.personas.identifying import identifying, is_kept
-from agentsim.personas.own_answers import AnswerWords
 from agentsim.personas.rows import personas_of_table
 from agentsim.personas.settings import Loading
-from agentsim.personas.survey_weights import survey_weights
 from agentsim.personas.table_settings import TableSettings, with_details
+from agentsim.personas.twin_profiles import Person, TwinProfiles
 from agentsim.store.reader import Reader, open_reader
-from agentsim.util.settings import Names, within
+from agentsim.util.settings import Names
 from agentsim.util.tables import Table, cell_text, column_name
 from agentsim.util.text import counted
 
 log = logging.getLogger(__name__)
-
-_IN_A_MINIMAL_PROFILE = ("age", "sex", "occupation")
-
-
-class _Person(NamedTuple):
-    """With their answers to the items that are shown."""
-
-    persona: Persona
-    answers: dict[str, Answer]
 
 
 class TwinSettings(TableSettings):
@@ -54,11 +43,11 @@ class TwinSettings(TableSettings):
             instrument, items = self._shown_of(condition.instruments[0])
             everyone = [member.persona for member in store.members(condition.name)]
             people = [
-                _Person(one, self._answers_of(store, condition, one, items))
+                Person(one, self._answers_of(store, condition, one, items))
                 for one in self._chosen(everyone, loading)
             ]
         self._check_open_answers(items, people)
-        profiles = _Profiles(self, instrument, items, everyone, loading.folder)
+        profiles = TwinProfiles(self, self.weight, instrument, items, everyone, loading.folder)
         twins = [twin for person in people if (twin := profiles.twin_of(person))]
         if not twins:
             raise InputError("nothing is known of these people; name some of their answers in show")
@@ -151,7 +140,7 @@ class TwinSettings(TableSettings):
                 answers.update(zip(ids, reading.answers, strict=True))
         return {item.id: answers.get(item.id, Missing.SKIPPED) for item in items}
 
-    def _check_open_answers(self, items: Sequence[Item], people: Sequence[_Person]) -> None:
+    def _check_open_answers(self, items: Sequence[Item], people: Sequence[Person]) -> None:
         """An import keeps open answers as they are, and from here they would go to a provider."""
         questions = {item.id: item.text or "" for item in items if item.is_open}
         given = {
@@ -164,89 +153,3 @@ class TwinSettings(TableSettings):
                     f"answers to {name!r} identify people; take it out of show or, to send them to the "
                     f'model, set keep_identifying = "{name}"'
                 )
-
-
-class _Profiles:
-    """Makes each twin's profile, and its record of what that shows."""
-
-    def __init__(
-        self,
-        settings: TwinSettings,
-        instrument: Instrument,
-        items: list[Item],
-        everyone: list[Persona],
-        folder: Path,
-    ) -> None:
-        self._settings, self._instrument, self._items = settings, instrument, items
-        self._words = AnswerWords(instrument, items)
-        recipe = "minimal" if settings.write == "minimal" else "skeleton"
-        self._template = Template.load(recipe, folder, "writing")
-
-        columns: dict[str, set[object]] = {}
-        for person in everyone:
-            for name, value in person.attributes.items():
-                columns.setdefault(name, set()).add(value)
-        self._weights = survey_weights(columns)
-        if settings.weight is not None:
-            self._weights = [column_name(name) for name in settings.weight if name]
-            with within("weight"):
-                check_known("attribute", self._weights, columns)
-        self._private = {
-            name for name in identifying(columns, {}) if not is_kept(name, settings.kept_columns())
-        }
-        self._told: dict[str, None] = {}
-        self._withheld: dict[str, None] = {}
-
-    def twin_of(self, person: _Person) -> Persona | None:
-        """None if there is nothing to tell. Where a model writes the profile, this one is its notes."""
-        persona, settings = person.persona, self._settings
-        withheld = [name for name in self._weights if name in persona.attributes]
-        told = {
-            name: value
-            for name, value in persona.described().items()
-            if name not in withheld and name not in self._private
-        }
-        if settings.write == "minimal":
-            told = {name: value for name, value in told.items() if name in _IN_A_MINIMAL_PROFILE}
-
-        about = ""
-        if settings.needs_writer:
-            about = persona.profile or ""
-        elif persona.profile and not settings.write:
-            about, told = persona.profile, {}
-        elif told:
-            (message,) = self._template.render(attributes=told).messages
-            about = " ".join(message["content"].split("\n"))
-        profile = "\n\n".join(filter(None, [about, self._words.of(person.answers, persona.sex)]))
-        if not profile and not told:
-            return None
-
-        self._told |= dict.fromkeys(told)
-        self._withheld |= dict.fromkeys(withheld)
-        answers = {
-            item.id: ShownAnswer.of(self._instrument, item, person.answers[item.id]) for item in self._items
-        }
-        record = {
-            SHOWS: Showing(self._instrument.name, list(told), answers).as_attribute(),
-            WITHHOLDS: " ".join(withheld),
-        }
-        return Persona(persona.id, profile, persona.attributes | record)
-
-    def announce(self) -> None:
-        """Every column that was no item is an attribute, so one could be the very thing to predict."""
-        if self._told:
-            log.warning(
-                "The twins are told these attributes: %s. Set columns to choose.", listing(self._told, 40)
-            )
-        if self._withheld:
-            log.warning(
-                "Taken for survey weights, and so kept but not told to the twins: %s. Set weight to choose.",
-                listing(self._withheld),
-            )
-        if self._items and self._instrument.terms:
-            log.warning("%s: %s", self._instrument.name, self._instrument.terms)
-        if self._items and self._settings.needs_writer:
-            log.warning(
-                "The twins' own answers go to the writer, who may blur or drop them. The twins see only what "
-                "it writes; leave out write to show them the answers themselves."
-            )

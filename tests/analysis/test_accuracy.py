@@ -225,3 +225,15 @@ def test_twin_2k_500(reference, tmp_path):
     assert summary(result).exact[["twins", "commonest"]].tolist() == pytest.approx([0.551, 0.529], abs=0.001)
     assert summary(result).r.twins == pytest.approx(0.22, abs=0.005)
     assert result.verdicts[0].answer == "No, the twins hardly beat the commonest answer"
+
+
+def test_a_twin_in_another_arm_is_not_scored(run_of):
+    items = [{"id": "cut", "text": "Cut {{ factors.frame }}?"}]
+    poll = Instrument(name="poll", labels=FIVE, factors={"frame": ["aid", "welfare"]}, items=items)
+    people = pd.DataFrame({"frame": ["aid", "welfare"] * 20, "cut": [1, 5] * 20})
+    twins = pd.DataFrame({"frame": ["aid", "welfare"] * 15 + ["welfare", "aid"] * 5})
+    twins["cut"] = np.where(twins.frame == "aid", 1, 5)
+    result = run_of(twins, poll).analyze("accuracy", human=run_of(people, poll))
+    assert "Left out, as their people were in another arm: 10 twins." in result.findings
+    assert summary(result).exact[["twins", "regression"]].tolist() == [1, 1]
+    assert result.verdicts[0].outcome != "pass"

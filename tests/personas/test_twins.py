@@ -207,3 +207,36 @@ def test_third_party_wording_is_fetched(reference, tmp_path):
     people = import_answers(table, "ipip-neo-120", tmp_path / "p.db", id="case")
     texts = json.loads((reference / "data/upstream/ipip-neo-120.en.json").read_text())["questions"]
     assert f'- "{texts[30]["text"]}" Moderately Inaccurate' in twins(people, show="anxiety").profile["1"]
+
+
+def test_an_experiment_is_retold_as_the_person_saw_it_and_gives_nothing_else_away(tmp_path):
+    poll = Instrument(
+        name="poll",
+        labels=AGREE,
+        missing={"Don't know": 8},
+        factors={"frame": {"a": "welfare", "b": "help for the poor"}},
+        blocks={"news": {"stimulus": "The budget has grown."}},
+        items=[
+            {"id": "tax", "text": "Taxes are too high."},
+            {"id": "cut", "text": "At {{ persona.age }}: cut {{ factors.frame }}?", "block": "news"},
+            {
+                "id": "sure",
+                "text": "You said {{ answers.tax }} and {{ answers.cut }}. Sure?",
+                "block": "news",
+            },
+            {"id": "job", "text": "Which job?", "kind": "conjoint", "attributes": {"pay": ["low", "high"]}},
+        ],
+    )
+    row = {"age": 30, "frame": "b", "job_1_1_pay": "high", "job_1_2_pay": "low"}
+    table = pd.DataFrame([row | {"tax": 1, "cut": 3, "sure": 8, "job_1": 2}])
+    twin = twins(import_answers(table, poll, tmp_path / "p.db"), show="cut,sure,job").iloc[0]
+    assert twin.profile.splitlines() == [
+        "You are 30 years old.",
+        "",
+        "These are answers that you gave earlier. You were asked: The budget has grown.",
+        '- "At 30: cut help for the poor?" Agree',
+        '- "You said … and Agree. Sure?" Don\'t know',
+        "These are other answers that you gave.",
+        '- "Which job?" pay: low (rather than pay: high)',
+    ]
+    assert twin.frame == "b" and json.loads(twin.profile_shows)["answers"]["sure"][0] is None

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _USEFUL = 0.1
 _USEFUL_R = _USEFUL**0.5
 _SLIGHT_R = 0.1
+_A_TIE = 0.01  # a smaller gap to the regression may come from how that is fitted
 _NEARLY_ALWAYS, _OFTEN_WRONG = 0.98, 0.8
 _NAMES = {
     "twins": "twins",
@@ -69,7 +70,7 @@ def accuracy(
         if np.count_nonzero(weights[pairs.rows]) < FEWEST:
             raise NotApplicable(f"{FEWEST} or more people with a twin and a weight above 0")
         tables = accuracy_tables(pairs, weights, second_wave(pairs, retest), by)
-        findings = [
+        findings: list[Finding | str] = [
             _verdict(tables),
             *_details(tables, pairs),
             *_basis(tables, pairs, weight),
@@ -105,11 +106,10 @@ def _verdict(tables: dict[str, pd.DataFrame]) -> Finding:
     if not may_be_useful:
         verb = "hardly" if commonest.exact_gain > 0 else "do not"
         return Finding("fail", f"No, the twins {verb} beat the commonest answer", evidence)
-    if regression and (regression.exact_gain_high < 0 or regression.r_gain_high < 0):
-        if regression.exact_gain_low > 0 or regression.r_gain_low > 0:
-            return Finding(
-                "unclear", "The twins beat a regression on one measure and lose on the other", evidence
-            )
+    signs = _signs(regression) if regression else set()
+    if signs == {-1, 1}:
+        return Finding("unclear", "The twins beat a regression on one measure, and lose on one", evidence)
+    if signs == {-1}:
         return Finding("fail", "A regression on what the profile showed predicts better", evidence)
     if is_personal and twins.r_low >= _USEFUL_R and not is_ahead:
         return Finding(
@@ -121,9 +121,18 @@ def _verdict(tables: dict[str, pd.DataFrame]) -> Finding:
         return Finding(
             "pass", "Yes, clearly better than the commonest answer and a stranger's twin", evidence
         )
-    if regression.exact_gain_low > 0 or regression.r_gain_low > 0:
+    if signs == {1}:
         return Finding("pass", "Yes, and better than a regression on what the profile showed", evidence)
     return Finding("unclear", "The twins beat the commonest answer, but not a regression", evidence)
+
+
+def _signs(gains: Any) -> set[int]:
+    """1 if the twins are clearly ahead on either measure, and -1 if they are clearly behind on either."""
+    measures = [
+        (gains.exact_gain, gains.exact_gain_low, gains.exact_gain_high),
+        (gains.r_gain, gains.r_gain_low, gains.r_gain_high),
+    ]
+    return {int(np.sign(gain)) for gain, low, high in measures if abs(gain) >= _A_TIE and low * high > 0}
 
 
 def _evidence(summary: dict[str, Any], gain: Any) -> str:
