@@ -28,6 +28,27 @@ def factor_answers(rng: np.random.Generator, n: int, factors: int, each: int, st
     return pd.DataFrame(values, columns=columns).round(2)
 
 
+def tables_with_gaps(plain: pd.DataFrame, common: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    rng = np.random.default_rng(2)
+    # Gaps that follow another answer, so that the complete rows are no fair sample.
+    chances = np.where(plain[["f0_0"]] > 3, 0.25, 0.03) * (plain.columns != "f0_0")
+    unpaired = plain.copy()
+    unpaired.loc[:74, "f0_1"] = unpaired.loc[75:, "f1_1"] = np.nan
+
+    groups = factor_answers(rng, 600, 3, 4, 0.4)
+    names = np.repeat(["a", "b", "c"], [250, 200, 150])
+    groups.loc[names == "b", "f0_1"] = 3 + 0.2 * (groups.f0_1 - 3) + rng.normal(0, 0.6, 600)
+    groups.loc[names == "c", "f1_2"] += 0.8
+    groups.loc[names == "b", ["f2_0", "f2_1", "f2_2", "f2_3"]] += [0.4, 0.4, 0.4, -0.4]
+    has_gap = (rng.random(groups.shape) < 0.03) & (names != "a")[:, None]
+    return {
+        "gaps": plain.mask(rng.random(plain.shape) < chances),
+        "common_gaps": common.mask(rng.random(common.shape) < 0.04),
+        "unpaired": unpaired,
+        "groups": groups.round(2).mask(has_gap).assign(group=names),
+    }
+
+
 def moran(rng: np.random.Generator) -> dict:
     """On a graph of mutual nearest neighbours, weighted by the cosine. Some personas have none."""
     vectors = rng.normal(size=(60, 4)).round(2)
@@ -60,6 +81,7 @@ def main() -> None:
     heywood = factor_answers(rng, 60, 3, 3, 0)
     heywood["f0_0"] = ((heywood.f0_1 - heywood.f0_2) / 2 + rng.normal(0, 0.15, 60)).round(2)
     tables = {"plain": factor_answers(rng, 150, 3, 4, 0), "common": factor_answers(rng, 150, 6, 3, 0.4)}
+    tables |= tables_with_gaps(tables["plain"], tables["common"])
     FOLDER.mkdir(exist_ok=True)
     for name, table in (tables | {"heywood": heywood}).items():
         table.to_csv(FOLDER / f"{name}.csv", index=False)

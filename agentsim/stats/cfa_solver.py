@@ -5,26 +5,20 @@ and a residual variance for each item, and tau. Those are found by Fisher scorin
 method, on the exact Hessian of the profiled discrepancy.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv, dpotrf, dpotri, dtrtri
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
-from agentsim.stats.fit_indices import log_determinant
+from agentsim.stats.descent import Descent
 from agentsim.stats.inference import Floats
+from agentsim.stats.matrices import inverse_of, log_determinant
 
-_MOST_STEPS, _IMPATIENT_STEPS = 100, 25
-_MOST_HALVINGS = 20
-# Twice the fall in the discrepancy that one more step would bring.
-_TOLERANCE = 2e-9
-_LAST_STEP = 1e-4
-_NEAR = 0.5
-_RESTARTS = 4
+IMPATIENT_STEPS = 25
 # A well-behaved fit takes about five steps. A slow one may have wandered to a local minimum.
-_SUSPICIOUS_STEPS = 12
-_RUNAWAY_VARIANCE = 50
+SUSPICIOUS_STEPS = 12
+_RESTARTS = 4
 
 
 class Solution(NamedTuple):
@@ -39,19 +33,7 @@ class Solution(NamedTuple):
     discrepancy: float
 
 
-def _inverse(matrix: Floats) -> tuple[Floats, float] | None:
-    """The inverse and the log determinant, if the matrix is positive definite."""
-    root, failed = dpotrf(matrix, lower=True)
-    if failed:
-        return None
-    log_det = 2 * float(np.log(root.diagonal()).sum())
-    half = dpotri(root, lower=True, overwrite_c=True)[0]
-    inverse = half + half.T
-    np.fill_diagonal(inverse, half.diagonal())
-    return inverse, log_det
-
-
-class Solver:
+class Solver(Descent[Solution]):
     """`factor_of` numbers each item's factor. `common` holds the common factor's fixed loadings."""
 
     def __init__(self, correlations: Floats, factor_of: NDArray[np.intp], common: Floats | None) -> None:
@@ -64,9 +46,7 @@ class Solver:
         self._offset = log_determinant(correlations) + self._items
         # A factor with one item is that item, so the item has no residual.
         self._has_residual = self._member.sum(axis=0)[factor_of] > 1
-        self._may_move = np.concatenate(
-            [np.ones(self._items, bool), self._has_residual, [common is not None]]
-        )
+        self.may_move = np.concatenate([np.ones(self._items, bool), self._has_residual, [common is not None]])
 
     def solve(self, is_patient: bool = True) -> Solution | None:
         """The best of the converged fits, restarting where the first failed or looks doubtful.
@@ -74,24 +54,32 @@ class Solver:
         Without patience there is one short try, since a hopeless fit costs a hundred good ones.
         """
         loadings, residuals = self._start()
+        start = self.at(loadings, residuals)
         if not is_patient:
-            return self._descend(loadings, residuals, _IMPATIENT_STEPS)[0]
-        first, steps = self._descend(loadings, residuals)
-        if first and steps < _SUSPICIOUS_STEPS:
+            return self.descend(start, IMPATIENT_STEPS)[0]
+        first, steps = self.descend(start)
+        if first and steps < SUSPICIOUS_STEPS:
             return first
         rng = np.random.default_rng(0)
         fits = [first]
         for _ in range(_RESTARTS):
             jolted = loadings + rng.normal(0, 0.3, self._items)
-            fits.append(self._descend(jolted, rng.uniform(0.2, 0.9, self._items) * self._has_residual)[0])
+            start = self.at(jolted, rng.uniform(0.2, 0.9, self._items) * self._has_residual)
+            fits.append(self.descend(start)[0])
         return min(filter(None, fits), key=lambda fit: fit.discrepancy, default=None)
+
+    def refine(self, near: Solution) -> Solution | None:
+        """From the solution for almost the same correlations."""
+        return self.descend(self.at(near.loadings, near.residuals, near.tau), IMPATIENT_STEPS, is_near=True)[
+            0
+        ]
 
     def _start(self) -> tuple[Floats, Floats]:
         """A few rounds of principal axes within each factor."""
         within = self._sample * (self._member @ self._member.T)
         np.fill_diagonal(within, 0)
         shared = np.maximum(np.abs(within).max(axis=1), 0.05)
-        anchors = self._markers(np.abs(within).sum(axis=1) + 1)
+        anchors = self.markers(np.abs(within).sum(axis=1) + 1)
         loadings = (within + np.diag(shared))[:, anchors].sum(axis=1)
         for _ in range(4):
             direction = loadings / np.sqrt(loadings**2 @ self._member)[self._factor_of]
@@ -100,11 +88,11 @@ class Solver:
             shared = np.clip(loadings**2, 0.02, 0.97)
         return loadings, (1 - shared) * self._has_residual
 
-    def _markers(self, loadings: Floats) -> NDArray[np.intp]:
+    def markers(self, loadings: Floats) -> NDArray[np.intp]:
         """Each factor's largest loading is held fixed. A small one would make the steps unstable."""
         return np.asarray((self._member * np.abs(loadings)[:, None]).argmax(axis=0))
 
-    def _at(self, loadings: Floats, residuals: Floats, tau: float) -> Solution | None:
+    def at(self, loadings: Floats, residuals: Floats, tau: float = 0) -> Solution | None:
         pattern = self._member * loadings[:, None]
         unique = tau * self._common_outer + np.diag(residuals)
         # Adding L D L' leaves the projection unchanged, and lets residual variances be negative.
@@ -114,71 +102,24 @@ class Solver:
         projection, failed = dposv(pattern.T @ weighted, weighted.T, lower=True)[1:]
         phi = projection @ (self._sample - unique) @ projection.T
         implied = pattern @ phi @ pattern.T + unique
-        inverted = None if failed else _inverse(implied)
+        inverted = None if failed else inverse_of(implied)
         if inverted is None:
             return None
         precision, log_det = inverted
         discrepancy = log_det + float(np.vdot(precision, self._sample)) - self._offset
         return Solution(loadings, residuals, tau, phi, implied, precision, discrepancy)
 
-    def _descend(
-        self, loadings: Floats, residuals: Floats, most_steps: int = _MOST_STEPS
-    ) -> tuple[Solution | None, int]:
-        point, items = self._at(loadings, residuals, 0.0), self._items
-        fall = math.inf
-        for steps in range(most_steps):
-            if point is None or np.abs(point.residuals).max() > _RUNAWAY_VARIANCE:
-                break
-            is_free = self._may_move.copy()
-            is_free[self._markers(point.loadings)] = False
-            free = is_free.nonzero()[0]
-            is_exact = fall < _NEAR or steps > 1
-            move, fall, failed = self._newton_step(point, free, is_exact)
-            if failed and is_exact:  # far from the minimum the Hessian may be indefinite
-                is_exact = False
-                move, fall, failed = self._newton_step(point, free, is_exact)
-            if failed or fall < _TOLERANCE:
-                # Singular information means that the data do not identify the model.
-                return (None if failed else point), steps
-            step = np.zeros(2 * items + 1)
-            step[free] = move
-            previous, point = point, None
-            for _ in range(_MOST_HALVINGS):
-                moved = self._at(
-                    previous.loadings + step[:items],
-                    previous.residuals + step[items:-1],
-                    previous.tau + step[-1],
-                )
-                if moved and moved.discrepancy < previous.discrepancy:
-                    point = moved
-                    break
-                step /= 2
-            # A small Newton step that fell just as foretold leaves nothing for another.
-            if (
-                point
-                and is_exact
-                and fall < _LAST_STEP
-                and abs(2 * (previous.discrepancy - point.discrepancy) / fall - 1) < 0.01
-            ):
-                return point, steps
-        return None, most_steps
+    def _free(self, point: Solution) -> NDArray[np.intp]:
+        is_free = self.may_move.copy()
+        is_free[self.markers(point.loadings)] = False
+        return is_free.nonzero()[0]
 
-    def _newton_step(
-        self, point: Solution, free: NDArray[np.intp], is_exact: bool
-    ) -> tuple[Floats, float, bool]:
-        """The move of the free parameters, twice the fall that it foretells, and whether none was found."""
-        gradient, curvature = self._derivatives(point, is_exact)
-        gradient = gradient[free]
-        _, move, failed = dposv(
-            curvature.take(free, 0).take(free, 1).T, -gradient, lower=True, overwrite_a=True
-        )
-        return move, -float(gradient @ move), bool(failed)
+    def _moved(self, point: Solution, step: Floats) -> Solution | None:
+        items = self._items
+        return self.at(point.loadings + step[:items], point.residuals + step[items:-1], point.tau + step[-1])
 
-    def _derivatives(self, point: Solution, is_exact: bool) -> tuple[Floats, Floats]:
-        """The gradient, and the upper triangle of the Hessian or of its expectation.
-
-        docs/cfa-solver.md derives them, under these names.
-        """
+    def derivatives(self, point: Solution, is_exact: bool) -> tuple[Floats, Floats]:
+        """By the loadings, the residual variances and tau. docs/cfa-solver.md has them, by these names."""
         items, own, basis, precision = self._items, self._factor_of, self._basis, point.precision
         pattern = self._member * point.loadings[:, None]
         misfit = precision - precision @ self._sample @ precision

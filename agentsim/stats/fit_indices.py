@@ -1,24 +1,19 @@
 """Fit indices of a covariance model, by lavaan's conventions, whichever solver fitted it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-from scipy.linalg.lapack import dpotrf
 from scipy.special import chndtr, chndtrinc
 
-from agentsim.stats.inference import Floats
-
-
-def log_determinant(positive_definite: Floats) -> float:
-    return 2 * float(np.log(dpotrf(positive_definite, lower=True)[0].diagonal()).sum())
+from agentsim.stats.observed import Observed
 
 
 @dataclass(frozen=True)
 class Indices:
-    """`size` is N, or N - 1 under the Wishart likelihood. A fit that failed has only NaN."""
+    """`size` is a group's mean N, or N - 1 under the Wishart likelihood. A fit that failed has only NaN."""
 
     df: int
     size: float
@@ -30,21 +25,20 @@ class Indices:
     null_df: float = math.nan
 
     @classmethod
-    def of(cls, sample: Floats, implied: Floats, discrepancy: float, df: int, size: float) -> Self:
-        """From the two covariance matrices and the maximum-likelihood discrepancy between them."""
-        items = len(sample)
-        scale = np.sqrt(np.outer(sample.diagonal(), sample.diagonal()))
-        chi2 = size * max(discrepancy, 0)
-        null_chi2, null_df = -size * log_determinant(sample / scale), items * (items - 1) / 2
+    def of(cls, groups: Sequence[Observed], chi2: float, srmr: float, df: int, lost: int = 0) -> Self:
+        """`chi2` is the likelihood ratio, and `lost` is 1 for the Wishart likelihood."""
+        n, items = sum(group.n for group in groups) / len(groups), len(groups[0].items)
+        size = n - lost
+        chi2, null_chi2 = max(chi2, 0) * size / n, sum(group.null_chi2 for group in groups) * size / n
+        null_df = sum(items * (items - 1) / 2 - group.unpaired for group in groups)
         misfit = max(chi2 - df, 0)
-        residuals = ((sample - implied) / scale) ** 2
         return cls(
             df,
             size,
             chi2,
             cfi=1 - misfit / max(misfit, null_chi2 - null_df) if misfit else 1.0,  # Bentler (1990)
             tli=(null_chi2 / null_df - chi2 / df) / (null_chi2 / null_df - 1) if df else 1.0,
-            srmr=math.sqrt((residuals.sum() + residuals.trace()) / (items * (items + 1))),
+            srmr=srmr,
             null_chi2=null_chi2,
             null_df=null_df,
         )

@@ -5,13 +5,16 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from agentsim.errors import InputError, unknown
-from agentsim.stats.factor_model import Cfa, Likelihood, correlations_of, numeric_columns, one_thread
+from agentsim.stats.factor_model import Cfa, Likelihood, numeric_columns, one_thread
+from agentsim.stats.fiml import Moments, maximise
 from agentsim.stats.fit_indices import Indices
+from agentsim.stats.observed import Missing, Observed
 
 _TERM = r"(?:(?:-?\d*\.?\d+|(?!NA\b)[A-Za-z]\w*) ?\* ?)?[A-Za-z_][\w.]*"
 _STATEMENT = re.compile(rf"([A-Za-z_][\w.]*) ?(=~|~~|~) ?({_TERM}(?: ?\+ ?{_TERM})*)")
@@ -43,8 +46,18 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
+def _at_zero(model: Any) -> Any:
+    parameters = [parameter for parameter in model.parameters.values() if parameter.active]
+    return (model.param_vals < 1e-8) & [parameter.bound[0] == 0 for parameter in parameters]
+
+
+def _is_flat(model: Any) -> bool:
+    slope = model.grad_mlw(model.param_vals)
+    return bool(np.abs(np.where(_at_zero(model), np.minimum(slope, 0), slope)).max() < _STEEPEST)
+
+
 def fit_syntax(
-    table: pd.DataFrame, syntax: str, likelihood: Likelihood = "normal"
+    table: pd.DataFrame, syntax: str, likelihood: Likelihood = "normal", missing: Missing = "fiml"
 ) -> tuple[Cfa, pd.DataFrame]:
     """The fit, and its parameters with their standardised values."""
     statements = _statements(syntax)
@@ -61,23 +74,25 @@ def fit_syntax(
 
         model = semopy.Model("\n".join(statement[0] for statement in statements))
         items = list(model.vars["observed"])
-        correlations, sds, n = correlations_of(numeric_columns(table, items), items)
-        sample = correlations * np.outer(sds, sds)
-        covariances = pd.DataFrame(sample, index=items, columns=items)
-        model.fit(cov=covariances, n_samples=n, options={"ftol": 1e-12, "maxiter": 5000})
-        df, size = int(semopy.stats.calc_dof(model)), n - (likelihood == "wishart")
+        observed = Observed(numeric_columns(table, items), items, missing)
+        if observed.unpaired:
+            one, other = np.argwhere(~observed.is_paired)[0]
+            raise InputError(
+                f"nobody answered both {items[one]} and {items[other]}; leave one out of the model"
+            )
+
+        def refit(expected: list[Moments], _: None) -> tuple[None, list[Moments]]:
+            ((means, covariances),) = expected
+            labelled = pd.DataFrame(covariances, index=items, columns=items)
+            model.fit(cov=labelled, n_samples=observed.n, options={"ftol": 1e-12, "maxiter": 5000})
+            return None, [Moments(means, model.calc_sigma()[0])]
+
+        best = maximise([observed.answers], [observed.moments], refit, None)
+        df, lost = int(semopy.stats.calc_dof(model)), int(likelihood == "wishart")
         if df < 0:
             raise InputError("the model has more parameters than the items can identify; simplify it")
-
-        implied = model.calc_sigma()[0]
-        parameters = [parameter for parameter in model.parameters.values() if parameter.active]
-        at_zero = (model.param_vals < 1e-8) & [parameter.bound[0] == 0 for parameter in parameters]
-        slope = model.grad_mlw(model.param_vals)
-        is_flat = np.abs(np.where(at_zero, np.minimum(slope, 0), slope)).max() < _STEEPEST
-        if not is_flat or np.linalg.eigvalsh(implied)[0] <= 0:
-            return Cfa(n, Indices(df, size)), pd.DataFrame()
-        quotient = np.linalg.solve(implied, sample)
-        discrepancy = quotient.trace() - np.linalg.slogdet(quotient)[1] - len(items)
+        if best is None or not _is_flat(model):
+            return Cfa(observed.n, Indices(df, observed.n - lost)), pd.DataFrame()
         estimates = model.inspect(std_est=True, information=None)
 
     names = {
@@ -87,6 +102,9 @@ def fit_syntax(
         "Estimate": "estimate",
         "Est. Std": "standardised",
     }
-    improper = ("a variance is held at semopy's bound of 0",) if at_zero.any() else ()
-    fit = Cfa(n, Indices.of(sample, implied, discrepancy, df, size), improper=improper)
+    improper = ("a variance is held at semopy's bound of 0",) if _at_zero(model).any() else ()
+    means, covariances = best.implied[0].in_units(0, observed.sds)
+    srmr = observed.srmr(covariances, means if observed.has_gaps else None)
+    indices = Indices.of([observed], best.deviance - observed.deviance, srmr, df, lost)
+    fit = Cfa(observed.n, indices, improper=improper)
     return fit, estimates[list(names)].rename(columns=names)

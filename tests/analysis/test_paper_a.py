@@ -179,7 +179,7 @@ def test_cfa_names_constant_items_and_too_few_personas(tmp_path):
     findings = " ".join(run.analyze("cfa").findings)
     assert (
         "same answer): i5" in findings
-        and "few is left out: it needs more personas with every answer (12) than items (12)" in findings
+        and "few is left out: it needs more personas (12) than items (12)" in findings
     )
 
 
@@ -292,7 +292,6 @@ def test_cfa_of_real_people_with_missing_answers(reference, db):
     run = import_answers(reference / "data/human/ipip120_no_age.csv.gz", "ipip-neo-120", db)
     result = run.analyze("cfa")
     (fit,) = result.tables["fit"].itertuples()
-    assert (fit.n, fit.df, fit.converged) == (33_489, 6585, True) and "16,988 respondents" in " ".join(
-        result.findings
-    )
+    assert (fit.n, fit.df, fit.converged) == (50_477, 6585, True)
+    assert "16,988 of 50,477 respondents have gaps" in " ".join(result.findings)
     assert ((result.tables["loadings"].loading < 0) == result.tables["loadings"].reverse).all()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import ROOT
 
-from agentsim.stats import cfa, pci, reliability
+from agentsim.stats import cfa, invariance, pci, reliability
 from agentsim.stats.lavaan_syntax import fit_syntax
 
 FOLDER = ROOT / "tests/fixtures/oracles"
@@ -16,7 +16,7 @@ LAVAAN, ESDA = (json.loads((FOLDER / f"{name}.json").read_text()) for name in ("
 
 def answers(name):
     table = pd.read_csv(FOLDER / f"{name}.csv")
-    factors = dict.fromkeys(column.partition("_")[0] for column in table)
+    factors = dict.fromkeys(column.partition("_")[0] for column in table if column != "group")
     return table, {factor: list(table.filter(like=f"{factor}_")) for factor in factors}
 
 
@@ -28,9 +28,9 @@ def assert_fits_alike(fit, expected):
 
 
 @pytest.mark.parametrize("likelihood", ["normal", "wishart"])
-@pytest.mark.parametrize("name", ["plain", "common", "heywood"])
+@pytest.mark.parametrize("name", ["plain", "common", "heywood", "gaps", "common_gaps"])
 def test_cfa_agrees_with_lavaan(name, likelihood):
-    fit, expected = cfa(*answers(name), name == "common", likelihood), LAVAAN[name][likelihood]
+    fit, expected = cfa(*answers(name), name.startswith("common"), likelihood), LAVAAN[name][likelihood]
     assert_fits_alike(fit, expected)
     loadings = {item: value for own in fit.loadings.values() for item, value in own.items()}
     assert loadings == pytest.approx(expected["loadings"], abs=1e-3)
@@ -38,9 +38,34 @@ def test_cfa_agrees_with_lavaan(name, likelihood):
     assert bool(fit.improper) == expected["has_negative_variance"] == (name == "heywood")
 
 
-@pytest.mark.parametrize("name", ["plain", "common"])
+@pytest.mark.parametrize("name", ["plain", "common", "gaps"])
 def test_a_model_in_lavaan_syntax_agrees_with_lavaan(name):
     assert_fits_alike(fit_syntax(answers(name)[0], LAVAAN[name]["model"])[0], LAVAAN[name]["normal"])
+
+
+def test_a_pair_that_nobody_answered_has_lavaans_chi_squared_on_one_degree_less():
+    fit, expected = cfa(*answers("unpaired")), LAVAAN["unpaired"]["normal"]
+    assert (fit.chi2, fit.df + 1) == pytest.approx((expected["chisq"], expected["df"]), abs=1e-3)
+    assert fit.loadings["f1"]["f1_1"] == pytest.approx(expected["loadings"]["f1_1"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("fiml", {}), ("listwise", {"missing": "listwise"}), ("common", {"common_factor": True})],
+)
+def test_invariance_agrees_with_lavaan(name, options):
+    table, factors = answers("groups")
+    result, expected = invariance(table, factors, "group", **options), LAVAAN["groups"][name]
+    for step, *ours in result.steps[["step", "chi2", "df", "cfi", "rmsea", "srmr"]].to_numpy():
+        theirs = [expected[step][index] for index in ("chisq", "df", "cfi", "rmsea", "srmr")]
+        assert ours == pytest.approx(theirs, abs=1e-4)
+
+    broken = result.items[result.items.breaks]
+    assert broken[["item", "parameter"]].to_numpy().tolist() == [["f0_1", "loading"], ["f1_2", "intercept"]]
+    assert_fits_alike(result.partial, expected["partial"])
+    assert broken.points.iloc[1] == pytest.approx(np.ptp(expected["intercepts"]), abs=1e-3)
+    means = np.array(expected["factor_means"][1:]) / np.sqrt(np.mean(expected["factor_variances"], axis=0))
+    np.testing.assert_allclose(result.means.difference, means.ravel(), atol=1e-3)
 
 
 def test_alpha_and_omega_agree_with_psych():

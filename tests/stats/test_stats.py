@@ -114,10 +114,13 @@ def test_fit_does_not_depend_on_units_or_order(seed, units):
     assert cfa(table * units + 5, turned).chi2 == pytest.approx(cfa(table, factors).chi2, abs=1e-4)
 
 
-def test_incomplete_rows_are_left_out_and_one_item_is_its_own_factor():
+def test_incomplete_rows_may_be_left_out_and_one_item_is_its_own_factor():
     table, factors = factor_data(0)
     gappy = table.mask(np.eye(300, 12, dtype=bool))
-    assert (cfa(gappy, factors).n, cfa(gappy, factors).chi2) == (288, cfa(table[12:], factors).chi2)
+    listwise = cfa(gappy, factors, missing="listwise")
+    assert (cfa(gappy, factors).n, listwise.n, listwise.chi2) == pytest.approx(
+        (300, 288, cfa(table[12:], factors).chi2)
+    )
     fit = cfa(table, {"f0": factors["f0"], "alone": ["x5"]})
     assert (fit.df, fit.loadings["alone"]["x5"]) == (5, pytest.approx(1))
 
@@ -256,7 +259,7 @@ def test_the_solvers_derivatives_are_those_of_its_discrepancy_and_of_the_manual(
     start = np.concatenate([np.tile([0.7, 0.6, -0.5, 0.8], 3), rng.uniform(0.3, 0.6, 12), [0.05]])
 
     def at(point):
-        return solver._at(point[:12], point[12:24], point[24])
+        return solver.at(point[:12], point[12:24], point[24])
 
     def slope(function):
         return (
@@ -264,9 +267,9 @@ def test_the_solvers_derivatives_are_those_of_its_discrepancy_and_of_the_manual(
         )
 
     fit = at(start)
-    gradient, hessian = solver._derivatives(fit, is_exact=True)
+    gradient, hessian = solver.derivatives(fit, is_exact=True)
     np.testing.assert_allclose(gradient, slope(lambda point: at(point).discrepancy), atol=1e-6)
-    expected = slope(lambda point: solver._derivatives(at(point), is_exact=True)[0])
+    expected = slope(lambda point: solver.derivatives(at(point), is_exact=True)[0])
     np.testing.assert_allclose(np.triu(hessian), np.triu(expected), atol=1e-5)
 
     # As docs/cfa-solver.md has it, one pair of parameters at a time.

@@ -10,7 +10,8 @@ from pydantic import Field
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.cohorts import INDICES, Fitter, mostly_failed, p_of_fit
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.factors import Planned, instrument_model
+from agentsim.analysis.measures.factors import Planned, gap_remarks, instrument_model, is_hopeless
+from agentsim.analysis.measures.gappy_cohorts import fitter_of
 from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, distinct_rows, embedded
 from agentsim.analysis.measures.pairing import has_copied_repeats
 from agentsim.analysis.options import (
@@ -27,6 +28,7 @@ from agentsim.stats.factor_model import FactorModel, one_thread
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.inference import Floats, interval, mean, variance
 from agentsim.stats.moran import Deviations, Graph, shuffles
+from agentsim.stats.observed import Missing, usable_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,6 +63,9 @@ def recovery(
     personas: Annotated[
         int, Field(ge=20, description="The most personas that cohorts are taken from.")
     ] = MOST_TESTED,
+    missing: Annotated[
+        Missing | None, Field(description='"fiml" or "listwise"; by default FIML, cut short if it is slow.')
+    ] = None,
 ) -> Result:
     """The PCI paper's comparison of cohorts by factor fit, with the nulls that it lacks."""
 
@@ -68,13 +73,16 @@ def recovery(
         part, vectors = embedded(run, part, embedder)
         distinct = distinct_rows(part)
         part, vectors, copies = part.take(distinct), vectors[distinct], len(part.personas) - len(distinct)
-        planned = instrument_model(part, level, common_factor, "wishart")
-        values, remarks = planned.values, planned.remarks
+        planned = instrument_model(part, level, common_factor, "wishart", missing or "fiml")
+        values, remarks = (
+            planned.values,
+            [*planned.remarks, *gap_remarks(planned.values, planned.model.missing)],
+        )
         if copies:
             remarks.append(f"{copies:,} personas are left out, since their profiles are copies of others'.")
-        everyone = np.flatnonzero(~np.isnan(values).any(axis=1))
-        complete = np.sort(np.random.default_rng(part.seed).permutation(everyone)[:personas])
-        part, vectors, n, seed = part.take(complete), vectors[complete], len(complete), part.seed
+        everyone = np.flatnonzero(usable_rows(values, planned.model.missing))
+        chosen = np.sort(np.random.default_rng(part.seed).permutation(everyone)[:personas])
+        part, vectors, n, seed = part.take(chosen), vectors[chosen], len(chosen), part.seed
         share = _share(keep, n, len(planned.model.items))
         model = _converging(planned)
         if model is None:
@@ -82,7 +90,8 @@ def recovery(
             return Result(
                 [Finding("unclear", "It cannot be told, because the model does not fit", evidence), *remarks]
             )
-        fitter = Fitter(model, values[complete], seed)
+        cohorts = None if missing else subsets + permutations + 9 * sweep_subsets
+        fitter, shortcuts = fitter_of(model, values[chosen], values, seed, cohorts)
         kept, neighbours = round(share * n), max(1, k * n // len(everyone)) if k else n // 2
 
         deviations = Deviations(part.means)
@@ -123,7 +132,7 @@ def recovery(
                 f"All that follows is a check, on the same model without its common factor. {findings[0]}",
             )
         tables["tests"]["model"] = "planned" if model is planned.model else "check"
-        findings += remarks
+        findings += [*remarks, *shortcuts]
         if n < len(everyone):
             findings.append(f"The cohorts come from a random {n:,} of the {len(everyone):,} personas.")
         if keep is None and share > 0.1:
@@ -140,10 +149,8 @@ def recovery(
 def _converging(planned: Planned) -> FactorModel | None:
     """The planned model or else its check, whichever first fits all the personas."""
     try:
-        models = filter(None, [planned.model, planned.check])
-        return next(
-            (one for one in models if one.fit(planned.values, not planned.is_hopeless).converged), None
-        )
+        models, is_patient = [planned.model, planned.check], not is_hopeless(planned.model, planned.values)
+        return next((one for one in models if one and one.fit(planned.values, is_patient).converged), None)
     except InputError as error:
         raise NotApplicable(f"other data: {error}") from None
 
