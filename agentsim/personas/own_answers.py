@@ -8,6 +8,7 @@ from agentsim.model.answers import Answer, Missing
 from agentsim.model.blocks import enclosing
 from agentsim.model.instrument import Instrument, Sex
 from agentsim.model.item import Item
+from agentsim.model.kinds.number import Number
 from agentsim.model.piping import Pipe, piped
 from agentsim.util.tables import cell_text, column_name
 
@@ -58,7 +59,7 @@ class AnswerWords:
             labels = item.labels_for(labels, known)
         label_of: dict[float, str] = dict(zip(codes, labels, strict=True))
         scale = self._scales[item.id]
-        words = label_of.get(answer) or _as_number(answer, scale, label_of)
+        words = label_of.get(answer) or _as_number(item, answer, scale, label_of)
         if were_drawn and answer in scale:  # a choice between profiles says little without the others
             words += f" (rather than {' or '.join(label_of[code] for code in scale if code != answer)})"
         return piped(words, partial(self._piped_in, item, {}, known))
@@ -89,11 +90,15 @@ def _preamble(instrument: Instrument, item: Item) -> str:
     return " ".join(" ".join(filter(None, parts)).split())
 
 
-def _as_number(answer: float, scale: Sequence[int], labels: Mapping[float, str]) -> str:
+def _as_number(item: Item, answer: float, scale: Sequence[int], labels: Mapping[float, str]) -> str:
     """An option without a label, or an average of options, means something only beside the ends."""
     number = cell_text(round(float(answer), 6))
+    if isinstance(item, Number) and item.range:
+        return f"{number}, in a range from {cell_text(item.range[0])} to {cell_text(item.range[1])}"
     if not scale:
         return number
+    if not item.is_scored:  # such as a place in a ranking, where more is not better
+        return f"number {number} of {len(scale)}"
     low, high = (
         f"{code} ({labels[code]})" if labels[code] else str(code) for code in (min(scale), max(scale))
     )

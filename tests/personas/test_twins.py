@@ -240,3 +240,18 @@ def test_an_experiment_is_retold_as_the_person_saw_it_and_gives_nothing_else_awa
         '- "Which job?" pay: low (rather than pay: high)',
     ]
     assert twin.frame == "b" and json.loads(twin.profile_shows)["answers"]["sure"][0] is None
+
+
+def test_an_answer_in_several_columns_is_shown_by_its_questions_name(tmp_path):
+    items = [
+        {"id": "own", "kind": "multi", "text": "What do you own?", "labels": ["Car", "Boat"]},
+        {"id": "aims", "kind": "rank", "text": "Rank these.", "labels": ["Pay", "Time"]},
+    ]
+    table = pd.DataFrame([{"own_1": 1, "own_2": 0, "aims_1": 2, "aims_2": 1}])
+    people = import_answers(table, Instrument(name="wants", items=items), tmp_path / "p.db")
+    assert twins(people, show="own,aims").profile.iloc[0].splitlines()[1:] == [
+        '- "What do you own? [Car]" Chosen',
+        '- "What do you own? [Boat]" Not chosen',
+        '- "Rank these. [Pay]" number 2 of 2',
+        '- "Rank these. [Time]" number 1 of 2',
+    ]
