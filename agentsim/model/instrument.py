@@ -366,10 +366,10 @@ class Instrument(Settings):
     def worded(self) -> Self:
         """The instrument ready to ask: third-party wording fetched, and every item with a text."""
         items = list(self.items)
-        if self.wording and not all(item.text for item in items):
+        if self.wording and not all(map(self.wording.is_whole, items)):
             ids = self.cut_from or [item.id for item in items]
-            fetched = dict(zip(ids, self.wording.fetch(len(ids)), strict=True))
-            items = [item if item.text else item.unchecked(**fetched[item.id]) for item in items]
+            fetched = dict(zip(ids, self.wording.fetch(ids), strict=True))
+            items = [self.wording.filled_in(item, fetched[item.id]) for item in items]
         for item in items:
             if item.is_question and not item.text:
                 raise InputError(f"item {item.id!r} of {self.name} has no text; add it")

@@ -112,7 +112,8 @@ def test_keys_agree_with_the_published_ones(reference):
 @pytest.mark.parametrize("name", built_in_instruments())
 def test_built_in_wording_is_whole(reference, name):
     worded = Instrument.load(name).worded()
-    assert [item.id for item in worded.items] == [f"i{n}" for n in range(1, len(worded.items) + 1)]
+    if name != "pew-anchors":  # whose ids are Pew's
+        assert [item.id for item in worded.items] == [f"i{n}" for n in range(1, len(worded.items) + 1)]
     assert len(set(worded.texts("female"))) >= 0.97 * len(worded.items)
 
 
