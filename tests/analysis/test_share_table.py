@@ -60,6 +60,7 @@ def test_each_layout_gives_its_shares(run, tmp_path, head, other, shares, people
         ("item,option,share\nq1,1,.5\nq1,3,.3", "add up to 80%"),
         ("item,option,share\nq1,1,50\nq1,3,50", "add up to 10000%"),
         ("item,option,count\nq1,1,many", "line 2: 'many' under 'count'"),
+        ("item,option,count\nq1,1,#N/A\nq1,2,50", "line 2 has no figure"),
         ("item,option,count\nq1,1,-5", "no count or share"),
         ("item,option,count\nq1,1,0", "nobody is on any option of q1"),
         ("item,option,value\nq1,1,3", "it needs item, option, and count or share"),

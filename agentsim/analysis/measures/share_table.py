@@ -1,6 +1,7 @@
 """A table of people's shares, as surveys publish them and as users type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,8 @@ _MOST_ROWS = limits.ITEMS * limits.OPTIONS
 _NEXT_TO_NONE = re.compile(r"[*–—-]|< ?(?:1|0?[.,]\d+)")
 _SUM_ROW = re.compile(r"(?i)\(?(?:(?:sub)?total|net)\b.*|.*\((?:net|(?:sub)?total)\)")
 _NUMBERED = re.compile(r"(-?\d{1,9})(?:[.,]0+|[ .):=-]+(\D.*))?")
+_MOST_FRACTIONS = 20  # that an item's rows could add up to, with those of totals. Any more are percents
+_LEAST_ANSWERING = 0.7
 _ROUNDING = 0.005  # of each share, in whole percents
 
 
@@ -44,6 +47,10 @@ class _Entry(NamedTuple):
     base: float | None
     battery: str
 
+    @property
+    def has_figure(self) -> bool:
+        return self.share is not None or self.answers is not None
+
 
 def read_share_table(
     source: Path | pd.DataFrame, options: TableFormat, questions: Sequence[Question], battery: str | None
@@ -55,9 +62,13 @@ def read_share_table(
             table = read_table(source, _ALL_NAMES, options)
         else:
             table = table_of_frame(source, _ALL_NAMES, options.decimal)
-        by_question, strangers = _by_question(list(_entries(table, battery)), questions)
-        totals = [sum(entry.share or 0 for entry in own) for own in by_question.values()]
-        whole = 100 if totals and np.median(totals) > 2 else 1
+        entries = list(_entries(table, battery))
+        filled = {entry.item for entry in entries if entry.has_figure}
+        if not filled:
+            raise InputError("there is no count or share in it; add some")
+        by_question, strangers = _by_question([one for one in entries if one.item in filled], questions)
+        totals = [total for own in by_question.values() if (total := sum(one.share or 0 for one in own))]
+        whole = 100 if totals and np.median(totals) > _MOST_FRACTIONS else 1
         read = {one: _topline(one, own, whole) for one, own in by_question.items()}
 
     remarks = []
@@ -74,7 +85,7 @@ def read_share_table(
 
 
 def _entries(table: Table, battery: str | None) -> Iterator[_Entry]:
-    """One for each option that has a figure."""
+    """One for each option that has a figure, or a row of its own."""
     found = {role: next((n for n in names if n in table.columns), "") for role, names in _NAMES.items()}
     if found["option"] and not found["share"] and not found["count"]:  # as R's count() names it
         found["count"], found["n"] = found["n"], ""
@@ -111,7 +122,7 @@ def _entries(table: Table, battery: str | None) -> Iterator[_Entry]:
             texts("battery"),
         )
         for entry in map(_Entry._make, zip(*rows, strict=True)):
-            if entry.share is not None or entry.answers is not None:
+            if entry.has_figure or (found["option"] and entry.option):
                 yield entry
 
 
@@ -174,37 +185,22 @@ def _by_question(
 def _topline(question: Question, entries: list[_Entry], whole: int) -> tuple[Topline, bool]:
     """And whether every person is on one of the question's options."""
     has_shares = any(entry.share is not None for entry in entries)
-    figures, elsewhere, answers, seen = np.full(len(question.codes), np.nan), 0.0, 0.0, set()
-    for entry in entries:
-        with within(f"line {entry.line}"):
-            place = _place(question, entry.option)
-            if place is None and _SUM_ROW.fullmatch(entry.option):
-                continue
-            is_real = place is not None and place < question.real
-            if (key := place if is_real else entry.option) in seen:
-                raise InputError(
-                    f"option {entry.option!r} of {question.id} comes twice; keep one group of people"
-                )
-            seen.add(key)
-            figure = (entry.share or 0) / whole if has_shares else entry.answers or 0
-            if place is None and not means_no_answer(entry.option):
-                offered = [
-                    f"{code} {label}".strip()
-                    for code, label in zip(question.codes, question.labels, strict=True)
-                ]
-                raise InputError(
-                    f"{entry.option!r:.60} is no option of {question.id}; use {listing(offered, 7)}"
-                )
-        if place is None:
+    figures, elsewhere, placed = np.full(len(question.codes), np.nan), 0.0, []
+    for entry, place in _with_places(question, entries):
+        figure = entry.share if has_shares else entry.answers
+        if figure is None:
+            if place is not None and place < question.real:
+                raise InputError(f"line {entry.line} has no figure for its option; give one, or 0")
+        elif place is None:
             elsewhere += figure
         else:
             figures[place] = np.nan_to_num(figures[place]) + figure
-            answers += entry.answers or 0
+            placed.append(entry)
 
-    total, slack = np.nansum(figures) + elsewhere, _ROUNDING * (len(entries) + 1)
+    total, slack = (np.nansum(figures) + elsewhere) / whole, _ROUNDING * (len(entries) + 1)
     has_gaps = np.isnan(figures[: question.real]).any()
     # Toplines often leave out those who gave no answer, but a real option cannot be left to guess.
-    if has_shares and not (1 - slack if has_gaps else 0.7) <= total <= 1 + slack:
+    if has_shares and not (1 - slack if has_gaps else _LEAST_ANSWERING) <= total <= 1 + slack:
         raise InputError(
             f"the shares of {question.id} add up to {total:.0%}; list each of its options once, all as "
             "percents or all as fractions"
@@ -212,13 +208,40 @@ def _topline(question: Question, entries: list[_Entry], whole: int) -> tuple[Top
     if not np.nansum(figures):
         raise InputError(f"nobody is on any option of {question.id}; remove its rows")
     figures[: question.real] = np.nan_to_num(figures[: question.real])
-    bases = {entry.base for entry in entries if entry.base is not None}
-    if len(bases) > 1:  # it is then the count of each option
-        bases = {sum(entry.base or 0 for entry in entries if _place(question, entry.option) is not None)}
-    people = answers or max(bases, default=np.inf)
     battery = next((entry.battery for entry in entries if entry.battery), None)
     is_whole = not elsewhere and (not has_shares or total >= 1 - slack)
-    return Topline(figures / np.nansum(figures), people, battery), is_whole
+    return Topline(figures / np.nansum(figures), _people(entries, placed), battery), is_whole
+
+
+def _people(entries: list[_Entry], placed: list[_Entry]) -> float:
+    """The sum of the counts, or else the base. A base that differs between the options is their count."""
+    if answers := sum(entry.answers or 0 for entry in placed):
+        return answers
+    bases = {entry.base for entry in entries if entry.base is not None}
+    return sum(entry.base or 0 for entry in placed) if len(bases) > 1 else max(bases, default=np.inf)
+
+
+def _with_places(question: Question, entries: list[_Entry]) -> Iterator[tuple[_Entry, int | None]]:
+    """Without the rows that sum others. A way of not answering that the item does not offer has no place."""
+    seen: set[int | str | None] = set()
+    for entry in entries:
+        place = _place(question, entry.option)
+        if place is None and (not entry.has_figure or _SUM_ROW.fullmatch(entry.option)):
+            continue
+        if place is None and not means_no_answer(entry.option):
+            options = zip(question.codes, question.labels, strict=True)
+            offered = listing((f"{code} {label}".strip() for code, label in options), 7)
+            raise InputError(
+                f"line {entry.line}: {entry.option!r:.60} is no option of {question.id}; use {offered}"
+            )
+        key = place if place is not None and place < question.real else entry.option
+        if key in seen:
+            raise InputError(
+                f"line {entry.line}: option {entry.option!r} of {question.id} comes twice; "
+                "keep one group of people"
+            )
+        seen.add(key)
+        yield entry, place
 
 
 def _place(question: Question, option: str) -> int | None:
@@ -237,4 +260,6 @@ def _place(question: Question, option: str) -> int | None:
 
 
 def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text.casefold())))
+    return " ".join(
+        re.findall(r"[^\W_]+", re.sub("['’]", "", unicodedata.normalize("NFKC", text.casefold())))
+    )
