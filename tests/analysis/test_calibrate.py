@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import study
 from polls import Poll, coverage, distance, shares_around
 from reported import report_of, section, unexplained, words
 
@@ -289,3 +290,28 @@ def test_pews_waves_are_predicted_from_each_other(reference, db):
     known = pd.DataFrame(rows, columns=["item", "option", "count"])
     errors = errors_of(run.analyze("calibrate", known=known, battery=r"W\d+$"))
     assert errors.calibrated <= 0.16 and errors.raw > 0.3 and errors.no_model > 0.2
+
+
+def test_a_run_with_other_kinds_of_item_is_calibrated_on_those_with_options(poll, db):
+    others = [
+        {"id": "pets", "kind": "multi", "text": "Which?", "labels": ["Cat", "Dog"]},
+        {"id": "why", "kind": "text", "text": "Why?"},
+    ]
+    instrument = Instrument(name="poll", items=[*poll.instrument().items[:6], *others])
+    answers = poll.answers.iloc[:, :6].assign(pets_1=1, pets_2=[0, 1] * 30, why="So.")
+    result = agentsim.import_answers(answers, instrument, db).analyze("calibrate", known=poll.counts(6))
+    assert result.tables["items"]["item"].tolist()[6:] == ["pets_1", "pets_2"]
+
+
+def test_stored_probabilities_are_used_in_place_of_draws(poll, server, db):
+    chances = [0.5, 0.2, 0.1, 0.05, 0.15]
+    top = [{"token": str(code), "logprob": np.log(chance)} for code, chance in enumerate(chances, 1)]
+    server.behave = lambda seen: "1"
+    server.tokens = lambda seen, reply: [{"token": "1", "logprob": -1.0, "top_logprobs": top}]
+    instrument = Instrument(name="poll", items=poll.instrument(labels=[*"abcd", "Refused"]).items[:6])
+    run = study(
+        server, instrument=instrument, asking={"method": "probabilities"}, backend={"temperature": 1}
+    ).run(db)
+    result = run.analyze("calibrate", known=poll.counts(6))
+    assert result.tables["shares"].raw.tolist() == pytest.approx(chances * 6)
+    assert result.tables["shares"].query("option == 5").known.isna().all()
