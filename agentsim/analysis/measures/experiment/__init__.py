@@ -1,0 +1,1 @@
+"""What `effects` measures: an experiment's outcomes, who was in which arm, and the differences."""

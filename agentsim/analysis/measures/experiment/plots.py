@@ -1,0 +1,98 @@
+"""Forest plots, and the personas' effects against the people's."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from agentsim.analysis import drawing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_PANELS, _MOST_ROWS = 6, 64
+_ROW_INCHES, _PANEL_INCHES = 0.19, 0.75
+_OUTCOME = ["outcome", "option"]
+
+# A factor's heading has no level.
+Line = tuple[str, str | None]
+
+
+def drawn_outcomes(effects: pd.DataFrame) -> list[tuple[str, str]]:
+    """As many as fit on a page: those with the clearest effects, in the instrument's order."""
+    outcomes = effects[~effects.mirrors].groupby(_OUTCOME, sort=False)
+    lines = outcomes.size() + 2 * outcomes.factor.nunique()
+    clearest = outcomes.p.min().sort_values(kind="stable").index[:_MOST_PANELS]
+    fitting = clearest[: max(1, (lines[clearest].cumsum() <= _MOST_ROWS).sum())]
+    return [outcome for outcome in lines.index if outcome in fitting]
+
+
+def forest(series: Mapping[str, pd.DataFrame], outcomes: list[tuple[str, str]]) -> "Figure":
+    """A panel for each outcome and a line for each level, with a mark from each of the named tables."""
+    from matplotlib.figure import Figure
+
+    everything = pd.concat([table.assign(series=name) for name, table in series.items()])
+    panels = [own for outcome, own in everything.groupby(_OUTCOME, sort=False) if outcome in outcomes]
+    lines = [_lines(own)[:_MOST_ROWS] for own in panels]
+    heights = [len(own) * _ROW_INCHES * max(1, len(series) / 2) for own in lines]
+    figure = Figure((6.8, sum(heights) + _PANEL_INCHES * len(panels) + 0.3), layout="constrained")
+    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
+    for axes, table, own in zip(grid.flat, panels, lines, strict=True):
+        _panel(axes, table, own, list(series))
+    if len(series) > 1:
+        drawing.legend(figure)
+    return figure
+
+
+def _lines(table: pd.DataFrame) -> list[Line]:
+    lines: list[Line] = []
+    for factor, own in table.groupby("factor", sort=False):
+        levels = [None, *own.get("reference", ()), *own.level]
+        lines += [(str(factor), level) for level in dict.fromkeys(levels)]
+    return lines
+
+
+def _panel(axes: "Axes", table: pd.DataFrame, lines: list[Line], series: list[str]) -> None:
+    place_of = {line: place for place, line in enumerate(lines)}
+    for number, name in enumerate(series):
+        own = table[table.series == name]
+        rows = np.array([place_of.get(line, np.nan) for line in zip(own.factor, own.level, strict=True)])
+        rows = rows + 0.7 * (number - (len(series) - 1) / 2) / len(series)
+        drawing.intervals(axes, rows, own.estimate, own.low, own.high, number, label=drawing.name(name))
+    drawing.rows_named(axes, [factor if level is None else level for factor, level in lines])
+    for label, (_, level) in zip(axes.get_yticklabels(), lines, strict=True):
+        label.set_fontweight("bold" if level is None else "normal")
+    axes.tick_params(axis="y", length=0)
+    first = table.iloc[0]
+    measure = "share" if first.option else "mean answer"
+    if first.is_conjoint:
+        measure = "chance of being chosen"
+    if "reference" in table:
+        references = {place_of.get(line, np.nan) for line in zip(table.factor, table.reference, strict=True)}
+        axes.plot(
+            np.zeros(len(references)), list(references), "o", color=drawing.GREY, markerfacecolor="white"
+        )
+        axes.axvline(0, color=drawing.GREY, linewidth=0.8, zorder=0)
+        measure = f"change in the {measure}"
+    title = ": ".join(drawing.name(words, 35) for words in (first.outcome, first.option) if words)
+    axes.set(title=title, xlabel=f"{measure.capitalize()}, with its 95% interval")
+
+
+def against_people(table: pd.DataFrame) -> "Figure":
+    figure, (axes,) = drawing.panels(size=(4.8, 4.4))
+    own = table.dropna(subset="unit")
+    x, y = own.people_estimate / own.unit, own.estimate / own.unit
+    errors = {"xerr": own.people_high / own.unit - x, "yerr": own.high / own.unit - y}
+    axes.errorbar(x, y, **errors, **drawing.series(0, linestyle=""), ecolor="#BBBBBB", elinewidth=0.7)
+    axes.axline(
+        (0, 0), slope=1, color="black", linestyle="--", linewidth=0.8, label="the same effect in both"
+    )
+    axes.axhline(0, color=drawing.GREY, linewidth=0.8)
+    axes.axvline(0, color=drawing.GREY, linewidth=0.8)
+    axes.set(
+        xlabel="Effect on people, in SDs of their answers", ylabel="Effect on personas, in the same units"
+    )
+    drawing.legend(figure)
+    return figure
