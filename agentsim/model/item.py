@@ -34,7 +34,7 @@ class SheetReply(Protocol):
     def rankings(self, count: int) -> Read:
         """For each item, codes from the best on, where there are `count` options to rank."""
 
-    def amounts(self, count: int) -> Read:
+    def amounts(self, count: int, total: float) -> Read:
         """For each item, an amount for each of the first `count` options, or a missing option's code."""
 
     def values(self, check: Callable[[JsonValue], Answer]) -> Read:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.asking.methods import Drawn, method_of
-from agentsim.model.answers import Missing
+from agentsim.model.answers import Answer, Missing
 from agentsim.model.condition import Condition, Simulated
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import cells_of
@@ -31,6 +31,7 @@ class _Entries(NamedTuple):
     values: NDArray[np.float64]
     missing: NDArray[np.uint8]
     texts: list[str | None] | None
+    declined: NDArray[np.int8] | None = None  # for columns, the place of their item's missing option
 
 
 def chunk_size(answers_each: int) -> int:
@@ -58,6 +59,7 @@ def responses_of(
     missing[[member.problem is not None for member in members]] = _CODE_OF[Missing.NO_PROFILE]
     attempt, sample = np.zeros(shape, np.int16), np.zeros(shape, np.int32)
     texts = positions = probabilities = None
+    declined = np.zeros(shape, np.int8)
 
     if rows := store.reading_rows(*where):
         rowid, repeat, attempts, samples, items, options, answers, reasons = zip(*rows, strict=True)
@@ -77,6 +79,8 @@ def responses_of(
         put(missing, entries.missing)
         put(attempt, tries)
         put(sample, np.repeat(samples, entries.sizes))
+        if entries.declined is not None:
+            put(declined, entries.declined)
         if entries.texts:
             texts = put(np.full(shape, None, dtype=object), np.array(entries.texts, dtype=object))
         if any(options):
@@ -95,20 +99,22 @@ def responses_of(
     return _with_declined_apart(
         Responses(
             condition, in_columns, personas, values, missing, attempt, sample, texts, positions, probabilities
-        )
+        ),
+        declined,
     )
 
 
-def _with_declined_apart(part: Responses) -> Responses:
+def _with_declined_apart(part: Responses, declined: NDArray[np.int8]) -> Responses:
     """A reading holds a missing option's code like any other's. Here it stops being a value."""
     instrument = part.instrument
     codes = [list(instrument.missing_of(item).values()) for item in instrument.items]
     if not any(codes):
         return part
-    declined = np.zeros(part.values.shape, np.int8)
-    for column, own in enumerate(codes):
+    for column, (item, own) in enumerate(zip(instrument.items, codes, strict=True)):
         for place, code in enumerate(own, 1):
-            declined[..., column][part.values[..., column] == code] = place
+            # A column's 0 or 1 is a value, whatever code the instrument gives to "Don't know".
+            if code not in instrument.codes_of(item):
+                declined[..., column][part.values[..., column] == code] = place
     part.values[declined > 0] = np.nan
     part.missing[declined > 0] = _CODE_OF[Missing.DECLINED]
     if part.positions is not None:
@@ -154,18 +160,22 @@ def _cells(
     values: list[float] = []
     missing: list[int] = []
     texts: list[str | None] = []
+    declined: list[int] = []
+    declines: list[list[Answer]] = [list(instrument.missing_of(item).values()) for item in instrument.items]
     for sheet, own_answers, own_reasons in zip(items, answers, reasons, strict=True):
         places = shown_of(sheet, None).items
         sizes.append(sum(widths[place] for place in places))
         given = zip(places, answers_in(own_answers), _reasons(own_reasons, len(places)), strict=True)
         for place, answer, reason in given:
             columns += range(starts[place], starts[place + 1])
+            is_declined = widths[place] > 1 and answer in declines[place]
+            declined += [declines[place].index(answer) + 1 if is_declined else 0] * widths[place]
             for cell in cells_of(answer, widths[place]):
                 values.append(np.nan if isinstance(cell, str) else cell)
                 missing.append(_CODE_OF[cell] if isinstance(cell, Missing) else 0)
                 texts.append(cell if type(cell) is str else reason)
     arrays = np.array(columns), np.array(values, dtype=float), np.array(missing, np.uint8)
-    return _Entries(sizes, *arrays, texts if any(texts) else None)
+    return _Entries(sizes, *arrays, texts if any(texts) else None, np.array(declined, np.int8))
 
 
 def _reasons(text: str | None, size: int) -> list[str | None]:

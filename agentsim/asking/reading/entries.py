@@ -11,7 +11,7 @@ from agentsim.asking.reading.text import is_refusal, normalised, plain
 from agentsim.model.answers import Missing
 
 ITEM_WORDS = "item|statement|question|q"
-_KEY = re.compile(rf"(?:(?:{ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
+ITEM_KEY = re.compile(rf"(?:(?:{ITEM_WORDS})[ _]?)?#?(-?\d{{1,9}})\.?")
 _KEYED_LINE = re.compile(
     rf"(?:(?:{ITEM_WORDS}) ?)?[\"(\[#]?(\d{{1,9}})(?:[\")\]]?(?: ?(?:=>|->|[:=])| -(?= )|\.(?!\d))|[)\]])"
     r"|\(([a-z]{1,2})\)|([a-z]{1,2})[.)] "
@@ -19,7 +19,7 @@ _KEYED_LINE = re.compile(
 _INLINE_BREAK = re.compile(rf"[,;] ?(?=(?:(?:{ITEM_WORDS}) ?)?\"?\d{{1,9}}\"?(?: ?[:=)]|\. ))")
 _ANSWER_FIELD = re.compile(rf"(?:\w+[ _])?(?:{ANSWER_WORDS})(?:[ _]?(?:number|label))?|value|label")
 _NUMBER_FIELD = re.compile(rf"(?:{ITEM_WORDS})(?:[ _]?(?:number|no|id))?|id|number|no|n")
-_REASON_FIELD = re.compile(r"reason(?:s|ing)?|explanation|rationale|why|notes?|comments?")
+REASON_FIELD = re.compile(r"reason(?:s|ing)?|explanation|rationale|why|notes?|comments?")
 _CORRECTION_FIELD = re.compile(
     r"(?<![a-z])(?:correct|revis|updat|chang)|^(?:q|item)?\d+(?:[a-z]|[ _-](?:final|new|alt))$"
 )
@@ -109,19 +109,19 @@ class Sheet:
             return agreed(self._json_answer(element)[0] for element in node), None
         answers, reason = [], None
         for key, value in node.pairs:
-            if isinstance(value, str) and _REASON_FIELD.fullmatch(key.lower()):
+            if isinstance(value, str) and REASON_FIELD.fullmatch(key.lower()):
                 reason = value
             elif isinstance(value, Cut) or (
                 _ANSWER_FIELD.fullmatch(key.lower())
                 and "confidence" not in key.lower()
                 and isinstance(value, str)
             ):
-                is_prose = isinstance(value, Cut) and _REASON_FIELD.fullmatch(key.lower())
+                is_prose = isinstance(value, Cut) and REASON_FIELD.fullmatch(key.lower())
                 answers.append(None if is_prose else self._json_answer(value)[0])
         return agreed(answers), reason
 
     def _number(self, key: str) -> int | None:
-        if match := _KEY.fullmatch(key):
+        if match := ITEM_KEY.fullmatch(key):
             return int(match[1])
         text = key.rstrip(".?!")
         return self._texts.index(text) + 1 if self._texts.count(text) == 1 else None
@@ -266,7 +266,7 @@ class Sheet:
                 ]
                 if not columns and len(cells) > 2:
                     return
-            elif key := re.match(rf"{_KEY.pattern}(?: |$)", cells[0]):
+            elif key := re.match(rf"{ITEM_KEY.pattern}(?: |$)", cells[0]):
                 number = int(key[1])
                 chosen = [cells[c] for c in columns or range(1, len(cells)) if c < len(cells)]
                 answers = [self._body_answer(number, [cell]) for cell in chosen]

@@ -23,6 +23,7 @@ class Cut:
 @dataclass
 class Object:
     pairs: list[tuple[str, "Node"]]
+    is_closed: bool = True
 
 
 Node: TypeAlias = "str | Cut | Object | list[Node]"
@@ -72,7 +73,8 @@ def _object(text: str, at: int, depth: int) -> tuple[Node, int]:
         key = _QUOTED.match(text, at) or _BARE_KEY.match(text, at)
         colon = key and _COLON.match(text, key.end())
         if not key or not colon:
-            return Object(pairs), at + text.startswith("}", at)
+            is_closed = text.startswith("}", at)
+            return Object(pairs, is_closed), at + is_closed
         node, at = _value(text, colon.end(), _BARE_VALUE, depth)
         pairs.append((_unquoted(key[0]) if key[0][0] in "\"'" else key[0], node))
 

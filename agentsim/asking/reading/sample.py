@@ -8,6 +8,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from agentsim.asking.reading.lists import Amounts, Ranking, Selection
+from agentsim.asking.reading.numbers import OneNumber
+from agentsim.asking.reading.parts import Shape, read_parts
 from agentsim.asking.reading.prose import read_prose
 from agentsim.asking.reading.reply import read_reply
 from agentsim.asking.reading.text import is_refusal
@@ -35,13 +38,34 @@ class SampleReply:
         stated, reasons = read_reply(
             sample.text, self.texts, offer.labels, sample.finish != "stop", offer.numbers
         )
-        answers: list[Answer] = list(stated)
-        if sample.finish == "content_filter":
-            answers = [Missing.FILTERED if answer is Missing.CUT_OFF else answer for answer in answers]
+        answers = self._with_filtered(stated)
         if offer.numbers != offer.codes:
             code_of: dict[Answer, Answer] = dict(zip(offer.numbers, offer.codes, strict=True))
             answers = [code_of.get(answer, answer) for answer in answers]
         return Read(answers, reasons)
+
+    def numbers(self, bounds: tuple[float, float] | None) -> Read:
+        return self._read(OneNumber(self.offer, bounds))
+
+    def selections(self) -> Read:
+        return self._read(Selection(self.offer))
+
+    def rankings(self, count: int) -> Read:
+        return self._read(Ranking(self.offer, count))
+
+    def amounts(self, count: int, total: float) -> Read:
+        return self._read(Amounts(self.offer, count, total))
+
+    def _read(self, shape: Shape) -> Read:
+        if failure := failure_of(self.sample):
+            return Read([failure] * len(self.texts))
+        answers, reasons = read_parts(self.sample.text, self.texts, shape, self.sample.finish != "stop")
+        return Read(self._with_filtered(answers), reasons)
+
+    def _with_filtered(self, answers: Sequence[Answer]) -> list[Answer]:
+        if self.sample.finish != "content_filter":
+            return list(answers)
+        return [Missing.FILTERED if answer is Missing.CUT_OFF else answer for answer in answers]
 
     def prose(self) -> Answer:
         words, problem = read_prose(self.sample)

@@ -49,7 +49,8 @@ class Allocate(PerOption):
         return list_schema({"type": "integer" if self.decimals == 0 else "number"})
 
     def read(self, reply: SheetReply, offer: Offer) -> Read:
-        return reply.amounts(len(self.options.codes)).checked(lambda shown: self._in_order(shown, offer))
+        amounts = reply.amounts(len(self.options.codes), self.total)
+        return amounts.checked(lambda shown: self._in_order(shown, offer))
 
     def _in_order(self, shown: Value, offer: Offer) -> Answer:
         if not isinstance(shown, tuple):

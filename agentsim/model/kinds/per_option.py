@@ -11,6 +11,7 @@ from agentsim.model.answers import Answer, Value
 from agentsim.model.item import Item
 from agentsim.model.missing_options import Split, plainly_missing, split
 from agentsim.model.options import Offer, have_numbers, without_bare_numbers
+from agentsim.model.piping import pipes_in
 
 
 class PerOption(Item):
@@ -47,7 +48,8 @@ class PerOption(Item):
     @property
     def has_numbers_in_labels(self) -> bool:
         labels, codes = self.labels or (), self.codes or ()
-        return codes != tuple(range(1, len(codes) + 1)) or "" in labels or have_numbers(labels)
+        has_own_codes = codes != tuple(range(1, len(codes) + 1)) or "" in labels
+        return has_own_codes or have_numbers(labels) or bool(pipes_in(labels))
 
     @property
     def reply_tokens(self) -> int:
