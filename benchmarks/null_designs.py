@@ -106,7 +106,7 @@ DESIGNS = {
     "copied profiles": Design(personas=60, copies_of_a_profile=3),
     "odd sittings": Design(flipped=0.03),
     "unequal repeats": Design(repeats=10, skipped=0.5),
-    "weighted": Design(personas=60, tilt=0.5),
+    "weighted": Design(personas=60, repeats=1, tilt=0.5),
 }
 
 

@@ -140,7 +140,7 @@ class CellModel:
             return dict.fromkeys(ESTIMATES, np.nan)
         estimate, clusters = float(factors @ self._coefficients), min(counts)
         # One cluster shows nothing of how clusters differ.
-        se = np.sqrt(np.maximum(factors @ self._covariance @ factors, 0)) if clusters > 1 else np.nan
+        se = float(np.sqrt(np.maximum(factors @ self._covariance @ factors, 0))) if clusters > 1 else np.nan
         margin = stdtrit(clusters - 1, 0.975) * se
         # Where everyone answers alike, the estimate and its error are both rounding.
         t = 0 if abs(estimate) < _ROUNDING else abs(estimate) / np.maximum(se, _ROUNDING)

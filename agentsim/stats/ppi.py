@@ -45,7 +45,7 @@ def rectified_mean(
     noise = spread * (ours @ ours + theirs @ theirs) if np.ptp(everyone) > 1e-12 else 0
     weight = float(np.clip(np.nan_to_num(ratio(_covariance(people, twins, ours), noise)), 0, 1))
     errors = people - weight * twins
-    estimate = weight * (theirs @ others) + ours @ errors
+    estimate = float(weight * (theirs @ others) + ours @ errors)
     # On few people the normal interval is too short, since the mean, variance and weight are all estimates.
     # Uneven weights leave a variance resting on the few heaviest, however many the others are.
     n = effective_size(ours)
@@ -54,7 +54,7 @@ def rectified_mean(
         freedom = max(effective_size(ours**2) - 2, FEWEST_DEGREES)
         z = stdtrit(freedom, 0.975) * np.sqrt(ratio(n, n - 2))
     margin = z * np.sqrt(weight**2 * _covariance(others, others, theirs) + _covariance(errors, errors, ours))
-    alone, own_margin = ours @ people, z * np.sqrt(_covariance(people, people, ours))
+    alone, own_margin = float(ours @ people), z * np.sqrt(_covariance(people, people, ours))
     bounds = estimate - margin, estimate + margin
     return Rectified(estimate, *bounds, alone, alone - own_margin, alone + own_margin, synthetic, weight)
 

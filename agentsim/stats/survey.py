@@ -33,14 +33,14 @@ def raked(weights: Floats, margins: Sequence[Margin]) -> Floats | None:
             worst = max(worst, np.abs(reached - shares).max())
             weights = weights * np.nan_to_num(ratio(shares, reached))[categories]
         if worst < _CLOSE_ENOUGH:
-            return weights * len(weights)
+            return np.asarray(weights * len(weights))
     return None
 
 
 class Estimates(NamedTuple):
     """For each column. `variance` is that of the mean, and `spread` that of the respondents' values.
 
-    `count` is of the respondents, and `independent` is that less clones. `effective` is Kish's figure, and
+    `independent` is the number of `respondents`, less clones. `effective` is Kish's figure, and
     `freedom` is his figure for the squared weights, on which a variance rests.
     """
 
@@ -48,7 +48,7 @@ class Estimates(NamedTuple):
     se: Floats
     variance: Floats
     spread: Floats
-    count: NDArray[np.int64]
+    respondents: NDArray[np.int64]
     independent: Floats
     effective: Floats
     freedom: Floats
@@ -144,4 +144,8 @@ class Survey:
     def _moments(self) -> tuple[Floats, Floats, Floats]:
         indicators = self._indicators
         inverse = np.linalg.pinv((indicators.T * self.before) @ indicators, 1e-10, hermitian=True)
-        return inverse, (indicators.T * self.weights**2) @ indicators, self.weights @ indicators
+        return (
+            np.asarray(inverse, dtype=float),
+            (indicators.T * self.weights**2) @ indicators,
+            self.weights @ indicators,
+        )

@@ -1,14 +1,16 @@
 """Toplines and crosstabs, against R's survey package on the poll of scripts/build_survey_oracles.py."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
+from scipy.stats import ttest_1samp
 from typer.testing import CliRunner
 
-from agentsim import InputError, Instrument, import_answers
+from agentsim import InputError, Instrument, Persona, Study, import_answers
 from agentsim.cli import app
 
 FOLDER = ROOT / "tests/fixtures/oracles"
@@ -114,3 +116,32 @@ def test_those_who_decline_are_shown_and_are_no_part_of_the_base(db):
     ]
     assert result.tables["crosstab"]["all"].tolist() == rows.share_of_all.tolist()
     assert "Up to 50% declined an item (i1)" in result.findings[1]
+
+
+def test_numbers_have_weighted_means_and_with_equal_weights_students_interval(db):
+    table = POLL.query("repeat == 0").dropna(subset="i1").assign(hours=lambda rows: rows.i1 * 2 + rows.id % 3)
+    run = Study(
+        instrument={"name": "poll", "items": [{"kind": "number", "text": "Hours?", "range": [0, 24]}]},
+        personas=[
+            Persona(row.id, f"[{row.hours:g}]", sex=row.sex, weight=row.weight) for row in table.itertuples()
+        ],
+        backend=lambda messages: re.search(r"\[(\d+)\]", messages[0]["content"])[1],
+    ).run(db)
+    plain = run.analyze("frequencies")
+    interval = ttest_1samp(table.hours, 0).confidence_interval()
+    assert plain.tables["means"][["low", "high"]].values[0] == pytest.approx(list(interval))
+    assert list(plain.tables) == ["means"] and plain.verdicts[0].outcome == "pass"
+    men, weighted = table.query("sex == 'male'"), run.analyze("frequencies", weight="weight", by="sex")
+    assert weighted.tables["means"]["mean"][1] == pytest.approx(np.average(men.hours, weights=men.weight))
+    assert "about this model, and not about people" in weighted.findings[1]
+
+
+def test_the_general_social_survey_gives_what_r_gives(reference, db):
+    panel = pd.read_csv(
+        reference / "data/gss/panel.csv.gz", usecols=["wtssnr_2", "degree_first", "cappun_2020"]
+    )
+    own = Instrument(name="gss", labels=["Favor", "Oppose"], items=[{"id": "cappun_2020"}])
+    table = options(import_answers(panel, own, db), weight="wtssnr_2", by="degree_first")
+    assert table.query("group == '3'")[["share", "se"]].values[0] == pytest.approx(
+        [0.533915, 0.029770], abs=1e-6
+    )

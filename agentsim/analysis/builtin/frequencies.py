@@ -47,19 +47,15 @@ def frequencies(
             raise NotApplicable("items with options or numbers")
         toplines = Toplines.of(part, weight, targets)
         tables = _by_group(toplines, by) if by else _keyed(toplines.of_everyone, None, _EVERYONE)
-        findings = [
-            _judge(toplines),
-            *_on_declining(toplines),
-            *_on_weights(toplines, weight),
-            *_on_groups(tables),
-        ]
+        remarks = [*_on_declining(toplines), *_on_weights(toplines, weight), *_on_groups(tables)]
         if by and "options" in tables:
             tables = {"crosstab": _crosstab(toplines.of_everyone["options"], tables["options"])} | tables
         if targets:
             tables["margins"] = toplines.margins()
         # The items of a scale are read through its scores, and a few of them would show little.
         is_drawn = "options" in tables and (by or not part.instrument.key())
-        return Result(findings, tables, {"shares": partial(_draw, tables["options"])} if is_drawn else {})
+        figures = {"shares": partial(_draw, tables["options"])} if is_drawn else {}
+        return Result([_judge(toplines), *remarks], tables, figures)
 
     return run.each(one)
 
@@ -189,7 +185,8 @@ def _draw(options: pd.DataFrame) -> "Figure":
         axes.axhline(row, color=drawing.GREY, linewidth=0.4)
     axes.tick_params(axis="y", length=0)
     axes.set(xlabel="Share of the answers in %, with its 95% interval", xlim=(0, None))
-    if len(items) < len(lengths):
-        axes.set_title(f"The first {len(items)} of {len(lengths):,} items")
+    counts = {"items": (len(items), len(lengths)), "groups": (len(series), options.group.nunique())}
+    if cuts := [f"{some} of {every:,} {what}" for what, (some, every) in counts.items() if some < every]:
+        axes.set_title(f"The first {' and '.join(cuts)}")
     drawing.legend(figure)
     return figure

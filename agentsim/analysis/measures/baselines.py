@@ -111,14 +111,6 @@ def built_in_baselines() -> dict[str, Path]:
     return built_in(data_folder("instruments") / "baselines", ".toml")
 
 
-def human_part(path: str | Path, part: Responses, ratings: bool = True) -> Responses:
-    """People's answers to the items that `part` has too. They may be fewer than those of `part`.
-
-    `beside_people` gives both sides on those items, and says what was left out.
-    """
-    return beside_people(path, part, ratings).people
-
-
 def baseline_for(name: str | Path | None, part: Responses, level: str | None) -> Baseline:
     """By default, the one that is closest to the instrument."""
     is_ipip = part.instrument.structure() == Instrument.load("ipip-neo-120").structure()

@@ -86,8 +86,9 @@ def compare(
 
     rng = np.random.default_rng(part.seed)
     own, others = (_one_sitting_each(side, weight, rng) for side in (without_clones(part), people))
-    (places, weights), dealt = map(np.concatenate, zip(own, others, strict=True)), []
+    places, weights = (np.concatenate(pair) for pair in zip(own, others, strict=True))
     error = _error(ours._replace(counts=ours.counts / design_effect(part)), theirs)
+    dealt = []
     for _ in range(splits):
         hands = np.split(rng.permutation(len(places)), [len(own[0])])
         one, other = (_Side.of(places[rows], weights[rows], widest) for rows in hands)

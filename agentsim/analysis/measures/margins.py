@@ -1,7 +1,7 @@
 """A population's margins, such as its shares of women and men, and each respondent's place in them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -28,7 +28,7 @@ _MOST_CATEGORIES = 500
 _ROUNDED_SHARES = 0.021
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 # Each way to write a range, and whether a number lies in it.
-_RANGES = {
+_RANGES: dict[str, Callable[..., bool]] = {
     rf"{_NUMBER} ?(?:-|–|to) ?{_NUMBER}": lambda number, low, high: low <= number <= high,
     rf"{_NUMBER} to under {_NUMBER}": lambda number, low, high: low <= number < high,
     rf"{_NUMBER} ?(?:\+|(?:and|or) (?:over|older|more))": lambda number, low: number >= low,
@@ -97,7 +97,7 @@ def _is_of(given: Value, value: str) -> bool:
     if isinstance(given, int | float):
         for pattern, holds in _RANGES.items():
             if found := re.fullmatch(pattern, words):
-                return bool(holds(given, *map(float, found.groups())))
+                return holds(given, *map(float, found.groups()))
     return " ".join(cell_text(given).casefold().split()) == words
 
 

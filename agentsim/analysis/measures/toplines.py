@@ -138,7 +138,10 @@ class Toplines:
         of_all = self.survey.means(offered.of_all, rows)
         low, high = of_all.share_interval()
         return table.assign(
-            with_declined=of_all.count, share_of_all=of_all.mean, share_of_all_low=low, share_of_all_high=high
+            with_declined=of_all.respondents,
+            share_of_all=of_all.mean,
+            share_of_all_low=low,
+            share_of_all_high=high,
         )
 
     def _means(self, rows: NDArray[np.intp] | None) -> pd.DataFrame:
@@ -162,5 +165,5 @@ def _has_answered(part: Responses) -> NDArray[np.bool_]:
 
 
 def _columns(name: str, estimates: Estimates, interval: tuple[Floats, Floats]) -> dict[str, Any]:
-    sizes = {"personas": estimates.count, "effective_n": estimates.effective}
+    sizes = {"personas": estimates.respondents, "effective_n": estimates.effective}
     return sizes | {name: estimates.mean, "se": estimates.se, "low": interval[0], "high": interval[1]}

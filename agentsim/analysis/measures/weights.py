@@ -74,7 +74,7 @@ def weighting_remark(name: str | None, samples: Mapping[str, Responses]) -> list
 def _weight(persona: Persona, key: str) -> float:
     given = persona.attributes[key]
     try:
-        weight = float(given)
+        weight = float(str(given))
     except ValueError:
         weight = math.nan
     if not math.isfinite(weight):
