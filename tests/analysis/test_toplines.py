@@ -1,7 +1,7 @@
 """Toplines and crosstabs, against R's survey package on the poll of scripts/build_survey_oracles.py."""
 
 import json
-import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from scipy.stats import ttest_1samp
 from typer.testing import CliRunner
 
 from agentsim import InputError, Instrument, Persona, Study, import_answers
+from agentsim.analysis import Snapshot
+from agentsim.analysis.registry import find
 from agentsim.cli import app
 
 FOLDER = ROOT / "tests/fixtures/oracles"
@@ -118,22 +120,34 @@ def test_those_who_decline_are_shown_and_are_no_part_of_the_base(db):
     assert "Up to 50% declined an item (i1)" in result.findings[1]
 
 
+def of_columns(db, item, table):
+    """An analysis of whole numbers from 0 to 24, as the columns of `item`."""
+    own = Instrument(name="poll", items=[item]).in_columns()
+    plain = Instrument(name="poll", codes=range(25), items=[{"id": column.id} for column in own.items])
+    part = replace(import_answers(table, plain, db).snapshot().parts[0], instrument=own)
+    return lambda **given: find("frequencies").apply(Snapshot(db, [part], [part]), given)
+
+
+def test_a_question_with_several_columns_names_them_and_is_judged_as_one(db):
+    item = {"id": "news", "kind": "multi", "text": "Where?", "labels": ["Web", "Radio", "Telegram"]}
+    table = pd.DataFrame({"news_1": [0, 1] * 10, "news_2": [1] + [0] * 19, "news_3": 0, "sex": "F"})
+    result = of_columns(db, item, table)(by="sex")
+    chosen = result.tables["crosstab"].query("option == 1")
+    assert dict(zip(chosen.part, chosen["all"], strict=True)) == {"Web": 0.5, "Radio": 0.05, "Telegram": 0}
+    assert result.verdicts[0].outcome == "pass"
+    assert result.figures["shares"].axes[0].get_yticklabels()[3].get_text() == "news 2: Radio"
+
+
 def test_numbers_have_weighted_means_and_with_equal_weights_students_interval(db):
     table = POLL.query("repeat == 0").dropna(subset="i1").assign(hours=lambda rows: rows.i1 * 2 + rows.id % 3)
-    run = Study(
-        instrument={"name": "poll", "items": [{"kind": "number", "text": "Hours?", "range": [0, 24]}]},
-        personas=[
-            Persona(row.id, f"[{row.hours:g}]", sex=row.sex, weight=row.weight) for row in table.itertuples()
-        ],
-        backend=lambda messages: re.search(r"\[(\d+)\]", messages[0]["content"])[1],
-    ).run(db)
-    plain = run.analyze("frequencies")
+    item = {"id": "hours", "kind": "number", "text": "Hours?", "range": [0, 24]}
+    analysed = of_columns(db, item, table[["hours", "sex", "weight"]])
+    plain = analysed()
     interval = ttest_1samp(table.hours, 0).confidence_interval()
     assert plain.tables["means"][["low", "high"]].values[0] == pytest.approx(list(interval))
     assert list(plain.tables) == ["means"] and plain.verdicts[0].outcome == "pass"
-    men, weighted = table.query("sex == 'male'"), run.analyze("frequencies", weight="weight", by="sex")
+    men, weighted = table.query("sex == 'male'"), analysed(weight="weight", by="sex")
     assert weighted.tables["means"]["mean"][1] == pytest.approx(np.average(men.hours, weights=men.weight))
-    assert "about this model, and not about people" in weighted.findings[1]
 
 
 def test_the_general_social_survey_gives_what_r_gives(reference, db):
@@ -145,3 +159,15 @@ def test_the_general_social_survey_gives_what_r_gives(reference, db):
     assert table.query("group == '3'")[["share", "se"]].values[0] == pytest.approx(
         [0.533915, 0.029770], abs=1e-6
     )
+
+
+def test_personas_that_gave_no_answer_are_not_raked(db):
+    replies = {"a": "1", "b": "I cannot say.", "c": "3", "d": "3"}
+    run = Study(
+        instrument=OWN.only(["i1"]),
+        personas=[Persona(name, f"[{name}]", sex="F" if name < "c" else "M") for name in replies],
+        backend=lambda messages: replies[messages[0]["content"].partition("[")[2][0]],
+    ).run(db)
+    result = run.analyze("frequencies", margins={"sex": {"F": 0.5, "M": 0.5}})
+    assert result.tables["options"].share.tolist() == pytest.approx([0.5, 0, 0.5])
+    assert "about this model, and not about people" in result.findings[1]

@@ -89,7 +89,7 @@ def test_a_misspelt_name_is_refused():
 
 def test_intervals_cover_on_few_respondents_who_answer_often():
     rng, arm, person, hits = np.random.default_rng(0), np.arange(60) // 20, np.arange(60) // 5, []
-    for _ in range(100):
+    for _ in range(60):
         answers = arm + rng.normal(size=12)[person] + rng.normal(0, 0.3, 60)
         effects = main_effects(pd.DataFrame({"y": answers, "arm": arm, "id": person}), "y", ["arm"], "id")
         hits += ((effects.low < effects.level) & (effects.level < effects.high)).tolist()

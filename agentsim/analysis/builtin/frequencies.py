@@ -85,7 +85,7 @@ def _crosstab(everyone: pd.DataFrame, options: pd.DataFrame) -> pd.DataFrame:
         for (attribute, group), own in options.groupby(["attribute", "group"], sort=False)
     }
     shares = pd.DataFrame({_EVERYONE: everyone[name], **columns})
-    return pd.concat([everyone[["item", "option", "label"]], shares], axis=1)
+    return pd.concat([everyone.loc[:, :"label"], shares], axis=1)
 
 
 def _shown_share(options: pd.DataFrame) -> str:
@@ -178,7 +178,8 @@ def _draw(options: pd.DataFrame) -> "Figure":
     names = np.full(rows[-1] + 1, "", dtype=object)
     names[rows] = [label or option for label, option in zip(shown.label, shown.option, strict=True)]
     headings = np.setdiff1d(np.arange(len(names)), rows)
-    names[headings] = items
+    firsts = shown.drop_duplicates("item")
+    names[headings] = (firsts.item + ": " + firsts.part).fillna(firsts.item) if "part" in firsts else items
     drawing.rows_named(axes, list(names))
     for row in headings:
         axes.get_yticklabels()[row].set_fontweight("bold")

@@ -86,7 +86,7 @@ def compare(
 
     rng = np.random.default_rng(part.seed)
     own, others = (_one_sitting_each(side, weight, rng) for side in (without_clones(part), people))
-    places, weights = (np.concatenate(pair) for pair in zip(own, others, strict=True))
+    places, weights = np.concatenate([own[0], others[0]]), np.concatenate([own[1], others[1]])
     error = _error(ours._replace(counts=ours.counts / design_effect(part)), theirs)
     dealt = []
     for _ in range(splits):

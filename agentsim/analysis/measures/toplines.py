@@ -15,6 +15,7 @@ from agentsim.analysis.measures.weights import weights_of
 from agentsim.errors import InputError, listing
 from agentsim.model.answers import Missing
 from agentsim.model.item import Item
+from agentsim.model.kinds.per_option import PerOption
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats.inference import Floats, ratio
 from agentsim.stats.survey import Estimates, Survey, raked
@@ -92,7 +93,9 @@ class Toplines:
             values = self.part.sittings.values[..., place]
             weights = pd.Series(self.survey.weights.repeat(values.shape[1])).groupby(values.ravel()).sum()
             shares[self.part.instrument.items[place].id] = (weights / weights.sum()).max()
-        return pd.Series(shares, dtype=float).dropna()
+        # A question with several columns counts once. That some of its options are rare is no fault.
+        questions = {item.id: (item.whole or item).id for item in self.part.instrument.items}
+        return pd.Series(shares, dtype=float).groupby(questions.get, sort=False).min().dropna()
 
     @cached_property
     def of_everyone(self) -> dict[str, pd.DataFrame]:
@@ -117,7 +120,7 @@ class Toplines:
                 rows += [(item.id, *option) for option in zip(offer.codes, offer.labels, strict=True)]
                 cells += [(place, option, option < real) for option in range(len(offer.codes))]
         places, options, is_real = map(np.array, zip(*cells, strict=True))
-        names = pd.DataFrame(rows, columns=["item", "option", "label"])
+        names = self._with_parts(pd.DataFrame(rows, columns=["item", "option", "label"]))
         of_all = self.part.offered_shares[:, places, options]
         if not self.has_missing_options:
             return _Offered(names, of_all, of_all, None)
@@ -153,6 +156,18 @@ class Toplines:
         table = pd.DataFrame({"item": names, **_columns("mean", means, means.mean_interval())})
         if declined.any():
             table["share_declined"] = self.survey.means(1 - answering, rows).mean
+        return self._with_parts(table)
+
+    def _with_parts(self, table: pd.DataFrame) -> pd.DataFrame:
+        """An id such as `news_2` does not say which option of its question it stands for."""
+        labels = {
+            f"{whole.id}_{code}": label
+            for item in self.part.instrument.items
+            if isinstance(whole := item.whole, PerOption)
+            for label, code in zip(whole.options.labels, whole.options.codes, strict=True)
+        }
+        if table.item.isin(labels).any():
+            table.insert(1, "part", table.item.map(labels))
         return table
 
 
