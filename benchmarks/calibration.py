@@ -151,6 +151,27 @@ def on_twins(folder: Path) -> None:
     print("Random answers:", pd.Series(outcomes).value_counts().sort_index().to_dict())
 
 
+def on_panel(folder: Path) -> None:
+    """People's earlier answers stand in for personas that are already nearly right."""
+    panel = pd.read_csv(DATA / "gss/panel.csv.gz", low_memory=False).select_dtypes("number")
+    before, after = (
+        panel.filter(regex=f"_{wave}$").rename(columns=lambda name: name.rpartition("_")[0])
+        for wave in ("first", "2020")
+    )
+    codes = {
+        name: sorted({int(code) for code in pd.concat([before[name], after[name]]).dropna()})
+        for name in before.columns.intersection(after.columns)
+        if min(before[name].count(), after[name].count()) > 200 and 2 <= after[name].nunique() <= 12
+    }
+    items = [{"id": name, "text": name, "kind": "choice", "codes": own} for name, own in codes.items()]
+    instrument = agentsim.Instrument(name="gss", items=items)
+    run = agentsim.import_answers(before[list(codes)], instrument, folder / "gss.db")
+    rows = [(name, code, (after[name] == code).sum()) for name, own in codes.items() for code in own]
+    counts = pd.DataFrame(rows, columns=[*KEYS, "count"])
+    for known in (10, len(codes) // 2):
+        show(f"GSS, {known} of {len(codes)} known", at_random(run, counts, known, 3))
+
+
 def score_run(path: str) -> None:
     result = agentsim.open(path).analyze("calibrate")
     print(*result.findings, sep="\n")
@@ -166,6 +187,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         on_pew(Path(folder))
         on_twins(Path(folder))
+        on_panel(Path(folder))
 
 
 if __name__ == "__main__":

@@ -105,7 +105,9 @@ def _who_chose(
     Weighting these amounts to reweighting the personas, and lets items that they answer alike share errors.
     """
     step = -(-len(questions[0].choices) // _MOST_PERSONAS)
-    gaps = np.nan_to_num(np.hstack([question.choices[::step] for question in questions]) - raw)
+    gaps = np.hstack([question.choices[::step] for question in questions])
+    gaps -= raw  # in place, since it is the largest array of the analysis
+    np.nan_to_num(gaps, copy=False)
     leanings = options.sums(gaps * line)
     leanings /= np.maximum(leanings.std(axis=0), 0.05)
     return (
