@@ -65,6 +65,13 @@ for (name in c("plain", "common", "heywood", "gaps", "common_gaps", "unpaired"))
     results$reliability <- lapply(items, function(own) reliability_of(data[own]))
   }
 }
+model <- "f =~ f0_0 + f0_1 + f0_2 + f0_3\nf ~ f1_0 + f1_1\nf0_1 ~~ f0_2"
+results$predictors <- list(model = model)
+for (name in c("plain", "gaps")) {
+  data <- read.csv(file.path(folder, paste0(name, ".csv")))
+  fit <- lavaan::sem(model, data, se = "none", fixed.x = FALSE, missing = if (anyNA(data)) "fiml" else "listwise")
+  results$predictors[[name]] <- as.list(lavaan::fitMeasures(fit, indices))
+}
 data <- read.csv(file.path(folder, "groups.csv"))
 results$groups <- list(
   fiml = steps_of(model_of(items_of(data), FALSE), data, "fiml"),

@@ -31,6 +31,7 @@ class Cfa:
     absolute correlation of each factor with the keyed sum of its items. `improper` says what makes
     the solution inadmissible, if anything does. `n` counts the rows that were used.
     `unpaired` counts the pairs of items that nobody answered both of. Each costs a degree of freedom.
+    It `is_rough` if the gaps leave chi-squared, and the indices with it, approximate.
     """
 
     n: int
@@ -40,6 +41,7 @@ class Cfa:
     factor_correlations: Floats | None = None
     improper: tuple[str, ...] = ()
     unpaired: int = 0
+    is_rough: bool = False
 
     @property
     def converged(self) -> bool:
@@ -77,7 +79,7 @@ class Cfa:
         if not self.converged:
             return f"<Cfa of {self.n:,} respondents, which did not converge>"
         fit = f"chi2 {self.chi2:.1f} on {self.df} df, CFI {self.cfi:.3f}, RMSEA {self.rmsea:.3f}"
-        return f"<Cfa of {self.n:,} respondents: {fit}>"
+        return f"<Cfa of {self.n:,} respondents: {'roughly ' if self.is_rough else ''}{fit}>"
 
 
 def cfa(
@@ -262,4 +264,5 @@ class FactorModel:
             solution.phi / np.outer(factor_sds * signs, factor_sds * signs),
             tuple(improper),
             observed.unpaired,
+            observed.is_rough,
         )

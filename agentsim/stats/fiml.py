@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.stats.inference import Floats, mean
-from agentsim.stats.matrices import inverse_of, is_positive_definite
+from agentsim.stats.matrices import inverse_of, inverses_of, is_positive_definite
 
 Fit = TypeVar("Fit")
 
@@ -72,11 +72,9 @@ class Answers:
         for rows, patterns, which, sizes in self._blocks:
             # Given the rest of a row, its gaps' covariances are the inverse of their part of the precision.
             cells = patterns[:, :, None] * items + patterns[:, None, :]
-            parts = precision.take(cells)
-            signs, log_dets = np.linalg.slogdet(parts)
-            if signs.min() <= 0:
+            if (parts := inverses_of(precision.take(cells))) is None:
                 return None
-            covariances, gaps = np.linalg.inv(parts), (rows[:, None], patterns[which])
+            (covariances, log_dets), gaps = parts, (rows[:, None], patterns[which])
             residuals[gaps] = -np.einsum("rij,rj->ri", covariances[which], pulls[gaps])
             doubt += np.bincount(cells.ravel(), (covariances * sizes[:, None, None]).ravel(), items**2)
             deviance += sizes @ log_dets
@@ -110,6 +108,7 @@ class Round(NamedTuple, Generic[Fit]):
     implied: list[Moments]
     expected: list[Moments]
     deviance: float
+    is_settled: bool = True
 
 
 # From each group's moments and the last fit, to a new fit and the moments that it implies.
@@ -117,9 +116,12 @@ Refit = Callable[[list[Moments], Fit], tuple[Fit, list[Moments]] | None]
 
 
 def maximise(
-    groups: Sequence[Answers], start: list[Moments], refit: Refit[Fit], fit: Fit
+    groups: Sequence[Answers], start: list[Moments], refit: Refit[Fit], fit: Fit, slack: float = 0
 ) -> Round[Fit] | None:
-    """The round of highest likelihood, or None if there seems to be no such thing."""
+    """The round of highest likelihood, or None if there seems to be no such thing.
+
+    If the deviance never settles, but lately fell by under `slack`, it gives the last round all the same.
+    """
     units = [np.sqrt(own.covariances.diagonal()) for own in start]
 
     def played(moments: list[Moments], last: Fit) -> Round[Fit] | None:
@@ -151,8 +153,8 @@ def maximise(
         if len(deviances) > 2 and deviances[-3] - deviances[-1] < tolerance:
             return best
         if _falls_steadily(deviances):
-            return None
-    return None
+            break
+    return best._replace(is_settled=False) if deviances[-_STRETCH - 1] - deviances[-1] < slack else None
 
 
 def _falls_steadily(deviances: list[float]) -> bool:
@@ -173,7 +175,7 @@ def _unflat(flat: Floats, units: list[Floats]) -> list[Moments]:
 
 
 class _Mixer:
-    """Anderson's (1965) acceleration: leap to where the last few rounds are heading."""
+    """Anderson acceleration: leap to where the last few rounds are heading."""
 
     def __init__(self) -> None:
         self._results: list[Floats] = []

@@ -25,12 +25,26 @@ class Indices:
     null_df: float = math.nan
 
     @classmethod
-    def of(cls, groups: Sequence[Observed], chi2: float, srmr: float, df: int, lost: int = 0) -> Self:
-        """`chi2` is the likelihood ratio, and `lost` is 1 for the Wishart likelihood."""
+    def of(
+        cls,
+        groups: Sequence[Observed],
+        chi2: float,
+        srmr: float,
+        df: int,
+        lost: int = 0,
+        related: Observed | None = None,
+    ) -> Self:
+        """`chi2` is the likelihood ratio, and `lost` is 1 for the Wishart likelihood.
+
+        `related` are some of the items, such as predictors, which even the null model lets covary.
+        """
         n, items = sum(group.n for group in groups) / len(groups), len(groups[0].items)
         size = n - lost
         chi2, null_chi2 = max(chi2, 0) * size / n, sum(group.null_chi2 for group in groups) * size / n
         null_df = sum(items * (items - 1) / 2 - group.unpaired for group in groups)
+        if related:
+            null_chi2 -= related.null_chi2 * size / n
+            null_df -= math.comb(len(related.items), 2)
         misfit = max(chi2 - df, 0)
         return cls(
             df,

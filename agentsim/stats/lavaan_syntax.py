@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,24 @@ def _statements(syntax: str) -> list[re.Match[str]]:
             raise InputError(f"{line!r} is not supported; use =~, ~~ and ~, with numbers or labels before *")
         statements.append(statement)
     return statements
+
+
+def _names(statement: re.Match[str]) -> list[str]:
+    return [statement[1], *(term.split("*")[-1].strip() for term in statement[3].split("+"))]
+
+
+def _predictors(statements: list[re.Match[str]]) -> list[str]:
+    """The variables that only predict others. The model says nothing of their own covariances."""
+    predicting: list[str] = []
+    modelled: set[str] = set()
+    for statement in statements:
+        left, *right = _names(statement)
+        modelled.add(left)
+        if statement[2] == "~":
+            predicting += right
+        else:
+            modelled.update(right)
+    return [name for name in dict.fromkeys(predicting) if name not in modelled]
 
 
 @contextmanager
@@ -65,14 +84,18 @@ def fit_syntax(
     if not latent:
         raise InputError("the model has no factor; define one, as in 'warmth =~ i1 + i2 + i3'")
     for statement in statements:
-        for name in [statement[1], *(term.split("*")[-1].strip() for term in statement[3].split("+"))]:
+        for name in _names(statement):
             if name not in latent and name not in table.columns:
                 raise unknown("item in the model", name, map(str, table.columns))
+
+    # semopy would fix these at their first values, and count them as degrees of freedom.
+    predictors = _predictors(statements)
+    freed = [f"{one} ~~ {other}" for one, other in combinations_with_replacement(predictors, 2)]
 
     with _quiet(), one_thread():
         import semopy
 
-        model = semopy.Model("\n".join(statement[0] for statement in statements))
+        model = semopy.Model("\n".join([*(statement[0] for statement in statements), *freed]))
         items = list(model.vars["observed"])
         observed = Observed(numeric_columns(table, items), items, missing)
         if observed.unpaired:
@@ -105,6 +128,9 @@ def fit_syntax(
     improper = ("a variance is held at semopy's bound of 0",) if _at_zero(model).any() else ()
     means, covariances = best.implied[0].in_units(0, observed.sds)
     srmr = observed.srmr(covariances, means if observed.has_gaps else None)
-    indices = Indices.of([observed], best.deviance - observed.deviance, srmr, df, lost)
-    fit = Cfa(observed.n, indices, improper=improper)
+    related = None
+    if len(predictors) > 1:
+        related = Observed(observed.values[:, [items.index(name) for name in predictors]], predictors)
+    indices = Indices.of([observed], best.deviance - observed.deviance, srmr, df, lost, related)
+    fit = Cfa(observed.n, indices, improper=improper, is_rough=observed.is_rough)
     return fit, estimates[list(names)].rename(columns=names)

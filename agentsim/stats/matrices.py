@@ -5,6 +5,9 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from agentsim.stats.inference import Floats
 
+# Above this size, a call to LAPACK for each matrix is quicker than NumPy's one for them all.
+_SMALL = 24
+
 
 def is_positive_definite(matrix: Floats) -> bool:
     return not dpotrf(matrix, lower=True)[1]
@@ -24,3 +27,16 @@ def inverse_of(matrix: Floats) -> tuple[Floats, float] | None:
     inverse = half + half.T
     np.fill_diagonal(inverse, half.diagonal())
     return inverse, log_det
+
+
+def inverses_of(matrices: Floats) -> tuple[Floats, Floats] | None:
+    """The same for a stack of matrices."""
+    if matrices.shape[1] <= _SMALL:
+        signs, log_dets = np.linalg.slogdet(matrices)
+        return (np.asarray(np.linalg.inv(matrices), dtype=float), log_dets) if signs.min() > 0 else None
+    inverses, log_dets = np.empty_like(matrices), np.empty(len(matrices))
+    for place, matrix in enumerate(matrices):
+        if (inverted := inverse_of(matrix)) is None:
+            return None
+        inverses[place], log_dets[place] = inverted
+    return inverses, log_dets

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.errors import InputError, listing
-from agentsim.stats.fiml import Answers, Moments, maximise
+from agentsim.stats.fiml import Answers, Moments, Round, maximise
 from agentsim.stats.inference import Floats
 from agentsim.stats.matrices import log_determinant
 
 Missing = Literal["fiml", "listwise"]
+
+# The SD of chi-squared is about the number of items, so a drift of this much for each is lost in its noise.
+_SLACK_EACH = 0.02
 
 
 def usable_rows(values: Floats, missing: Missing) -> NDArray[np.bool_]:
@@ -33,6 +36,9 @@ class Observed:
 
     `whole` holds the moments of a larger sample that these rows are part of. Their gaps then stand at what
     that sample expects of them, with its doubt, and the rows count as complete. That is one round of FIML.
+
+    With many gaps the likelihood may go on creeping up, as the covariances near a singular matrix. It
+    `is_rough` then, and so is any chi-squared that is measured from it.
     """
 
     def __init__(
@@ -42,7 +48,7 @@ class Observed:
         if self.has_gaps:
             values = np.where(np.isfinite(values), values, np.nan)[usable_rows(values, missing)]
             self.has_gaps = bool(np.isnan(values).any())
-        self.n, self.values = len(values), values
+        self.n, self.values, self.is_rough = len(values), values, False
         self._check_rows(missing, is_alone=whole is None)
         if not self.has_gaps:
             means = values.mean(axis=0)
@@ -51,7 +57,8 @@ class Observed:
         elif whole and (step := self.answers.expected(whole)):
             self.moments, self.has_gaps = step[0], False
         else:
-            self.moments, self.deviance = self._saturated()
+            best = self._saturated()
+            self.moments, self.deviance, self.is_rough = best.implied[0], best.deviance, not best.is_settled
         self.sds = np.sqrt(self.moments.covariances.diagonal())
         self.correlations = self.moments.covariances / np.outer(self.sds, self.sds)
         self._check_regular()
@@ -85,15 +92,16 @@ class Observed:
     def _named(self, is_meant: NDArray[np.bool_]) -> list[str]:
         return [self.items[place] for place in np.flatnonzero(is_meant).tolist()]
 
-    def _saturated(self) -> tuple[Moments, float]:
+    def _saturated(self) -> Round[None]:
         start = Moments(np.nanmean(self.values, axis=0), np.diag(self._variances))
-        best = maximise([self.answers], [start], lambda moments, _: (None, moments), None)
+        slack = _SLACK_EACH * len(self.items)
+        best = maximise([self.answers], [start], lambda moments, _: (None, moments), None, slack)
         if best is None:
             raise InputError(
                 f"the gaps of these {self.n:,} respondents leave the covariances of {len(self.items)} items "
                 "undetermined, or some items are copies of others; add respondents, or use fewer items"
             )
-        return best.implied[0], best.deviance
+        return best
 
     @cached_property
     def answers(self) -> Answers:

@@ -29,7 +29,9 @@ def broken(result):
     return result.items[result.items.breaks][["item", "parameter"]].to_numpy().tolist()
 
 
-def test_a_round_is_its_definition_row_by_row(monkeypatch):
+@pytest.mark.parametrize("small", [2, 12])
+def test_a_round_is_its_definition_row_by_row(monkeypatch, small):
+    monkeypatch.setattr("agentsim.stats.matrices._SMALL", small)
     monkeypatch.setattr(fiml, "_BLOCK_CELLS", 40)
     values, other = answers(0, 60, 0.2).to_numpy(), answers(1)
     means, covariances = other.mean().to_numpy(), other.cov().to_numpy()
@@ -90,6 +92,16 @@ def apart(table, one, other):
 def test_gaps_that_leave_no_fit_are_named(table, message):
     with pytest.raises(InputError, match=message):
         cfa(table, FACTORS)
+
+
+def test_a_likelihood_that_has_all_but_settled_gives_rough_indices(monkeypatch):
+    table = answers(0, 600, 0.4)
+    settled = cfa(table, FACTORS)
+    monkeypatch.setattr(fiml, "_MOST_ROUNDS", 12)
+    monkeypatch.setattr(fiml, "_STRETCH", 3)
+    rough = cfa(table, FACTORS)
+    assert (settled.is_rough, rough.is_rough) == (False, True) and "roughly" in repr(rough)
+    assert settled.chi2 - 0.5 < rough.chi2 < settled.chi2
 
 
 def test_bad_arguments_are_named():

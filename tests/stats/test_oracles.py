@@ -43,6 +43,12 @@ def test_a_model_in_lavaan_syntax_agrees_with_lavaan(name):
     assert_fits_alike(fit_syntax(answers(name)[0], LAVAAN[name]["model"])[0], LAVAAN[name]["normal"])
 
 
+@pytest.mark.parametrize("name", ["plain", "gaps"])
+def test_a_model_with_predictors_agrees_with_lavaan(name):
+    expected = LAVAAN["predictors"]
+    assert_fits_alike(fit_syntax(answers(name)[0], expected["model"])[0], expected[name])
+
+
 def test_a_pair_that_nobody_answered_has_lavaans_chi_squared_on_one_degree_less():
     fit, expected = cfa(*answers("unpaired")), LAVAAN["unpaired"]["normal"]
     assert (fit.chi2, fit.df + 1) == pytest.approx((expected["chisq"], expected["df"]), abs=1e-3)
