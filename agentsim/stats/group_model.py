@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentsim.stats.cfa_solver import IMPATIENT_STEPS, Solution
+from agentsim.stats.cfa_solver import Solution
 from agentsim.stats.factor_model import FactorModel
 from agentsim.stats.fiml import Moments, Round, maximise
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.group_solver import GroupSolver, Joint, Parameter, Shared, parameters_of
 from agentsim.stats.inference import Floats
 from agentsim.stats.observed import Observed
-
-_MOST_STEPS = 2 * IMPATIENT_STEPS
 
 
 class GroupFit(NamedTuple):
@@ -60,7 +58,7 @@ class GroupModel:
 
         solver = self._solver(self._moments, shared)
         starts = (solver.at(parameters_of(own, residuals)) for own in (average, *loadings[largest]))
-        ends = filter(None, (solver.descend(start, _MOST_STEPS)[0] for start in starts))
+        ends = filter(None, (solver.descend(start)[0] for start in starts))
         best = min(ends, key=lambda joint: joint.discrepancy, default=None)
         return self._fit(shared, best, self._moments) if best else None
 
@@ -85,7 +83,7 @@ class GroupModel:
     def _fit(self, shared: Shared, start: Joint, moments: list[Moments]) -> GroupFit | None:
         def refit(expected: list[Moments], last: Joint) -> tuple[Joint, list[Moments]] | None:
             solver = self._solver(expected, shared)
-            joint, _ = solver.descend(solver.at(last.parameters), _MOST_STEPS, is_near=last is not start)
+            joint, _ = solver.descend(solver.at(last.parameters), is_near=last is not start)
             if joint is None:
                 return None
             return joint, [own.from_units(self._origin, self.sds) for own in joint.implied]

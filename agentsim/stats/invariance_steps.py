@@ -31,6 +31,7 @@ class Invariance:
     `groups` has each group's own fit. `items` has the gap between groups in each item's loading and
     intercept, and says whether it `breaks` invariance. `partial` is the scalar model with those items let go.
     `means` has each factor's mean in that model, less the first group's, in pooled SDs of the factor.
+    If that model gave no fit, both are blank, and `items` may be incomplete.
     """
 
     groups: dict[str, Cfa]
@@ -120,12 +121,16 @@ def _table(steps: dict[str, Indices]) -> pd.DataFrame:
 
 
 class _Tests(NamedTuple):
-    """Of one kind of parameter. An item `is_doubtful` if it and its factor's one other anchor disagree."""
+    """Of one kind of parameter. An item `is_doubtful` if it and its factor's one other anchor disagree.
+
+    The search `is_finished` unless a model with some items let go gave no fit.
+    """
 
     chi2: Floats
     values: Floats
     is_odd: NDArray[np.bool_]
     is_doubtful: NDArray[np.bool_]
+    is_finished: bool
 
 
 def _search(
@@ -134,12 +139,16 @@ def _search(
     """Loadings come first. An item whose loading differs has no one intercept, so that is let go with it."""
     last, loadings = _let_go(together, metric, "loading")
     tables = [_items(together, names, last, "loading", loadings)]
-    if not last.shared.loadings.all():
+    if not loadings.is_finished:
+        scalar = None
+    elif not last.shared.loadings.all():
         scalar = together.refit(Shared(last.shared.loadings, last.shared.loadings), last)
     if scalar is None:
         return tables[0], None, pd.DataFrame()
     last, intercepts = _let_go(together, scalar, "intercept")
     items = pd.concat([*tables, _items(together, names, last, "intercept", intercepts)], ignore_index=True)
+    if not intercepts.is_finished:
+        return items, None, pd.DataFrame()
     return items, last.indices, _means(together, names, last, items)
 
 
@@ -147,7 +156,7 @@ def _let_go(together: GroupModel, fit: GroupFit, parameter: Parameter) -> tuple[
     """One odd item makes its factor's others look odd, so each round frees only the worst of each factor."""
     factor_of, size = together.model.factor_of, len(together.model.items)
     chi2, values = np.full(size, np.nan), np.full((len(together.groups), size), np.nan)
-    is_freed, is_suspect, is_doubtful = np.zeros((3, size), bool)
+    (is_freed, is_doubtful), is_finished = np.zeros((2, size), bool), False
     while released := together.releases(fit, parameter):
         is_anchor = fit.shared.anchors
         anchors = np.bincount(factor_of, is_anchor)[factor_of]
@@ -159,16 +168,17 @@ def _let_go(together: GroupModel, fit: GroupFit, parameter: Parameter) -> tuple[
         is_doubtful = is_pair & np.isin(factor_of, factor_of[is_suspect])
 
         worst = pd.Series(chi2)[is_suspect & ~is_pair].groupby(factor_of[is_suspect & ~is_pair]).idxmax()
+        if is_finished := worst.empty:
+            break
         is_worst = np.isin(np.arange(size), worst)
         is_freed |= is_worst
-        freer = together.refit(fit.shared.without(parameter, is_worst), fit) if len(worst) else None
-        if freer is None:
+        if (freer := together.refit(fit.shared.without(parameter, is_worst), fit)) is None:
             break
         fit = freer
         values[:, is_freed] = fit.joint.values(parameter)[:, is_freed]
     # An item that was freed early may prove slight, once worse ones are out of the way.
     is_odd = is_freed & (_gaps(together, fit, parameter, values) >= LEAST_GAP)
-    return fit, _Tests(chi2, values, is_odd, is_doubtful)
+    return fit, _Tests(chi2, values, is_odd, is_doubtful, is_finished)
 
 
 def _p(together: GroupModel, chi2: Floats) -> Floats:

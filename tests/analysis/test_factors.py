@@ -109,6 +109,12 @@ def test_invariance_tells_each_way_of_differing_from_people(db, human):
     assert "more respondents in the group this run (12) than items (12)" in result.findings[-1]
 
 
+def test_groups_of_random_answers_neither_pass_nor_differ(db):
+    values = np.random.default_rng(0).integers(1, 6, (400, 1, 12))
+    result = run_of(db, OWN, table_of(values, sex=["F", "M"] * 200)).analyze("invariance", by="sex")
+    assert result.verdicts[0].outcome == "unclear" and result.tables["steps"].chi2[1:].isna().all()
+
+
 def test_invariance_by_an_attribute_through_the_command(db):
     regions = np.repeat(["north", "south", "west", "isle", None], [150, 150, 150, 8, 2])
     values = sample(0, 460, 0.02)

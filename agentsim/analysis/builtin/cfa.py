@@ -23,7 +23,7 @@ from agentsim.analysis.measures.factors import (
     instrument_model,
     is_hopeless,
     median_loading,
-    unpaired_remarks,
+    sparse_remarks,
 )
 from agentsim.analysis.options import CommonFactor, FactorLevel, Human
 from agentsim.errors import InputError, listing
@@ -279,7 +279,7 @@ def _remarks(fit: Cfa, part: Responses, values: Floats, missing: Missing) -> lis
     remarks = []
     if fit.improper:
         remarks.append(f"It is improper: {'; '.join(fit.improper)}. Read its estimates with care.")
-    remarks += [*gap_remarks(values, missing), *unpaired_remarks(fit.unpaired)]
+    remarks += [*gap_remarks(values, missing), *sparse_remarks([fit])]
     if part.values.shape[1] > 1:
         remarks.append(
             "Answers are averaged over repeats, which removes noise that people's single answers have."

@@ -20,7 +20,7 @@ from agentsim.analysis.measures.factors import (
     instrument_model,
     is_hopeless,
     median_loading,
-    unpaired_remarks,
+    sparse_remarks,
 )
 from agentsim.analysis.options import CommonFactor, FactorLevel, Human
 from agentsim.errors import InputError, listing
@@ -36,6 +36,7 @@ _LARGEST_FALL = 0.01  # in CFI, by the convention of Cheung and Rensvold (2002)
 # These are our judgement.
 _FEWEST_TO_PASS = 100
 _LOPSIDED = 4
+_CHANCE_LOADING = 0.25  # about what unrelated items give in a small group
 
 
 @analysis(
@@ -68,7 +69,7 @@ def invariance(
 
         tables = _tables(fit)
         findings: list[Finding | str] = [_judge(fit, tables["groups"], hopeless, sides.constant(planned))]
-        findings += [*_item_remarks(fit), *_remarks(fit, planned), *sides.remarks, *planned.remarks]
+        findings += [*_item_remarks(fit), *_remarks(fit, planned, hopeless), *sides.remarks, *planned.remarks]
         findings += gap_remarks(np.vstack(list(groups.values())), missing)
         return Result(findings, tables, {"items": partial(_draw, fit.items)} if len(fit.items) else {})
 
@@ -135,6 +136,7 @@ def _judge(fit: Invariance, groups: pd.DataFrame, hopeless: list[str], constant:
         evidence = f"Not every group varies on {listing(constant, 8)}. On the other items, {evidence}"
         return Finding("fail", "No, some items are constant in a group", evidence)
     if fit.steps.chi2.isna().any():
+        evidence += " That often happens when the groups differ greatly, so do not compare their means."
         return Finding("unclear", "It cannot be told, because a model did not converge", evidence)
     if not fit.steps.delta_df.sum() or fit.items.empty:
         return Finding("unclear", "It cannot be told, because the items are too few to test", evidence)
@@ -151,15 +153,12 @@ def _judge(fit: Invariance, groups: pd.DataFrame, hopeless: list[str], constant:
 def _judge_groups(groups: pd.DataFrame, hopeless: list[str]) -> Finding | None:
     """Where a group has no factors, any loadings fit it, and the later steps would pass for nothing."""
     is_weak = groups.group.isin(hopeless) | (groups.converged & ~(groups.median_loading >= WEAK_LOADING))
-    weak = listing(groups.group[is_weak], MOST_GROUPS)
-    if is_weak.all():
-        evidence = "In every group, the items of a scale are at most weakly related."
-        return Finding("unclear", "It cannot be told, because no group shows the factors", evidence)
     if is_weak.any():
+        weak = listing(groups.group[is_weak], MOST_GROUPS)
         evidence = f"The items of a scale are at most weakly related in: {weak}."
         # A group that is just under the mark is no different from one that is just over it.
-        loadings = groups.median_loading.where(~groups.group.isin(hopeless)).fillna(0)
-        if np.ptp(loadings) >= LEAST_GAP:
+        weakest = groups.median_loading[is_weak].mask(groups.group.isin(hopeless)).fillna(0).min()
+        if groups.median_loading[~is_weak].max() >= max(weakest, _CHANCE_LOADING) + LEAST_GAP:
             return Finding("fail", "No, not every group shows the factors", evidence)
         return Finding("unclear", "It cannot be told, because the factors are too weak", evidence)
     if not groups.converged.all():
@@ -203,6 +202,11 @@ def _item_remarks(fit: Invariance) -> list[str]:
             "These scales have no two items that work alike, so their means cannot be compared: "
             f"{listing(lost, 8)}."
         )
+    if len(broken) and not fit.partial:
+        remarks.append(
+            "A model with those items free to differ gave no fit. So there may be more such items, and the "
+            "factors' means are not compared."
+        )
     if len(broken) and fit.partial and fit.partial.df < fit.steps.df.iloc[-1]:
         remarks.append(
             f"With those items free to differ, CFI is {fit.partial.cfi:.3f}, and the table of means compares "
@@ -211,7 +215,7 @@ def _item_remarks(fit: Invariance) -> list[str]:
     return remarks
 
 
-def _remarks(fit: Invariance, planned: Planned) -> list[str]:
+def _remarks(fit: Invariance, planned: Planned, hopeless: list[str]) -> list[str]:
     remarks, sizes = [], [own.n for own in fit.groups.values()]
     if improper := [name for name, own in fit.groups.items() if own.improper]:
         remarks.append(
@@ -222,14 +226,14 @@ def _remarks(fit: Invariance, planned: Planned) -> list[str]:
             "Even with nothing held equal the fit is short of the usual marks, so the groups are compared "
             "under a rough model."
         )
-    if planned.model.common_factor and fit.steps.chi2.isna().any():
+    if planned.model.common_factor and fit.steps.chi2.isna().any() and not hopeless:
         remarks.append("The model has a common factor. It may converge without: set common_factor = false.")
     if max(sizes) > _LOPSIDED * min(sizes) and len(fit.items):
         remarks.append(
             "The groups are of very unequal size, which keeps every change in CFI small. The tests of single "
             "items are not affected."
         )
-    return remarks + unpaired_remarks(sum(own.unpaired for own in fit.groups.values()))
+    return remarks + sparse_remarks(fit.groups.values())
 
 
 def _draw(items: pd.DataFrame) -> "Figure":

@@ -11,7 +11,7 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, a
 from agentsim.analysis.measures.cohorts import INDICES, Fitter, mostly_failed, p_of_fit
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.factors import Planned, gap_remarks, instrument_model, is_hopeless
-from agentsim.analysis.measures.gappy_cohorts import fitter_of
+from agentsim.analysis.measures.gappy_cohorts import fitter_of, is_affordable
 from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, distinct_rows, embedded
 from agentsim.analysis.measures.pairing import has_copied_repeats
 from agentsim.analysis.options import (
@@ -90,9 +90,10 @@ def recovery(
             return Result(
                 [Finding("unclear", "It cannot be told, because the model does not fit", evidence), *remarks]
             )
-        cohorts = None if missing else subsets + permutations + 9 * sweep_subsets
-        fitter, shortcuts = fitter_of(model, values[chosen], values, seed, cohorts)
         kept, neighbours = round(share * n), max(1, k * n // len(everyone)) if k else n // 2
+        cohorts = subsets + permutations + 9 * sweep_subsets
+        is_full = missing is not None or is_affordable(values, cohorts, kept)
+        fitter, shortcuts = fitter_of(model, values[chosen], values, seed, is_full)
 
         deviations = Deviations(part.means)
         by_k = {own: deviations.on(Graph(vectors, own)).scores for own in densities(n, neighbours)}

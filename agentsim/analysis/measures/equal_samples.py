@@ -78,12 +78,12 @@ def _at_equal_size(
     rows, remarks = [], []
     for name, values in sides.items():
         fits, gaps = fits_of(values), np.isnan(values).sum(axis=1)
-        is_fullest = gaps <= np.sort(gaps)[n - 1]
-        if len(_converged(fits)) <= len(fits) / 2 and not is_fullest.all():
-            fits = fits_of(values[is_fullest])
+        fullest = np.argsort(gaps, kind="stable")[: max(n, (gaps == 0).sum())]
+        if len(_converged(fits)) <= len(fits) / 2 and len(fullest) < len(values):
+            fits = fits_of(values[fullest])
             remarks.append(
-                f"The samples of {name} come from the {is_fullest.sum():,} with the fewest gaps, since most "
-                "samples of them all gave no fit."
+                f"The figures for {name} are from the {len(fullest):,} with the fewest gaps, since most "
+                "random samples gave no fit."
             )
         if not _converged(fits):
             reason = fits[0] if isinstance(fits[0], InputError) else "the model did not converge"

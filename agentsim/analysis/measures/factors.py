@@ -1,6 +1,6 @@
 """An instrument's own factor model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -146,10 +146,18 @@ def gap_remarks(values: Floats, missing: Missing) -> list[str]:
     return remarks
 
 
-def unpaired_remarks(pairs: int) -> list[str]:
-    if not pairs:
-        return []
-    return [
-        f"Pairs of items that nobody answered both of: {pairs:,}. Each costs a degree of freedom, since the "
-        "model cannot miss a covariance that was never seen. lavaan gives the degrees of complete data."
-    ]
+def sparse_remarks(fits: Collection[Cfa]) -> list[str]:
+    """What very many gaps did to these fits."""
+    remarks = []
+    if pairs := sum(fit.unpaired for fit in fits):
+        remarks.append(
+            f"Pairs of items that nobody answered both of: {pairs:,}. Each costs a degree of freedom, since "
+            "the model cannot miss a covariance that was never seen. lavaan counts them as if seen."
+        )
+    if any(fit.is_rough for fit in fits):
+        remarks.append(
+            "The gaps are so many that the items' free covariances, from which misfit is measured, did not "
+            "quite settle. So the fit indices are approximate, and may flatter the model. The loadings are "
+            "not affected."
+        )
+    return remarks

@@ -21,16 +21,19 @@ class _GapFitter(Fitter):
         return super()._row(rows) | {"variance_ratio": own / self._variance}
 
 
-def fitter_of(
-    model: FactorModel, values: Floats, everyone: Floats, seed: int, fits: int | None
-) -> tuple[Fitter, list[str]]:
-    """A fitter for cohorts of `values`, which are some of `everyone`, and a remark if it cuts FIML short.
+def is_affordable(values: Floats, fits: int, kept: int) -> bool:
+    """For FIML in `fits` cohorts of `kept` rows. With fewer complete rows than items, it may be very slow."""
+    items, complete = values.shape[1], kept * (~np.isnan(values)).all(axis=1).mean()
+    return bool(fits * items <= _AFFORDABLE and complete > items)
 
-    It does so if there are to be too many `fits`, and never if their number is None.
-    """
+
+def fitter_of(
+    model: FactorModel, values: Floats, everyone: Floats, seed: int, is_full: bool
+) -> tuple[Fitter, list[str]]:
+    """A fitter for cohorts of `values`, which are some of `everyone`, and a remark if it cuts FIML short."""
     if not np.isnan(values).any():
         return Fitter(model, values, seed), []
-    if fits is None or fits * len(model.items) <= _AFFORDABLE:
+    if is_full:
         return _GapFitter(model, values, seed), []
     remark = (
         "To save time, a cohort gets one round of FIML, which starts from the estimates of all the personas. "
