@@ -77,7 +77,7 @@ class Answers:
             (covariances, log_dets), gaps = parts, (rows[:, None], patterns[which])
             residuals[gaps] = -np.einsum("rij,rj->ri", covariances[which], pulls[gaps])
             doubt += np.bincount(cells.ravel(), (covariances * sizes[:, None, None]).ravel(), items**2)
-            deviance += sizes @ log_dets
+            deviance += float(sizes @ log_dets)
 
         crossed = np.outer(self._sums - self._complete * shift / 2, shift)
         products = residuals.T @ residuals + self._products - crossed - crossed.T
