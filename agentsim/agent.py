@@ -1,18 +1,19 @@
 """One persona with one backend, for trying things out."""
 
-import logging
 from itertools import count
 from pathlib import Path
 from typing import Unpack
 
-from agentsim.asking.reading.thoughts import without_reasoning
+from agentsim.asking.chatting import REPLY_TOKENS, reply_in
 from agentsim.asking.settings import AskingKeys
 from agentsim.asking.writing import in_words
 from agentsim.backends.presets import BackendLike, backend_table, settings_of
 from agentsim.engine.background import Interrupt, in_background, without_blocking
+from agentsim.engine.conversation import Conversation
 from agentsim.engine.sender import GaveUp, Sender
 from agentsim.errors import InputError, RunStopped
 from agentsim.model.calls import Chat
+from agentsim.model.condition import Interlocutor
 from agentsim.model.persona import Persona
 from agentsim.model.templates import Template
 from agentsim.run import Run
@@ -21,10 +22,6 @@ from agentsim.study.keys import InstrumentLike
 from agentsim.util.files import PathLike
 from agentsim.util.seeds import digest
 from agentsim.util.settings import within
-
-log = logging.getLogger(__name__)
-
-_REPLY_TOKENS = 250
 
 
 class Agent:
@@ -59,13 +56,25 @@ class Agent:
         return await self._study(instrument, repeats, asking).arun(path)
 
     def ask(self, question: str) -> str:
-        """Answer a free question. The agent has no memory, and the reply is not stored."""
+        """Answer a free question. It is neither remembered nor stored: for that, see `conversation`."""
         return self._ask(question, next(self._questions_asked), Interrupt())
 
     async def aask(self, question: str) -> str:
         """`ask` for async code."""
         number = next(self._questions_asked)
         return await without_blocking(lambda interrupt: self._ask(question, number, interrupt))
+
+    def conversation(self, path: PathLike | None = None, name: str = "conversation") -> Conversation:
+        """A talk in which the agent remembers what was said.
+
+        With a `path` it is kept in that run's table `turns`, and goes on from what is stored under `name`.
+        """
+        backend, template = self.backend.seen_from(Path()), Template.load("question", Path(), "free")
+        agent = Interlocutor(self.persona.id, self._profile(), self.seed, backend.record(), template)
+        return Conversation(agent, backend, None if path is None else Path(path).expanduser(), name)
+
+    def _profile(self) -> str:
+        return self.persona.profile or in_words(self.persona, Template.load("skeleton", Path(), "writing"))
 
     def _study(self, instrument: InstrumentLike, repeats: int, asking: AskingKeys) -> Study:
         return Study(
@@ -80,12 +89,12 @@ class Agent:
     def _ask(self, question: str, number: int, interrupt: Interrupt) -> str:
         if self.backend.kind == "replay":
             raise InputError("free questions are not stored, so they cannot be replayed; use a live backend")
-        profile = self.persona.profile or in_words(self.persona, Template.load("skeleton", Path(), "writing"))
-        messages, _ = Template.load("question", Path(), "free").render(profile=profile, question=question)
+        template = Template.load("question", Path(), "free")
+        messages, _ = template.render(profile=self._profile(), question=question)
         backend = self.backend.seen_from(Path()).build()
         sender = Sender(backend, self.backend)
         key = digest("question", self.seed, self.persona.id, messages, number)
-        call = sender.features.call(self.persona.id, Chat(messages, _REPLY_TOKENS), [key], False)
+        call = sender.features.call(self.persona.id, Chat(messages, REPLY_TOKENS), [key], False)
 
         async def send() -> str:
             try:
@@ -94,12 +103,7 @@ class Agent:
                 raise RunStopped(str(error)) from None
             finally:
                 await backend.close()
-            sample = reply.samples[0]
-            if sample.failed:
-                raise InputError(f"the question got no answer ({sample.text}); shorten or reword it")
-            if sample.finish in ("length", "content_filter"):
-                log.warning("The reply was cut off; if it met the token limit, raise max_tokens.")
-            return without_reasoning(sample.text).strip()
+            return reply_in(reply.samples[0])
 
         return in_background(send(), interrupt)
 

@@ -53,6 +53,10 @@ class Run:
         """The items and the order of options that each request showed."""
         return self._table("sheets")
 
+    def turns(self) -> "pd.DataFrame":
+        """What each speaker said, in order. Silence has no `text`, and `problem` says why."""
+        return self._table("turns")
+
     def replies(self) -> "pd.DataFrame":
         """Every raw reply, with the model that gave it and the parameters that were sent."""
         return self._table("replies")

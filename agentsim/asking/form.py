@@ -28,7 +28,10 @@ class Display(NamedTuple):
 
 
 class Form:
-    """`answers` are those of one sitting, by place. They matter only where later items depend on them."""
+    """`answers` are those of one sitting, by place. They matter only where later items depend on them.
+
+    `recap` is the talk that the persona has had. It goes before whatever the template puts to the persona.
+    """
 
     def __init__(
         self,
@@ -37,8 +40,10 @@ class Form:
         persona: Persona,
         answers: Mapping[int, Answer] | None = None,
         may_end: bool = True,
+        recap: Messages | None = None,
     ) -> None:
         self.condition, self.instrument, self.persona = condition, instrument, persona
+        self._recap = recap
         self.layout = Layout(condition, instrument, persona.id)
         self._sex = persona.sex or condition.asking.unknown_sex
         self._route = None
@@ -53,7 +58,7 @@ class Form:
 
     def given(self, answers: Mapping[int, Answer], may_end: bool = True) -> "Form":
         """The form of one sitting. It reads `answers` as they grow."""
-        return Form(self.condition, self.instrument, self.persona, answers, may_end)
+        return Form(self.condition, self.instrument, self.persona, answers, may_end, self._recap)
 
     def is_shown(self, place: int) -> bool:
         return self._route is None or self._route.scene(place) is not None
@@ -103,6 +108,12 @@ class Form:
         return self.instrument.instructions_for(item)
 
     def render(self, shown: Shown, again: bool = False) -> Rendered:
+        rendered = self._render(shown, again)
+        if self._recap:
+            rendered.messages[-1:-1] = self._recap
+        return rendered
+
+    def _render(self, shown: Shown, again: bool) -> Rendered:
         (first, texts, offer, instructions), asking = self.display(shown), self.condition.asking
         options = zip(offer.numbers, offer.labels, strict=True) if first.has_options else ()
         return self.condition.template.render(

@@ -1,18 +1,23 @@
-"""The `[asking]` table of a study."""
+"""The `[asking]` and `[discussion]` tables of a study."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import Field, field_validator
+from pydantic import Field, StrictInt, StringConstraints, field_validator
 
 from agentsim.asking.methods import METHODS, why_not_drawn
 from agentsim.errors import InputError, listing, unknown
 from agentsim.model.condition import Asking, Model
+from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument
+from agentsim.model.templates import Template
 from agentsim.util import limits
 from agentsim.util.files import PathLike
-from agentsim.util.settings import Settings
+from agentsim.util.settings import ONE_OR_SEVERAL, Settings
+from agentsim.util.tables import column_name
+
+_MOST_SPEAKERS, _MOST_ROUNDS, _USUAL_ROUNDS = 100, 100, 3
 
 
 class AskingKeys(TypedDict, total=False):
@@ -76,3 +81,54 @@ class AskingSettings(Settings):
                 f"probabilities are read one item at a time, so {listing(names)} would do nothing; "
                 'remove that, or set method = "choice"'
             )
+
+
+class DiscussionKeys(TypedDict, total=False):
+    topic: str
+    questions: Sequence[str]
+    size: int
+    rounds: int
+    words: int
+    alike: str
+    mixed: str
+    prompt: PathLike
+
+
+_Said = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.TEXT_CHARACTERS)
+]
+
+
+class DiscussionSettings(Settings):
+    topic: _Said | None = None
+    questions: Annotated[list[_Said], ONE_OR_SEVERAL] = Field(default_factory=list, max_length=_MOST_ROUNDS)
+    size: StrictInt = Field(6, ge=2, le=_MOST_SPEAKERS)
+    rounds: StrictInt | None = Field(None, ge=1, le=_MOST_ROUNDS)
+    words: StrictInt = Field(60, ge=5, le=2000)
+    alike: str | None = None
+    mixed: str | None = None
+    prompt: str | Path = "turn"
+
+    def record(self, folder: Path) -> Discussion:
+        if not self.topic and not self.questions:
+            raise InputError(
+                'there is nothing to talk about; add topic = "..." or questions = ["...", "..."]'
+            )
+        if self.alike and self.mixed:
+            raise InputError("groups are either alike or mixed on an attribute; remove one of the two")
+        rounds = self.rounds or len(self.questions) or _USUAL_ROUNDS
+        if rounds < len(self.questions):
+            raise InputError(
+                f"each question takes a round at least; raise rounds to {len(self.questions)}, or remove it"
+            )
+        return Discussion(
+            topic=self.topic,
+            questions=self.questions,
+            size=self.size,
+            rounds=rounds,
+            words=self.words,
+            alike=column_name(self.alike) if self.alike else None,
+            mixed=column_name(self.mixed) if self.mixed else None,
+            template=Template.load(str(self.prompt), folder, "discussion"),
+            recap=Template.load("recap", folder, "discussion"),
+        )

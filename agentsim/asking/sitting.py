@@ -10,7 +10,8 @@ from typing import NamedTuple
 from agentsim.asking.form import Form
 from agentsim.asking.methods import Drawn, method_of
 from agentsim.asking.methods.base import Received
-from agentsim.asking.task import Ask, Question, Step, Task
+from agentsim.asking.talk import Talk
+from agentsim.asking.task import Ask, Question, Settled, Step, Task
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import Messages, Sample
 from agentsim.model.records import Reading, Shown
@@ -26,30 +27,47 @@ class _Turn(NamedTuple):
     last_attempt: int
 
 
-def sitting(form: Form, stored: Iterable[Reading] = (), retry_missing: bool = False) -> Task:
-    readings = sorted(stored, key=lambda reading: reading.attempt)
+def sitting(
+    form: Form, stored: Iterable[Reading] = (), retry_missing: bool = False, repeat: int | None = None
+) -> Task:
+    """Every repeat or, where each follows its own talk, just the one named."""
+    repeats = [repeat] if repeat else range(1, form.condition.repeats + 1)
+    readings = sorted((one for one in stored if one.repeat in repeats), key=lambda reading: reading.attempt)
     if isinstance(method_of(form.condition), Drawn):
-        return _Draws(form, readings, retry_missing)
+        return _Draws(form, readings, retry_missing, repeats)
     if form.is_interview:
-        return _Interview(form, readings, retry_missing)
-    return _Sheets(form, readings, retry_missing)
+        return _Interview(form, readings, retry_missing, repeats)
+    return _Sheets(form, readings, retry_missing, repeats)
+
+
+def left_out(form: Form, reason: Missing) -> Task:
+    """For a persona that is asked nothing."""
+    names = form.condition.name, form.persona.id, form.instrument.name
+    readings = [
+        Reading(*names, sheet, repeat, 1, None, shown, [reason] * len(shown.items))
+        for sheet, shown in enumerate(method_of(form.condition).sheets(form))
+        for repeat in range(1, form.condition.repeats + 1)
+    ]
+    return Settled(form.condition.name, sum(len(reading.answers) for reading in readings), readings)
 
 
 def foreseen(task: Task) -> Sequence[Ask]:
     """All that a task is likely to ask, for a plan. The task is of no further use."""
-    return task.foreseen() if isinstance(task, _Interview) else task.begin().asks
+    return task.foreseen() if isinstance(task, _Interview | Talk) else task.begin().asks
 
 
 class _Sheets:
     """Every sheet of every repeat can be asked at once."""
 
-    def __init__(self, form: Form, stored: Sequence[Reading], retry_missing: bool) -> None:
+    def __init__(
+        self, form: Form, stored: Sequence[Reading], retry_missing: bool, repeats: Sequence[int]
+    ) -> None:
         self.condition = form.condition.name
         self._form, self._retry_missing = form, retry_missing
         self._method = method_of(form.condition)
         self._sheets = self._method.sheets(form)
         self._attempts = form.condition.asking.attempts
-        self._repeats = range(1, form.condition.repeats + 1)
+        self._repeats = repeats
         self._latest = {(r.sheet, r.repeat): r for r in stored if r.sample is not None}
         self._questions: dict[tuple[Shown, bool], Question] = {}
 
@@ -124,8 +142,10 @@ class _Sheets:
 class _Interview(_Sheets):
     """A repeat's sheets go one after another, since each may depend on the answers before it."""
 
-    def __init__(self, form: Form, stored: Sequence[Reading], retry_missing: bool) -> None:
-        super().__init__(form, stored, retry_missing)
+    def __init__(
+        self, form: Form, stored: Sequence[Reading], retry_missing: bool, repeats: Sequence[int]
+    ) -> None:
+        super().__init__(form, stored, retry_missing, repeats)
         self._answers: dict[int, dict[int, Answer]] = defaultdict(dict)
         self._reasons: dict[int, dict[int, str | None]] = defaultdict(dict)
         self._forms = {repeat: form.given(self._answers[repeat]) for repeat in self._repeats}
@@ -201,7 +221,7 @@ class _Draws(_Sheets):
     def _first_asks(self, sheet: int) -> list[Ask]:
         made = [own.attempt if (own := self._latest.get((sheet, r))) else 0 for r in self._repeats]
         if min(made) == max(made):
-            return self._open(sheet, 1)
+            return self._open(sheet, self._repeats[0])
         # New repeats are drawn from the whole chain again, which the run file serves.
         return [self._ask(_Turn(sheet, self._sheets[sheet], max(self._attempts, *made)), 1, 1)]
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 from agentsim.model.calls import Request, Sample
-from agentsim.model.records import Reading, WrittenProfile
+from agentsim.model.records import Record
 
 
 class Question(NamedTuple):
@@ -15,6 +15,7 @@ class Question(NamedTuple):
     purpose: str
     request: Request
     digest: bytes
+    speaker: str | None = None  # whose samples these are, where a group is at work
 
 
 class Ask(NamedTuple):
@@ -37,7 +38,7 @@ class Step(NamedTuple):
     """What to ask next, what to store, and how many units of work are now settled."""
 
     asks: Sequence[Ask] = ()
-    records: Sequence[Reading | WrittenProfile] = ()
+    records: Sequence[Record] = ()
     settled: int = 0
     problem: str | None = None  # why it asks again, where no record says so
 
@@ -56,9 +57,10 @@ class Settled:
 
     condition: str
     units: int
+    records: Sequence[Record] = ()
 
     def begin(self) -> Step:
-        return Step(settled=self.units)
+        return Step((), self.records, self.units)
 
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step:
         raise AssertionError("nothing was asked")

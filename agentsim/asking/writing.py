@@ -13,7 +13,7 @@ from agentsim.model.sameness import replies_digest
 from agentsim.model.templates import Template
 from agentsim.model.traits import trait_words, with_trait_words, without_traits
 
-_TOKENS_PER_WORD = 1.6
+TOKENS_PER_WORD = 1.6
 
 
 class Writing:
@@ -55,7 +55,7 @@ class Writing:
         messages, prefill = condition.profile_template.render(
             attributes=attributes, notes=persona.profile or "", words=words, again=again
         )
-        chat = Chat(messages, round(words * _TOKENS_PER_WORD), None, prefill)
+        chat = Chat(messages, round(words * TOKENS_PER_WORD), None, prefill)
         alike = replies_digest("profile", (persona.id, messages, prefill), condition.writer, condition.seed)
         return Question("profile", chat, alike)
 

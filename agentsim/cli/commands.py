@@ -140,7 +140,7 @@ def export(
     run: RunFile,
     file: Annotated[Path, Argument(help="The file to write.")],
     table: Annotated[
-        str, Option(help="answers, scores, personas, probabilities, sheets or replies.")
+        str, Option(help="answers, scores, personas, probabilities, sheets, turns or replies.")
     ] = "answers",
     wide: Annotated[bool, Option("--wide", help="A column for each item or scale.")] = False,
 ) -> None:

@@ -46,15 +46,15 @@ def collect(
         for stage, backend in zip(stages, backends, strict=True):
             if execution.batch:
                 backend.journal = store  # type: ignore[attr-defined]
-            verb = "Writing profiles with" if stage.purpose == "profile" else "Asking"
-            advance = progress(f"{verb} {stage.model.name}", stage.size)
+            advance = progress(f"{stage.verb} {stage.model.name}", stage.size)
             ledger = _ledger(stage, design, backend, store)
             health = servers[stage.model.kind, stage.model.address, stage.model.name]
             sender = Sender(backend, stage.backend, health, ledger)
-            dispatcher = Dispatcher(backend, sender, stage.model, store, ledger, advance)
+            has_worked = store.has_spoken if stage.purpose == "turn" else store.has_answers
+            dispatcher = Dispatcher(backend, sender, stage.model, store, ledger, advance, has_worked)
             jobs = (
-                Job(persona, list(stage.tasks(appearances, store, execution.retry_missing)))
-                for persona, appearances in stage.by_persona().items()
+                Job(personas, list(stage.tasks(personas, arms, store, execution.retry_missing)))
+                for personas, arms in stage.jobs().items()
             )
             try:
                 in_background(dispatcher.run(jobs, interrupt), interrupt)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from agentsim.engine.design import Setup
 from agentsim.errors import InputError
 from agentsim.model.condition import Model, Simulated
+from agentsim.model.discussion import Discussion
 from agentsim.store.reader import Reader, open_reader
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,17 @@ def with_templates_of(condition: Simulated, earlier: Sequence[Simulated]) -> Sim
         condition,
         template=condition.template.as_in(asked.template),
         profile_template=condition.profile_template.as_in(written.profile_template),
+        discussion=condition.discussion and _discussion_as_in(condition.discussion, earlier),
+    )
+
+
+def _discussion_as_in(discussion: Discussion, earlier: Sequence[Simulated]) -> Discussion:
+    held = [one.discussion for one in earlier if one.discussion]
+    alike = next((one for one in held if one.template.name == discussion.template.name), discussion)
+    return replace(
+        discussion,
+        template=discussion.template.as_in(alike.template),
+        recap=discussion.recap.as_in(alike.recap),
     )
 
 

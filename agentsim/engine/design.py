@@ -3,17 +3,21 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from agentsim.asking.checks import first_prompt
 from agentsim.asking.form import Form
+from agentsim.asking.transcript import example_talk
 from agentsim.asking.writing import Writing, in_words
 from agentsim.backends import BackendSettings
+from agentsim.backends.replay import ReplaySettings
 from agentsim.engine.assignment import Assignment
 from agentsim.engine.budget import Budget
+from agentsim.engine.grouping import Seats, seats_of
 from agentsim.engine.screening import (
     already_held,
     named_attributes,
@@ -33,6 +37,7 @@ from agentsim.personas.fetched import Fetched
 from agentsim.personas.ids import resaved
 from agentsim.store.reader import Reader, open_reader
 from agentsim.util.settings import within
+from agentsim.util.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +64,23 @@ class Arm(Setup):
 
     personas: list[Persona]
     recipe: str
+    seats: Seats = field(default_factory=dict)  # also of those in other shards, and of those since dropped
     places: Sequence[int] = ()  # in a shard, where its personas stand in the whole population
+    elsewhere: frozenset[str] = frozenset()  # in a shard, those whom a discussion took to another
+
+    @cached_property
+    def by_id(self) -> dict[str, Persona]:
+        return {persona.id: persona for persona in self.personas}
+
+    @cached_property
+    def groups(self) -> dict[int, tuple[str, ...]]:
+        """Who was dealt into each group, for the groups that hold any of its personas."""
+        own = {self.seats[persona.id] for persona in self.personas if persona.id in self.seats}
+        groups: dict[int, tuple[str, ...]] = dict.fromkeys(sorted(own), ())
+        for persona, number in sorted(self.seats.items()):
+            if number in own:
+                groups[number] += (persona,)
+        return groups
 
 
 @dataclass(frozen=True)
@@ -84,14 +105,29 @@ def prepare(
             (assignment.of(setup.condition, personas), recipe)
             for setup, (personas, recipe) in zip(setups, loaded, strict=True)
         ]
+        seating = [
+            _seats(setup, personas, folder, store)
+            for setup, (personas, _) in zip(setups, populations, strict=True)
+        ]
     arms = []
-    for setup, (personas, recipe) in zip(setups, populations, strict=True):
+    for setup, (personas, recipe), seats in zip(setups, populations, seating, strict=True):
         condition = _worded(setup.condition, personas[0]) if to_ask else setup.condition
         _try_templates(condition, personas, to_ask)
-        arms.append(Arm(condition, setup.source, setup.backend, setup.writer, setup.budget, personas, recipe))
+        arms.append(
+            Arm(condition, setup.source, setup.backend, setup.writer, setup.budget, personas, recipe, seats)
+        )
     for notice in dict.fromkeys(notice for arm in arms for notice in _notices(arm, to_ask)):
         log.warning(notice)
     return arms
+
+
+def _seats(setup: Setup, personas: list[Persona], folder: Path, store: Reader | None) -> Seats:
+    """A replay takes the old run's groups, which depend on the steps by which that run grew."""
+    runs = [store] if store else []
+    with ExitStack() as stack:
+        if setup.condition.discussion and isinstance(setup.backend, ReplaySettings):
+            runs.append(stack.enter_context(open_reader(setup.backend.seen_from(folder).path)))
+        return seats_of(setup.condition, personas, runs)
 
 
 def _populations(
@@ -173,7 +209,11 @@ def _planted(condition: Simulated, persona: Persona) -> Persona:
 def _worded(condition: Simulated, anyone: Persona) -> Simulated:
     instruments = tuple(instrument.worded() for instrument in condition.instruments)
     anyone = anyone.with_profile(None if condition.population.source == "none" else "[THE PROFILE]")
-    examples = {one.name: first_prompt(Form(condition, one, anyone)) for one in instruments}
+    recap = None
+    if condition.discussion:
+        turn, recap = example_talk(condition, anyone)
+        condition = replace(condition, discussion=replace(condition.discussion, example_prompt=turn))
+    examples = {one.name: first_prompt(Form(condition, one, anyone, recap=recap)) for one in instruments}
     return replace(condition, instruments=instruments, example_prompts=examples)
 
 
@@ -182,6 +222,8 @@ def _try_templates(condition: Simulated, personas: list[Persona], to_ask: bool) 
     for persona in {tuple(persona.attributes): persona for persona in personas}.values():
         if condition.writer:
             Writing(condition, persona).question()
+        if to_ask and condition.discussion:
+            example_talk(condition, persona)
         if to_ask:
             for instrument in condition.instruments:
                 first_prompt(Form(condition, instrument, persona))
@@ -191,6 +233,11 @@ def _notices(arm: Arm, to_ask: bool) -> list[str]:
     notices = arm.source.notices()
     if children := sum(p.age is not None and p.age < _YOUNGEST_RESPONDENT for p in arm.personas):
         notices.append(f'{children:,} personas are young children; where.age = "18+" leaves them out.')
+    if arm.seats and (alone := sum(persona.id not in arm.seats for persona in arm.personas)):
+        notices.append(
+            f"Warning: condition {arm.condition.name!r} has no group for {counted(alone, 'persona')}, who "
+            "will not be asked (no_group). Add personas for them to talk to."
+        )
     if to_ask:
         notices += [notice for one in arm.condition.instruments for notice in _notices_of(arm, one)]
     return notices

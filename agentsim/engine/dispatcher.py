@@ -1,4 +1,4 @@
-"""Working through tasks on one backend, persona by persona."""
+"""Working through tasks on one backend, persona by persona or group by group."""
 
 import asyncio
 import logging
@@ -32,9 +32,9 @@ _LARGE_BATCH, _TRIAL_BATCH = 1000, 50
 
 
 class Job(NamedTuple):
-    """A unit of work: tasks whose samples are stored under one `owner`, such as a persona."""
+    """A unit of work: the tasks of one persona, or of a group. Each sample is stored under one of them."""
 
-    owner: str
+    personas: Sequence[str]
     tasks: Sequence[Task]
 
 
@@ -48,6 +48,9 @@ class _Visit:
     held_back: list["_Bundle"] = field(default_factory=list)
     cache_prefix: bool = False
     failures: int = 0
+
+    def whose(self, ask: Ask) -> str:
+        return ask.question.speaker or self.owner
 
 
 class _Bundle(NamedTuple):
@@ -66,11 +69,12 @@ class Dispatcher:
         store: Writer,
         ledger: Ledger | None,
         advance: Callable[[int], None],
+        has_worked: Callable[[str], bool],
     ) -> None:
         self._backend, self._store, self._ledger, self._advance = backend, store, ledger, advance
         self._model, self._sender = model, sender
         self._fitness = Fitness(model, store)
-        self._readability = Readability(store.has_answers)
+        self._readability = Readability(has_worked)
         self._set_aside: list[_Bundle] = []
         self._replied_since = self._is_second_round = False
         self._ready: deque[_Bundle] = deque()
@@ -187,16 +191,20 @@ class Dispatcher:
             return abilities.score_batch, abilities.score_batch_items
         return abilities.batch, abilities.batch_reply_tokens
 
-    def _open(self, owner: str, tasks: Sequence[Task]) -> None:
+    def _open(self, personas: Sequence[str], tasks: Sequence[Task]) -> None:
         steps = [task.begin() for task in tasks]
-        has_asks = any(step.asks for step in steps)
-        visit = _Visit(owner, self._store.samples(owner) if has_asks else {})
+        visit = _Visit(personas[0], {})
+        if any(step.asks for step in steps):
+            for persona in personas:
+                visit.samples |= self._store.samples(persona)
         bundles = self._absorb(visit, steps)
         if not bundles:
             return
         request = _first_ask(bundles[0]).question.request
         is_long = isinstance(request, Chat) and len(request.messages[0]["content"]) >= _CACHEABLE_CHARACTERS
-        calls_again = len(bundles) > 1 or len(bundles[0].keys) > self._sender.features.max_n
+        calls_again = (
+            len(personas) > 1 or len(bundles) > 1 or len(bundles[0].keys) > self._sender.features.max_n
+        )
         visit.cache_prefix = is_long and calls_again and self._backend.abilities.batch == 1
         if visit.cache_prefix:
             first, rest = self._split(bundles[0])
@@ -242,7 +250,7 @@ class Dispatcher:
                 continue
             ask = _first_ask(bundle)
             request = ask.question.request
-            call = self._sender.features.call(visit.owner, request, bundle.keys, visit.cache_prefix)
+            call = self._sender.features.call(visit.whose(ask), request, bundle.keys, visit.cache_prefix)
             if self._ledger:
                 if (cap := self._ledger.reserve(call, ask.task.condition)) is None:
                     break
@@ -295,7 +303,7 @@ class Dispatcher:
             steps = [ask.task.take(ask, *kept) for key, kept in samples for ask in visit.waiting.pop(key)]
             if reply and self._shows_the_model(call, reply):
                 for ask, step in zip(first_asks, steps, strict=False):
-                    self._readability.see(visit.owner, ask, reply, step)
+                    self._readability.see(call.persona, ask, reply, step)
             follow = self._absorb(visit, steps) + visit.held_back
             if reply and len(samples) < len(call.keys) and self._may_send_again(call, reply):
                 follow.insert(0, _Bundle(visit, call.keys[len(samples) :]))
@@ -331,7 +339,7 @@ class Dispatcher:
             (key if has_keys else None, a.repeat, a.attempt) for key, a in zip(call.keys, asks, strict=True)
         ]
         ids = self._store.add_reply(
-            condition, visit.owner, purpose, self._model, reply, places, not objection
+            condition, call.persona, purpose, self._model, reply, places, not objection
         )
         if objection:
             self._stop(objection)

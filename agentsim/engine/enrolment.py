@@ -12,7 +12,7 @@ from agentsim.engine.design import Arm, Design, Setup
 from agentsim.engine.members import newcomers, unlike_error
 from agentsim.errors import InputError
 from agentsim.model.condition import Condition, Simulated
-from agentsim.model.sameness import differences
+from agentsim.model.sameness import differences, setting_differences
 from agentsim.personas.fetched import Fetched
 from agentsim.store.reader import open_reader
 from agentsim.store.writer import Writer, open_writer
@@ -50,6 +50,8 @@ def enrol(design: Design, store: Writer, path: Path) -> None:
             f"{path} is {f'shard {was}' if was else 'not a shard'}; give each shard a file of "
             "its own, and merge them"
         )
+    if taken := store.conversations().keys() & {arm.condition.name for arm in design.arms}:
+        raise InputError(f"{path} has a conversation named {min(taken)!r}; rename the condition")
     stored = {condition.name: condition for condition in store.conditions()}
     for name in stored.keys() - {arm.condition.name for arm in design.arms}:
         if not store.has_readings(name):
@@ -76,11 +78,27 @@ def _enrol_arm(arm: Arm, stored: Condition | None, to_ask: bool, store: Writer, 
         store.want(condition.name, {one.name: condition.repeats for one in condition.instruments})
     if stored and repeats:
         condition = _extended(stored, condition, repeats, path)
+    elif stored and store.has_spoken(stored.name):
+        _check_the_talk_stands(stored, condition, path)
+        store.forget(stored.name, "readings")
     elif stored:
-        store.drop_members(condition.name, [member.persona.id for member in store.members(condition.name)])
+        store.forget(stored.name, "members", "readings", "seats", "turns")
     store.define(condition)
+    store.add_seats(condition.name, arm.seats)
     places = {persona.id: place for persona, place in zip(arm.personas, arm.places, strict=False)}
     store.add_members(condition.name, newcomers(arm, store, path), arm.recipe, not condition.writer, places)
+    if moved := store.retired(condition.name) & arm.elsewhere:
+        raise InputError(
+            f"persona {min(moved)!r} has answered in {path}, and its group would take it to another shard; "
+            "merge the shards, and go on in the merged file"
+        )
+
+
+def _check_the_talk_stands(stored: Condition, new: Simulated, path: Path) -> None:
+    """Where groups have talked and nobody has answered yet, only the questionnaire may still change."""
+    unlike = [str(one) for one in setting_differences(stored, new) if not one.is_of_the_questionnaire]
+    if unlike:
+        raise unlike_error(path, new.name, "; ".join(unlike))
 
 
 def _extended(stored: Condition, new: Simulated, repeats: dict[str, int], path: Path) -> Simulated:
@@ -97,4 +115,5 @@ def _extended(stored: Condition, new: Simulated, repeats: dict[str, int], path: 
         instruments=tuple(instruments.values()),
         repeats=max(new.repeats, *repeats.values()),
         example_prompts=stored.example_prompts | new.example_prompts,
+        discussion=stored.discussion,
     )

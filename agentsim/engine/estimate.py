@@ -3,25 +3,24 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os.path import commonprefix
 from pathlib import Path
 
 from agentsim.asking.sitting import foreseen
-from agentsim.asking.task import Question, Task
+from agentsim.asking.task import Question
 from agentsim.backends import Abilities
 from agentsim.engine.budget import Budget
 from agentsim.engine.design import Design
-from agentsim.engine.stages import Appearances, Stage, member_of, stages_of
+from agentsim.engine.stages import Stage, stages_of
 from agentsim.model.calls import CHARACTERS_PER_TOKEN, Chat, Messages, Usage
-from agentsim.personas.settings import stand_in
 from agentsim.store.reader import Reader, open_reader
 from agentsim.util.text import aligned, dollars
 
 # Larger populations are estimated from this many personas, evenly spaced.
 _PERSONAS_RENDERED = 300
+_UNITS = {"profile": "profiles", "turn": "turns"}
 
 
 @dataclass
@@ -69,7 +68,7 @@ class Plan:
                 (
                     ", ".join(stage.conditions),
                     stage.model,
-                    f"{stage.size:,} {'profiles' if stage.purpose == 'profile' else 'answers'}",
+                    f"{stage.size:,} {_UNITS.get(stage.purpose, 'answers')}",
                     f"{stage.requests:,}",
                     f"{stage.input_tokens:,}",
                     f"{stage.cacheable_characters / max(1, stage.prompt_characters):.0%}",
@@ -78,10 +77,12 @@ class Plan:
                 )
             )
         lines = [aligned(rows), "", *self._remarks()]
-        asking = (stage.sample for stage in self.stages if stage.purpose != "profile")
-        for message in next(filter(None, asking), []):
-            content = re.sub(r"(?<= words\])\.+", "", message["content"])  # a stand-in's padding
-            lines += ["", f"--- sample prompt: {message['role']} ---", content]
+        turns = (stage.sample for stage in self.stages if stage.purpose == "turn")
+        asking = (stage.sample for stage in self.stages if stage.purpose not in _UNITS)
+        for title, samples in (("sample turn", turns), ("sample prompt", asking)):
+            for message in next(filter(None, samples), []):
+                content = re.sub(r"(?<= words\])\.+", "", message["content"])  # a stand-in's padding
+                lines += ["", f"--- {title}: {message['role']} ---", content]
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -138,29 +139,20 @@ def _on_one_sheet(stage: Stage) -> Stage:
     return replace(stage, arms=arms)
 
 
-def _tasks(stage: Stage, appearances: Appearances, store: Reader | None) -> Iterator[Task]:
-    """The stage's tasks, with text of the expected length for each profile still to be written."""
-    for arm, persona in appearances:
-        member = member_of(arm, persona, store)
-        if stage.purpose != "profile" and arm.condition.writer and not (member and member.persona.profile):
-            persona = persona.with_profile(stand_in(arm.condition.population.words))
-            arm = replace(arm, condition=replace(arm.condition, writer=None))
-        yield from stage.tasks([(arm, persona)], store)
-
-
 def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estimate:
-    everyone = list(stage.by_persona().items())
-    rendered = everyone[:: math.ceil(len(everyone) / _PERSONAS_RENDERED)]
+    stage = replace(stage, is_a_plan=True)
+    everyone = list(stage.jobs().items())
+    rendered = everyone[:: math.ceil(sum(len(party) for party, _ in everyone) / _PERSONAS_RENDERED)]
     requests = characters = cacheable = schema_characters = output = 0
     sample = None
-    for persona, appearances in rendered:
-        stored = store.samples(persona) if store else {}
+    for party, arms in rendered:
+        stored = {key for persona in party for key in store.samples(persona)} if store else set()
         wanted: dict[bytes, tuple[Question, set[bytes]]] = {}
-        for task in _tasks(stage, appearances, store):
+        for task in stage.tasks(party, arms, store):
             for ask in foreseen(task):
                 if ask.key not in stored:
                     wanted.setdefault(ask.question.digest, (ask.question, set()))[1].add(ask.key)
-        earlier = ""
+        earlier: dict[str | None, str] = {}  # by speaker
         for question, keys in wanted.values():
             request, calls = question.request, math.ceil(len(keys) / abilities.max_n)
             messages = request.messages if isinstance(request, Chat) else request.prompts[0]
@@ -168,11 +160,13 @@ def _estimate(stage: Stage, abilities: Abilities, store: Reader | None) -> Estim
             text = "".join(message["content"] for message in messages)
             requests += calls
             characters += calls * request.characters
-            cacheable += len(commonprefix([earlier, text])) + (calls - 1) * len(text)
+            cacheable += len(commonprefix([earlier.get(question.speaker, ""), text])) + (calls - 1) * len(
+                text
+            )
             output += len(keys) * request.reply_tokens
             if isinstance(request, Chat) and request.schema and abilities.schema:
                 schema_characters += calls * len(json.dumps(request.schema, separators=(",", ":")))
-            earlier = text
+            earlier[question.speaker] = text
 
     scale = len(everyone) / len(rendered)
     usage = Usage(

@@ -6,14 +6,15 @@ from typing import Self
 
 from agentsim.backends import BackendSettings
 from agentsim.engine.budget import Budget
-from agentsim.engine.design import Design
+from agentsim.engine.design import Arm, Design
+from agentsim.engine.grouping import Seats
 from agentsim.errors import InputError
 from agentsim.util.seeds import digest
 
 
 @dataclass(frozen=True)
 class Shard:
-    """One of `count` parts of the personas, split by their ids."""
+    """One of `count` parts of the personas, split by their ids or, where they talk, by their groups."""
 
     number: int
     count: int
@@ -31,13 +32,10 @@ class Shard:
 
     def part_of(self, design: Design) -> Design:
         """Its personas, and its share of each budget and rate, so that the shards together keep them."""
-        arms = []
+        arms, written = [], self._written_with_their_groups(design.arms)
         for arm in design.arms:
-            places = [
-                n
-                for n, p in enumerate(arm.personas)
-                if int.from_bytes(digest(p.id)) % self.count == self.number - 1
-            ]
+            seats = written if arm.writer else arm.seats
+            places = [n for n, one in enumerate(arm.personas) if self._holds(one.id, seats)]
             arms.append(
                 replace(
                     arm,
@@ -46,11 +44,28 @@ class Shard:
                     writer=arm.writer and self._rates(arm.writer),
                     personas=[arm.personas[n] for n in places],
                     places=places,
+                    elsewhere=frozenset(own for own in seats if not self._holds(own, seats)),
                 )
             )
         return replace(
             design, arms=arms, budget=self._budget(design.budget), study=design.study | {"shard": str(self)}
         )
+
+    def _holds(self, persona: str, seats: Seats) -> bool:
+        number = seats[persona] if persona in seats else int.from_bytes(digest(persona)) + 1
+        return (number - self.number) % self.count == 0
+
+    def _written_with_their_groups(self, arms: list[Arm]) -> Seats:
+        """A written profile serves every condition, so its persona must lie in one shard for them all."""
+        seats: Seats = {}
+        for arm in (arm for arm in arms if arm.writer):
+            for persona, group in arm.seats.items():
+                if (seats.setdefault(persona, group) - group) % self.count:
+                    raise InputError(
+                        "the conditions deal personas with written profiles into different groups, which no "
+                        "shard could hold whole; write them to a file with `agentsim personas`, and use that"
+                    )
+        return seats
 
     def _budget(self, budget: Budget | None) -> Budget | None:
         return budget and Budget(

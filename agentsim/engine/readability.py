@@ -8,7 +8,7 @@ from agentsim.asking.reading.thoughts import has_reasoning
 from agentsim.asking.task import Ask, Step
 from agentsim.model.answers import Missing
 from agentsim.model.calls import Reply
-from agentsim.model.records import Reading
+from agentsim.model.records import Gathering, Reading
 
 _LEAST_SHARE = 0.05
 # How many personas, or requests where there are few personas, must have failed in spite of a reminder.
@@ -110,10 +110,11 @@ class Readability:
 
 
 def _outcome(step: Step) -> tuple[int, list[str]]:
-    """How many answers or profiles were asked for, and the problem with each that is of no use."""
-    if not step.records:  # a profile that is asked for again
+    """How many answers, profiles or turns were asked for, and the problem with each that is of no use."""
+    if not step.records:  # a profile or a turn that is asked for again
         return 1, [step.problem or Missing.UNREADABLE]
     record = step.records[0]
     if isinstance(record, Reading):
         return len(record.answers), [answer for answer in record.answers if type(answer) is Missing]
-    return 1, [record.problem] if record.problem else []
+    assert not isinstance(record, Gathering)
+    return 1, [record.problem] if record.problem and not record.text else []

@@ -28,6 +28,8 @@ _USE = re.compile(r"""\b(?:persona|attributes)(?:\.get\(["']|\.|\[["'])(\w+)""")
 def named_attributes(condition: Simulated) -> set[str]:
     """Those that a template or an item asks for by name, as in `persona.age`."""
     texts = [*condition.template.identity(), *condition.profile_template.identity()]
+    if condition.discussion:
+        texts += condition.discussion.template.identity()
     for instrument in condition.instruments:
         texts += [instrument.instructions or "", *instrument.texts("male"), *instrument.texts("female")]
     piped = (name for instrument in condition.instruments for name in instrument.flow.attributes)

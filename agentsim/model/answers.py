@@ -33,6 +33,7 @@ class Missing(StrEnum):
     NOT_SHOWN = "not_shown"
     MISCOUNTED = "miscounted"
     DECLINED = "declined"
+    NO_GROUP = "no_group"
     WRONG_COUNT = "wrong_count"
     WRONG_TOTAL = "wrong_total"
 

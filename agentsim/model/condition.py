@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agentsim.model.calls import Messages
+from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument, Sex
 from agentsim.model.templates import Template
 
@@ -122,3 +123,23 @@ class Simulated(Condition):
     writer: Model | None = None
     rules: int = RULES
     example_prompts: dict[str, Messages] = field(default_factory=dict)  # by instrument, for the record
+    discussion: Discussion | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Interlocutor:
+    """The agent of a conversation, as a run keeps it. `persona` is its id."""
+
+    persona: str
+    profile: str
+    seed: int
+    model: Model
+    template: Template
+
+    def unlike(self, other: "Interlocutor") -> str | None:
+        """What keeps the other from going on where this one left off."""
+        if (self.persona, self.profile) != (other.persona, other.profile):
+            return "persona"
+        if self.model.identity() != other.model.identity():
+            return "model or sampling"
+        return None if self.seed == other.seed else "seed"

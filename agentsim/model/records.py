@@ -1,7 +1,7 @@
 """What is derived from samples, and stored beside them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from agentsim.model.answers import Answer
 
@@ -51,3 +51,27 @@ class WrittenProfile(NamedTuple):
     sample: int
     text: str | None
     problem: str | None = None
+
+
+class Turn(NamedTuple):
+    """What one speaker said, as the others heard it. With no `text` it was silent, and `problem` says why."""
+
+    condition: str
+    repeat: int
+    group: int
+    round: int
+    place: int  # in the talk, from 0
+    persona: str | None  # None for the user's side of a conversation
+    text: str | None
+    problem: str | None = None
+    sample: int | None = None
+
+
+class Gathering(NamedTuple):
+    """Who was there when a group began to talk. Nobody joins or leaves it afterwards."""
+
+    condition: str
+    speakers: Sequence[str]
+
+
+Record: TypeAlias = Reading | WrittenProfile | Turn | Gathering

@@ -33,8 +33,15 @@ class Difference(NamedTuple):
     def is_of_profiles(self) -> bool:
         return self.name.startswith("personas.") or self.name == "the writing prompt"
 
+    @property
+    def is_of_the_questionnaire(self) -> bool:
+        """So it leaves a discussion before the questionnaire as it is."""
+        return self.name.startswith("asking.") or self.name == "the prompt"
+
     def __str__(self) -> str:
-        if self.name in ("the prompt", "the writing prompt"):
+        if self.name == "the discussion":
+            return f"the discussion is {'new' if self.now else 'gone'}"
+        if self.name in ("the prompt", "the writing prompt", "the discussion's prompt"):
             return f"{self.name}'s text differs"
         was, now = ("unset" if value is None else repr(value) for value in (self.was, self.now))
         if max(len(was), len(now)) >= _LONGEST_VALUE:
@@ -44,7 +51,7 @@ class Difference(NamedTuple):
 
 def setting_differences(was: Condition, now: Condition) -> list[Difference]:
     """What besides the wording makes answers under one condition unlike those under the other."""
-    return _between(_settings(was), _settings(now))
+    return _between(_settings(was), _settings(now)) + _discussion_differences(was, now)
 
 
 def wording_differences(was: Instrument, now: Instrument) -> list[Difference]:
@@ -85,6 +92,23 @@ def _settings(condition: Condition) -> dict[str, Any]:
         settings["personas.writer"] = condition.writer.identity()
         settings["the writing prompt"] = condition.profile_template.identity()
     return settings
+
+
+def _discussion_differences(was: Condition, now: Condition) -> list[Difference]:
+    """A discussion that only one of them has is one difference, and not one for each of its keys."""
+    before, after = _discussion(was), _discussion(now)
+    if bool(before) != bool(after):
+        return [Difference("the discussion", bool(before), bool(after))]
+    return _between(before, after)
+
+
+def _discussion(condition: Condition) -> dict[str, Any]:
+    if not isinstance(condition, Simulated) or not (discussion := condition.discussion):
+        return {}
+    settings = {f"discussion.{key}": value for key, value in discussion.identity().items()}
+    return settings | {
+        "the discussion's prompt": discussion.template.identity() + discussion.recap.identity()
+    }
 
 
 def _wording(instrument: Instrument) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from agentsim.asking.methods import method_of
 from agentsim.model.condition import Condition, Imported, Simulated
 from agentsim.model.instrument import Instrument
 from agentsim.model.twin import kinds_of_showing
+from agentsim.report.discussion_methods import discussion_record
 from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
@@ -97,7 +98,8 @@ def _condition(store: Reader, condition: Condition, status: Status) -> Section:
         facts += _simulation(store, condition)
         verbatim = _prompts(condition)
     facts += [(f"Missing data ({tally.instrument})", _missing(tally, condition)) for tally in tallies]
-    return Section(f"Condition: {condition.name}", facts, verbatim)
+    of_the_talk, its_prompts = discussion_record(store, condition, status)
+    return Section(f"Condition: {condition.name}", facts + of_the_talk, verbatim + its_prompts)
 
 
 def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from agentsim.analysis import Snapshot
 from agentsim.analysis.measures.pairing import profile_words
 from agentsim.analysis.measures.traits import planted_caveat
-from agentsim.errors import listing
+from agentsim.errors import InputError, listing
 from agentsim.report.analysis_methods import analyses_section
 from agentsim.report.browser import Browser
 from agentsim.report.chapters import Chapter, chapters_of, plan_of
@@ -24,6 +24,7 @@ from agentsim.report.overview import cards_of, scorecard_of
 from agentsim.report.picture import picture_of
 from agentsim.report.sections import Picture, inline_svg, section_of
 from agentsim.report.tables import table_of
+from agentsim.report.transcripts import transcripts_of
 from agentsim.report.wording import Wording
 from agentsim.results.status import Status, status_of
 from agentsim.store.reader import open_reader
@@ -41,8 +42,11 @@ class Report:
     ) -> None:
         self.plan = plan_of(options, human, basis)
         with open_reader(path) as store:
+            if store.conversations() and not store.names():
+                raise InputError(f"{path} holds only conversations, and no answers; export its table turns")
             self.run, self.status = Snapshot.of(store, path), status_of(store)
             self.collection, self.browser = methods_of(store, self.status), Browser(self.run.whole, store)
+            self.transcripts = transcripts_of(store, self.browser.link)
         # A basis that the run lacks is refused once, and not by each analysis.
         self.run.select(None, None, basis or "draws")
         self.human, self.basis, self.say = human, basis, Wording.of(self.run.whole)
@@ -103,6 +107,7 @@ class Report:
             conditions=table_of("conditions", _conditions(run, status), guide_to_conditions(), (), link),
             sections=[sections[chapter.name] for chapter in chapters if chapter.result],
             not_made=[chapter for chapter in chapters if not chapter.result],
+            transcripts=self.transcripts,
             methods=methods,
             markdown=base64.b64encode(as_markdown(methods).encode()).decode(),
             # No text can end the script element, or open a comment in it, without a "<".

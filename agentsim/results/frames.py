@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agentsim.errors import unknown
+from agentsim.errors import InputError, unknown
 from agentsim.model.condition import Condition, Simulated
 from agentsim.model.persona import Persona
 from agentsim.personas.rows import OWN_COLUMNS
@@ -17,13 +17,17 @@ from agentsim.results.loading import in_chunks
 from agentsim.results.responses import REASONS, Responses
 from agentsim.store.reader import Reader
 
-TABLES = ("answers", "scores", "personas", "probabilities", "sheets", "replies")
+TABLES = ("answers", "scores", "personas", "probabilities", "sheets", "turns", "replies")
 _ROWS_IN_A_CHUNK = 20_000
+# Stated, since a column may be blank throughout one chunk and not the next.
+_TURN_TYPES = {"problem": "string", "sample": "Int64"}
 
 
 def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
     """Every chunk has the same columns."""
     conditions = store.conditions()
+    if not conditions and table in TABLES and table not in ("turns", "replies") and store.conversations():
+        raise InputError(f"this run holds only conversations, so it has no {table}; read the table turns")
     instruments = [instrument for condition in conditions for instrument in condition.instruments]
     parts = (part for c in conditions for i in c.instruments for part in in_chunks(store, c, i))
     match table:
@@ -39,6 +43,8 @@ def chunks_of(store: Reader, table: str) -> Iterator[pd.DataFrame]:
             return _personas(store, conditions)
         case "sheets":
             return _sheets(store, conditions)
+        case "turns":
+            return (chunk.astype(_TURN_TYPES) for chunk in _in_frames(store.turn_rows()))
         case "replies":
             return _in_frames(store.reply_rows())
     raise unknown("table", table, TABLES)

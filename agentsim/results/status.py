@@ -10,11 +10,13 @@ from agentsim.model.answers import Missing
 from agentsim.model.condition import Simulated
 from agentsim.results.loading import in_chunks
 from agentsim.results.responses import REASONS, Responses
+from agentsim.results.talks import TalkTally, talk_tallies
 from agentsim.store.reader import Reader, Spending, Unreported
 from agentsim.util.text import aligned, counted, dollars
 
 # Fewer identical answers than this can be chance.
 _ANSWERS_TO_JUDGE_REPEATS = 10
+_NOT_ASKED_AGAIN = {Missing.NOT_SHOWN, Missing.NOT_ASKED, Missing.DECLINED, Missing.NO_GROUP}
 
 
 @dataclass
@@ -75,6 +77,7 @@ class Status:
     unwritten: dict[tuple[str, str], int]
     is_imported: bool
     unreported: Unreported = field(default_factory=Unreported)
+    talks: list[TalkTally] = field(default_factory=list)
 
     @property
     def complete(self) -> bool:
@@ -96,7 +99,9 @@ class Status:
                     ", ".join(f"{n:,} {reason}" for reason, n in tally.missing.most_common()) or "0",
                 )
             )
-        return "\n".join([aligned(rows), "", *self._spending(), *self._remarks()])
+        table = [aligned(rows), ""] if self.tallies or not self.talks else []
+        talks = [f"{tally.condition}: {tally}" for tally in self.talks]
+        return "\n".join([*table, *talks, *self._spending(), *self._remarks()])
 
     __repr__ = __str__
 
@@ -129,7 +134,9 @@ class Status:
                 f"The budget also counts {tokens:,} tokens{cost}: the most that may have been billed for "
                 f"{counted(requests, 'request')} with no reply or no report of usage."
             )
-        if any(tally.missing[Missing.TOO_LONG] for tally in self.tallies):
+        if any(tally.missing[Missing.TOO_LONG] for tally in self.tallies) or any(
+            tally.silent[Missing.TOO_LONG] for tally in self.talks
+        ):
             remarks.append(
                 "too_long: the server refused or cut those prompts. Shorten the profiles, or give it a "
                 "larger context window (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=16384)."
@@ -152,10 +159,7 @@ class Status:
             remarks.append("The run is unfinished. Run the study again to resume it.")
         elif self.spending.calls and (
             self.unwritten
-            or any(
-                t.missing.keys() - {Missing.NOT_SHOWN, Missing.NOT_ASKED, Missing.DECLINED} and not t.is_final
-                for t in self.tallies
-            )
+            or any(t.missing.keys() - _NOT_ASKED_AGAIN and not t.is_final for t in self.tallies)
         ):
             remarks.append("To ask again for what is missing, run the study with --retry-missing.")
         return remarks
@@ -175,7 +179,15 @@ def status_of(store: Reader) -> Status:
             if instrument.terms:
                 terms[instrument.name] = instrument.terms
     models = list(dict.fromkeys(store.resolved_models().values()))
-    is_imported = not any(isinstance(condition, Simulated) for condition in conditions)
+    talks = talk_tallies(store)
+    is_imported = not talks and not any(isinstance(condition, Simulated) for condition in conditions)
     return Status(
-        tallies, store.spending(), models, terms, store.profile_problems(), is_imported, store.unreported()
+        tallies,
+        store.spending(),
+        models,
+        terms,
+        store.profile_problems(),
+        is_imported,
+        store.unreported(),
+        talks,
     )

@@ -10,7 +10,8 @@ from dataclasses import asdict, fields
 from typing import Any, TypeVar, cast
 
 from agentsim.model.blocks import Block
-from agentsim.model.condition import Asking, Condition, Imported, Model, Population, Simulated
+from agentsim.model.condition import Asking, Condition, Imported, Interlocutor, Model, Population, Simulated
+from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument, Norm, Scale
 from agentsim.model.kinds import ITEM_KINDS
 from agentsim.model.templates import Template
@@ -18,7 +19,7 @@ from agentsim.model.wording import Wording
 from agentsim.util.downloads import Download
 from agentsim.util.settings import Settings
 
-Record = TypeVar("Record", Asking, Model, Population, Template)
+Record = TypeVar("Record", Asking, Discussion, Model, Population, Template)
 Part = TypeVar("Part", bound=Settings)
 
 
@@ -31,6 +32,9 @@ def definition_of(condition: Condition) -> dict[str, Any]:
     if isinstance(condition, Imported):
         return definition | {"imported_from": condition.origin}
     assert isinstance(condition, Simulated)
+    if discussion := condition.discussion:
+        templates = {"template": _template(discussion.template), "recap": _template(discussion.recap)}
+        definition["discussion"] = asdict(discussion) | templates
     return definition | {
         "population": asdict(condition.population),
         "model": asdict(condition.model),
@@ -58,7 +62,22 @@ def condition_of(name: str, definition: Mapping[str, Any]) -> Condition:
         profile_template=_record(Template, definition["profile_template"]),
         rules=definition["rules"],
         example_prompts=definition["example_prompts"],
+        discussion=_discussion(definition["discussion"]) if "discussion" in definition else None,
     )
+
+
+def definition_of_agent(agent: Interlocutor) -> dict[str, Any]:
+    return asdict(agent) | {"template": _template(agent.template)}
+
+
+def agent_of(keys: Mapping[str, Any]) -> Interlocutor:
+    model, template = _record(Model, keys["model"]), _record(Template, keys["template"])
+    return Interlocutor(keys["persona"], keys["profile"], keys["seed"], model, template)
+
+
+def _discussion(keys: Mapping[str, Any]) -> Discussion:
+    templates = {name: _record(Template, keys[name]) for name in ("template", "recap")}
+    return _record(Discussion, {**keys, **templates})
 
 
 def _template(template: Template) -> dict[str, Any]:

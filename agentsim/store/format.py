@@ -33,6 +33,20 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     return db
 
 
+def has_additions(db: sqlite3.Connection, schema: str = "main") -> bool:
+    query = f"SELECT 1 FROM {schema}.sqlite_master WHERE name = 'turns'"
+    return db.execute(query).fetchone() is not None
+
+
+def add_what_is_lacking(db: sqlite3.Connection, to_keep: bool) -> None:
+    """The tables of `additions.sql`: in the file itself, or else only for as long as it is open."""
+    if not has_additions(db):
+        script = Path(__file__).with_name("additions.sql").read_text()
+        if not to_keep:
+            script = "PRAGMA temp_store = MEMORY;" + script.replace("CREATE TABLE", "CREATE TEMP TABLE")
+        db.executescript(script)
+
+
 def in_current_format(path: Path) -> Path:
     """The file itself or, for an earlier format, a migrated copy. Reading a run never rewrites it."""
     with closing(connect(path)) as db:
@@ -43,7 +57,7 @@ def in_current_format(path: Path) -> Path:
     return _migrated_copy(path, tuple((state.st_mtime_ns, state.st_size) for state in states)).path
 
 
-class _Scratch:
+class Scratch:
     """A file in a folder of its own, which goes when this object does."""
 
     def __init__(self) -> None:
@@ -52,9 +66,9 @@ class _Scratch:
 
 
 @lru_cache(maxsize=16)
-def _migrated_copy(path: Path, state: object) -> _Scratch:
+def _migrated_copy(path: Path, state: object) -> Scratch:
     """Kept for as long as the file's `state` stays, since each method of a `Run` opens it anew."""
-    scratch = _Scratch()
+    scratch = Scratch()
     with closing(connect(path)) as old, closing(sqlite3.connect(scratch.path)) as copy:
         old.backup(copy)
         copy.executescript("PRAGMA trusted_schema = OFF; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")

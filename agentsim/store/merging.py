@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentsim.errors import InputError
-from agentsim.store.format import in_current_format
+from agentsim.store.format import has_additions, in_current_format
 from agentsim.store.writer import Writer
 
 # The ids of each source are moved past those that are there already.
@@ -30,6 +30,17 @@ _COPIES = (
         for table in ("batched", "fetched", "embeddings")
     ),
 )
+_COPIES_OF_ADDITIONS = (
+    "INSERT INTO seats SELECT * FROM source.seats WHERE true"
+    " ON CONFLICT DO UPDATE SET is_taken = max(is_taken, excluded.is_taken)",
+    "INSERT INTO turns SELECT condition, repeat, grouping, round, place, persona, text, problem,"
+    " sample + :samples FROM source.turns",
+    "INSERT INTO conversations SELECT * FROM source.conversations",
+)
+_OTHER_GROUPS = (
+    "SELECT condition FROM source.seats own JOIN main.seats earlier USING (condition, persona)"
+    " WHERE own.grouping != earlier.grouping"
+)
 
 
 def copy_runs(store: Writer, sources: Sequence[Path]) -> None:
@@ -43,8 +54,14 @@ def copy_runs(store: Writer, sources: Sequence[Path]) -> None:
             name: db.execute(f"SELECT coalesce(max(id), 0) FROM main.{name}").fetchone()[0]
             for name in ("profiles", "calls", "samples")
         }
+        additions = _COPIES_OF_ADDITIONS if has_additions(db, "source") else ()
+        if additions and (unlike := db.execute(_OTHER_GROUPS).fetchone()):
+            raise InputError(
+                f"{source} deals the personas of {unlike[0]!r} into other groups than an earlier file does; "
+                "all shards must be run with the same personas each time, so run this one again in a new file"
+            )
         try:
-            for statement in _COPIES:
+            for statement in (*_COPIES, *additions):
                 db.execute(statement, ends)
         except sqlite3.IntegrityError:
             raise InputError(

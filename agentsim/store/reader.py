@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import DigitToken, Sample
-from agentsim.model.condition import Condition
+from agentsim.model.condition import Condition, Interlocutor
 from agentsim.model.persona import Persona
-from agentsim.model.records import Reading, Shown
-from agentsim.store.definitions import condition_of
-from agentsim.store.format import connect, in_current_format
+from agentsim.model.records import Reading, Shown, Turn
+from agentsim.store.definitions import agent_of, condition_of
+from agentsim.store.format import add_what_is_lacking, connect, in_current_format
 
 
 class Member(NamedTuple):
@@ -63,6 +64,7 @@ def open_reader(path: Path) -> Iterator["Reader"]:
     """A snapshot: what a writer adds meanwhile stays out of sight."""
     try:
         with closing(connect(in_current_format(path))) as db:
+            add_what_is_lacking(db, to_keep=False)
             db.execute("PRAGMA query_only = ON")
             db.execute("BEGIN")
             yield Reader(db)
@@ -80,6 +82,10 @@ class Reader:
     def conditions(self) -> list[Condition]:
         rows = self.db.execute("SELECT name, definition FROM conditions ORDER BY rowid")
         return [condition_of(name, json.loads(definition)) for name, definition in rows]
+
+    def conversations(self) -> dict[str, Interlocutor]:
+        rows = self.db.execute("SELECT name, definition FROM conversations ORDER BY rowid")
+        return {name: agent_of(json.loads(definition)) for name, definition in rows}
 
     def wanted(self, condition: str) -> dict[str, int]:
         """The repeats that the study last asked for, by instrument."""
@@ -206,16 +212,25 @@ class Reader:
         ).fetchall()
 
     def scored_rows(self, condition: str, instrument: str, first: int, last: int) -> Iterator[Any]:
-        """The position, sheet and probabilities of each sample that has any, in that same range."""
+        """The position, sheet and probabilities of each sample that has any, in that same range.
+
+        After a discussion each repeat has its own, and each item's mean over the repeats is given.
+        """
+        has_talked = bool(self.db.execute("SELECT 1 FROM seats WHERE condition = ?", (condition,)).fetchone())
         rows = self.db.execute(
-            "SELECT m.rowid, r.items, r.options, s.probabilities"
+            "SELECT m.rowid, r.repeat, r.items, r.options, s.probabilities"
             " FROM members m CROSS JOIN readings r ON (r.condition, r.persona) = (m.condition, m.persona)"
             " JOIN samples s ON s.id = r.sample WHERE m.condition = ? AND r.instrument = ?"
-            " AND m.rowid BETWEEN ? AND ? AND r.repeat = 1 AND s.probabilities IS NOT NULL",
-            (condition, instrument, first, last),
+            " AND m.rowid BETWEEN ? AND ? AND (r.repeat = 1 OR ?) AND s.probabilities IS NOT NULL",
+            (condition, instrument, first, last, has_talked),
         )
-        for position, items, options, probabilities in rows:
-            yield position, shown_of(items, options), json.loads(probabilities)
+        scored = (
+            (position, repeat, shown_of(items, options), json.loads(probabilities))
+            for position, repeat, items, options, probabilities in rows
+        )
+        if has_talked:
+            return _means_over_repeats(scored)
+        return ((position, shown, chances) for position, _, shown, chances in scored)
 
     def repeats_read(self, condition: str) -> dict[str, int]:
         """The highest repeat with a reading, by instrument."""
@@ -223,8 +238,51 @@ class Reader:
         return dict(self.db.execute(query, (condition,)))
 
     def has_readings(self, condition: str) -> bool:
-        query = "SELECT 1 FROM readings WHERE condition = ? LIMIT 1"
+        """Whether any reply has been read for it, as answers or as a turn."""
+        query = "SELECT 1 FROM readings WHERE condition = ? UNION ALL SELECT 1 FROM turns WHERE condition = ?"
+        return self.db.execute(f"{query} LIMIT 1", (condition, condition)).fetchone() is not None
+
+    def has_spoken(self, condition: str) -> bool:
+        """Whether any of its turns is more than silence."""
+        query = "SELECT 1 FROM turns WHERE condition = ? AND text NOT NULL LIMIT 1"
         return self.db.execute(query, (condition,)).fetchone() is not None
+
+    def seats(self, condition: str) -> dict[str, int]:
+        """The group that each persona was dealt into."""
+        query = "SELECT persona, grouping FROM seats WHERE condition = ? ORDER BY 2, 1"
+        return dict(self.db.execute(query, (condition,)))
+
+    def speakers(self, condition: str, group: int) -> list[str]:
+        """Nobody, until the group has begun to talk."""
+        query = (
+            "SELECT persona FROM seats INDEXED BY seats_by_group"
+            " WHERE condition = ? AND grouping = ? AND is_taken"
+        )
+        return [persona for (persona,) in self.db.execute(query, (condition, group))]
+
+    def turns(self, condition: str, group: int | None = None) -> Iterator[Turn]:
+        """By group and repeat, in the order of speaking."""
+        rows = self.db.execute(
+            f"SELECT * FROM turns WHERE condition = :condition {'AND grouping = :group' if group else ''}"
+            " ORDER BY grouping, repeat, place",
+            {"condition": condition, "group": group},
+        )
+        return map(Turn._make, rows)
+
+    def turn_counts(self, condition: str) -> tuple[int, dict[tuple[bool, str | None], int]]:
+        """How many groups have begun, and the model's turns by whether they are silent, and by problem."""
+        own = "FROM turns WHERE condition = ? AND sample NOT NULL"
+        (groups,) = self.db.execute(f"SELECT count(DISTINCT grouping) {own}", (condition,)).fetchone()
+        rows = self.db.execute(f"SELECT text IS NULL, problem, count(*) {own} GROUP BY 1, 2", (condition,))
+        return groups, {(bool(is_silent), problem): count for is_silent, problem, count in rows}
+
+    def turn_rows(self) -> sqlite3.Cursor:
+        """Conditions in their order, and then conversations."""
+        return self.db.execute(
+            'SELECT condition, repeat, grouping AS "group", round, persona, text, problem, sample FROM turns'
+            " ORDER BY (SELECT rowid FROM conditions WHERE name = condition) NULLS LAST,"
+            " condition, repeat, grouping, place"
+        )
 
     def has_answers(self, condition: str) -> bool:
         """Whether any of its readings holds a value. A bare string is the reason for a missing one."""
@@ -232,16 +290,26 @@ class Reader:
         return self.db.execute(query, (condition,)).fetchone() is not None
 
     def has_anything_of_use(self) -> bool:
-        """Whether the run has an answer, or a profile that a model wrote."""
-        written = self.db.execute("SELECT 1 FROM profiles WHERE writer NOT NULL LIMIT 1").fetchone()
+        """Whether the run has an answer, or a profile or a turn that a model wrote."""
+        written = self.db.execute(
+            "SELECT 1 FROM profiles WHERE writer NOT NULL"
+            " UNION ALL SELECT 1 FROM turns WHERE text NOT NULL AND sample NOT NULL LIMIT 1"
+        ).fetchone()
         return written is not None or any(map(self.has_answers, self.names()))
 
     def share_samples(self, condition: str, other: str) -> bool:
-        used = "SELECT sample FROM readings WHERE condition = ? AND sample NOT NULL"
+        read = "SELECT condition, sample FROM readings UNION ALL SELECT condition, sample FROM turns"
+        used = f"SELECT sample FROM ({read}) WHERE condition = ? AND sample NOT NULL"
         return self.db.execute(f"{used} INTERSECT {used}", (condition, other)).fetchone() is not None
 
     def has_replied(self, condition: str, persona: str) -> bool:
-        """Whether the persona has a reading that is more than a failed request, beside any answers."""
+        """Whether the persona has a reading that is more than a failed request, beside any answers.
+
+        One whose group has begun to talk counts too, since the others' turns depend on its own.
+        """
+        seated = "SELECT 1 FROM seats WHERE condition = ? AND persona = ? AND is_taken"
+        if self.db.execute(seated, (condition, persona)).fetchone():
+            return True
         query = (
             "SELECT 1 FROM readings r JOIN samples s ON s.id = r.sample WHERE r.condition = ?"
             " AND r.persona = ? AND s.finish NOT IN ('too_long', 'filtered') LIMIT 1"
@@ -316,6 +384,20 @@ class Reader:
     def copy_to(self, path: Path) -> None:
         with closing(sqlite3.connect(path)) as copy:
             self.db.backup(copy)
+
+
+def _means_over_repeats(scored: Iterator[tuple[int, int, Shown, list[list[float]]]]) -> Iterator[Any]:
+    """A repeat's last attempt counts. Each repeat weighs the same, however much fell on valid options."""
+    latest: dict[tuple[int, Shown], dict[int, list[float]]] = {}
+    for position, repeat, shown, chances in scored:
+        for place, row in enumerate(chances):
+            if sum(row):
+                latest.setdefault((position, shown.alone(place)), {})[repeat] = row
+    for (position, shown), by_repeat in latest.items():
+        rows = list(by_repeat.values())
+        mass = fmean(map(sum, rows))
+        shares = ([chance / sum(row) for chance in row] for row in rows)
+        yield position, shown, [[mass * fmean(option) for option in zip(*shares, strict=True)]]
 
 
 @lru_cache(maxsize=1024)

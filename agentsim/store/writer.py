@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
 from agentsim.errors import InputError, RunStopped
-from agentsim.model.answers import READER_VERSION, Answer
+from agentsim.model.answers import READER_VERSION, Answer, Missing
 from agentsim.model.calls import Call, Reply
-from agentsim.model.condition import Condition, Model
+from agentsim.model.condition import Condition, Interlocutor, Model
 from agentsim.model.persona import Persona
-from agentsim.model.records import Reading, Shown, WrittenProfile
-from agentsim.store.definitions import definition_of
-from agentsim.store.format import connect
+from agentsim.model.records import Gathering, Reading, Record, Shown, Turn, WrittenProfile
+from agentsim.store.definitions import definition_of, definition_of_agent
+from agentsim.store.format import add_what_is_lacking, connect
 from agentsim.store.migrations import migrate
 from agentsim.store.reader import Reader
 
@@ -47,6 +47,7 @@ def open_writer(path: Path) -> Iterator["Writer"]:
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA wal_autocheckpoint = 8000")  # each checkpoint waits for the disk
             migrate(db)
+            add_what_is_lacking(db, to_keep=True)
             yield Writer(db)
         except sqlite3.Error as error:
             raise RunStopped(
@@ -124,6 +125,13 @@ class Writer(Reader):
             [(condition.name, _json(definition_of(condition)))],
         )
 
+    def define_conversation(self, name: str, agent: Interlocutor) -> None:
+        self._write(
+            "INSERT INTO conversations VALUES (?, ?)"
+            " ON CONFLICT DO UPDATE SET definition = excluded.definition",
+            [(name, _json(definition_of_agent(agent)))],
+        )
+
     def want(self, condition: str, repeats: Mapping[str, int]) -> None:
         """Record what the study now asks for: the repeats of each instrument."""
         self._write("DELETE FROM wanted WHERE condition = ?", [(condition,)])
@@ -140,8 +148,15 @@ class Writer(Reader):
     def drop_condition(self, condition: str) -> None:
         """Forget what was planned and read. Samples and their cost always stay."""
         self._write("DELETE FROM conditions WHERE name = ?", [(condition,)])
-        for table in ("members", "readings", "wanted"):
+        self.forget(condition, "members", "readings", "wanted", "seats", "turns")
+
+    def forget(self, condition: str, *tables: str) -> None:
+        for table in tables:
             self._write(f"DELETE FROM {table} WHERE condition = ?", [(condition,)])
+
+    def add_seats(self, condition: str, seats: Mapping[str, int]) -> None:
+        rows = [(condition, *seat) for seat in seats.items()]
+        self._write("INSERT OR IGNORE INTO seats VALUES (?, ?, ?, 0)", rows)
 
     def drop_members(self, condition: str, personas: Sequence[str]) -> None:
         for table in ("members", "readings"):
@@ -259,11 +274,11 @@ class Writer(Reader):
     def drop_unreported(self, row: int) -> None:
         self._write("DELETE FROM unreported WHERE id = ?", [(row,)])
 
-    def add_records(self, records: Sequence[Reading | WrittenProfile]) -> None:
+    def add_records(self, records: Sequence[Record]) -> None:
         readings = []
         for record in records:
-            if isinstance(record, WrittenProfile):
-                self._add_written(record)
+            if not isinstance(record, Reading):
+                self._add_other(record)
                 continue
             readings.append(_reading_row(record, READER_VERSION))
             if record.probabilities:
@@ -274,6 +289,21 @@ class Writer(Reader):
 
     def add_imported(self, readings: Iterable[Reading]) -> None:
         self._write(_ADD_READING, (_reading_row(reading, 0) for reading in readings))
+
+    def _add_other(self, record: WrittenProfile | Turn | Gathering) -> None:
+        if isinstance(record, WrittenProfile):
+            self._add_written(record)
+        elif isinstance(record, Turn):
+            self._write("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [record])
+        else:
+            seats = [(record.condition, persona) for persona in record.speakers]
+            self._write("UPDATE seats SET is_taken = 1 WHERE condition = ? AND persona = ?", seats)
+            # One who had no group before is now to be asked.
+            self._write(
+                "DELETE FROM readings WHERE condition = ? AND persona = ? AND sample IS NULL"
+                f" AND json_extract(answers, '$[0]') = '{Missing.NO_GROUP}'",
+                seats,
+            )
 
     def _add_written(self, profile: WrittenProfile) -> None:
         if profile.text:

@@ -1,9 +1,9 @@
 """The keys of a study, and the forms that their values may take in Python."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
-from agentsim.asking.settings import AskingKeys
+from agentsim.asking.settings import AskingKeys, DiscussionKeys
 from agentsim.backends.presets import BackendLike
 from agentsim.model.instrument import Instrument
 from agentsim.model.persona import Persona
@@ -29,6 +29,7 @@ class ConditionKeys(TypedDict, total=False):
     personas: "PersonasLike | pd.DataFrame"
     backend: BackendLike
     asking: AskingKeys
+    discussion: DiscussionKeys | Literal[False]
     budget: BudgetKeys
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agentsim.asking.settings import AskingSettings
+from agentsim.asking.settings import AskingSettings, DiscussionSettings
 from agentsim.backends import BackendSettings
 from agentsim.backends.presets import as_table, backend_table, settings_of
 from agentsim.backends.replay import ReplaySettings
@@ -14,6 +14,7 @@ from agentsim.engine.continuing import with_templates_of
 from agentsim.engine.design import Setup
 from agentsim.errors import InputError
 from agentsim.model.condition import Model, Simulated
+from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument
 from agentsim.model.item_table import read_item_table
 from agentsim.model.persona import Persona
@@ -52,6 +53,8 @@ def resolve(name: str, common: Keys, own: Keys, folder: Path) -> Setup:
             writer, writing_model = _writer(source.writer, backend, name, folder)
     with within("asking"):
         how = AskingSettings(**asking).for_model(model, instruments)
+    with within("discussion"):
+        discussion = _discussion(common.get("discussion"), own.get("discussion"), folder)
 
     condition = Simulated(
         name=name,
@@ -64,6 +67,7 @@ def resolve(name: str, common: Keys, own: Keys, folder: Path) -> Setup:
         template=Template.load(how.prompt, folder),
         profile_template=Template.load(source.write or "skeleton", folder, "writing"),
         writer=writing_model,
+        discussion=discussion,
     )
     if replayed and isinstance(backend, ReplaySettings):
         condition = with_templates_of(condition, [replayed, *backend.seen_from(folder).conditions()])
@@ -80,6 +84,18 @@ def _writer(given: Any, backend: BackendSettings, name: str, folder: Path) -> tu
     if isinstance(writer, ReplaySettings):
         return writer, writer.seen_from(folder).replayed(wanted, name, of_writer=True)[0]
     return writer, writer.record()
+
+
+def _discussion(common: Any, own: Any, folder: Path) -> Discussion | None:
+    """With `discussion = false`, a condition is the control of a study whose others all talk."""
+    if own is False or (own is None and common in (None, False)):
+        return None
+    if not all(isinstance(table, Mapping) for table in (common, own) if table not in (None, False)):
+        raise InputError('give a table, as in {topic = "..."}, or false for none')
+    base = dict(common or {})
+    if own and own.keys() & {"alike", "mixed"}:
+        base |= {"alike": None, "mixed": None}
+    return DiscussionSettings(**base | dict(own or {})).record(folder)
 
 
 def _merged(base: Keys, override: Keys, switch: str | None = None) -> Keys:

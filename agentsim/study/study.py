@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation, StrictInt
 
@@ -47,6 +47,7 @@ class _Layer(Settings):
     personas: SkipValidation[PersonasLike | None] = None
     backend: SkipValidation[BackendLike | None] = None
     asking: Keys | None = None
+    discussion: SkipValidation[Keys | Literal[False] | None] = None
     budget: Budget | None = None
 
 

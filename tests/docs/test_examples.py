@@ -7,6 +7,7 @@ import sys
 import pytest
 from helpers import ROOT, cli
 from ladders import novelist
+from talking import speak
 
 import agentsim
 from agentsim import InputError, Study
@@ -33,6 +34,13 @@ def test_paper_bs_small_studies_run(server, db, name, sizes):
     answers = Study(**keys).run(db).answers()
     assert answers.groupby("condition", sort=False).persona.nunique().tolist() == sizes
     assert answers.value.notna().all()
+
+
+def test_the_discussion_runs(server):
+    server.behave = speak
+    keys = read_toml(ROOT / "examples/discussion.toml") | {"backend": server.backend()}
+    run = Study(**keys, folder=ROOT / "examples").run()
+    assert run.turns().text.count() == 12 and run.answers().value.count() == 24
 
 
 def test_the_recording_is_that_of_the_study_and_its_generated_personas(tmp_path):

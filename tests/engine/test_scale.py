@@ -10,6 +10,7 @@ import pytest
 from batch_api import BatchApi
 from helpers import AGENTSIM, assert_all_right, cli, study, write_study
 from ladders import RUNGS, ladder, novelist
+from talking import speak
 from tiny_models import save_tiny_model
 
 import agentsim
@@ -118,6 +119,14 @@ def batched(server, count=5, **more):
         repeats=2,
         **more,
     )
+
+
+def test_a_discussion_takes_a_batch_for_each_turn(server, api, db):
+    complete = server.complete
+    server.complete = lambda seen: complete(seen, speak(seen))
+    run = batched(server, 4, discussion={"topic": "Cars?", "size": 2, "rounds": 1}).run(db, batch=True)
+    assert run.turns().text.count() == 8 and not server.seen
+    assert_all_right(run, 56)
 
 
 def test_a_batch_costs_half_and_its_failed_lines_are_asked_again(server, api, db):

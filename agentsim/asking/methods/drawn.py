@@ -58,7 +58,7 @@ class Drawn(Method):
             answers: list[Answer] = [
                 problem or own[pick] for problem, own, pick in zip(problems, codes, picks, strict=True)
             ]
-            derived = rows if self.reads_text and repeat == 1 else None
+            derived = rows if self.reads_text and repeat == repeats[0] else None
             readings.append(Reading(*names, sheet, repeat, attempt, sample_id, shown, answers, None, derived))
         return readings
 

@@ -41,7 +41,7 @@ def for_export(store: Reader, table: str, wide: bool) -> tuple[Iterator[pd.DataF
     ]
     if not wide or table == "personas":
         labels = [_value_labels(instrument, item) for instrument in instruments for item in instrument.items]
-        values = {"value": labels[0]} if all(own == labels[0] for own in labels) else {}
+        values = {"value": labels[0]} if labels and all(own == labels[0] for own in labels) else {}
         return frames.chunks_of(store, table), Codebook(title, _MEANINGS, values)
     if table not in ("answers", "scores"):
         raise InputError(f"only answers and scores have a wide form, not {table!r}")
