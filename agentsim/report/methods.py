@@ -14,6 +14,7 @@ from agentsim.asking.methods import method_of
 from agentsim.model.condition import Condition, Imported, Simulated
 from agentsim.model.instrument import Instrument
 from agentsim.model.twin import kinds_of_showing
+from agentsim.report.design_methods import design_facts, stimuli
 from agentsim.report.discussion_methods import discussion_record
 from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
@@ -49,21 +50,24 @@ def methods_of(store: Reader, status: Status) -> list[Section]:
     sections = [_overview(store, conditions, status)]
     sections += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
     instruments = {one.name: one for condition in conditions for one in condition.instruments}
-    return [*sections, *map(_instrument, instruments.values())]
+    fielded = {one.name for own in conditions if isinstance(own, Simulated) for one in own.instruments}
+    return [*sections, *(_instrument(one, one.name in fielded) for one in instruments.values())]
 
 
-def _instrument(instrument: Instrument) -> Section:
+def _instrument(instrument: Instrument, was_fielded: bool) -> Section:
     options = zip(instrument.codes or count(1), instrument.labels, strict=False)
     scoring = "A scale is the mean of its keyed items, if at least two thirds of them are answered."
     facts = [
         ("Title", instrument.title),
-        ("Items", f"{len(instrument.items):,}"),
+        ("Items", f"{sum(item.is_question for item in instrument.items):,}"),
         ("Options", "; ".join(f"{code} = {label}" for code, label in options if label)),
         ("Scoring", scoring if instrument.key() else None),
         ("Citation", instrument.citation),
         ("Terms", instrument.terms),
     ]
-    return Section(f"Instrument: {instrument.name}", [(name, text) for name, text in facts if text])
+    given = [(name, text) for name, text in facts if text]
+    design = design_facts(instrument, was_fielded)
+    return Section(f"Instrument: {instrument.name}", [*given, *design], stimuli(instrument))
 
 
 def _overview(store: Reader, conditions: list[Condition], status: Status) -> Section:
