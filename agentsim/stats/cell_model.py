@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from agentsim.errors import InputError, check_known
-from agentsim.stats.inference import Floats
+from agentsim.stats.clustered import ClusteredFit
+from agentsim.stats.inference import Floats, ratio
 
-ESTIMATES = ["estimate", "se", "low", "high", "p", "clusters"]
+ESTIMATES = ["estimate", "se", "low", "high", "p", "df", "clusters"]
 _MOST_LEVELS, _MOST_CELLS = 200, 2_000
 _ROUNDING = 1e-9
 
@@ -22,12 +23,21 @@ Term = tuple[str, ...]
 
 
 @dataclass(frozen=True)
+class Influence:
+    """Each cluster's part in the error of an estimate. It shows how the errors of several go together."""
+
+    clusters: NDArray[Any]
+    parts: Floats
+
+
+@dataclass(frozen=True)
 class Observations:
     """The rows that count. `places` holds each row's level of each attribute, as a place in `levels`."""
 
     outcome: Floats
     weights: Floats
     clusters: NDArray[np.intp]
+    cluster_names: NDArray[Any]
     levels: dict[str, list[Any]]
     places: dict[str, NDArray[np.intp]]
 
@@ -48,19 +58,18 @@ class Observations:
             given = _numbers(table, weights)
             if (given < 0).any():
                 raise InputError(f"the weights in {weights!r} include negative ones; make each 0 or more")
-            table = table[given > 0]
-        clusters = np.arange(len(table)) if cluster is None else pd.factorize(table[cluster])[0]
+            table = table if given.all() else table[given > 0]
+        clusters, named = pd.factorize(np.arange(len(table)) if cluster is None else table[cluster])
         if (clusters < 0).any():
             raise InputError(f"{cluster!r} is blank in some rows; say for each whose answer it is")
         if clusters.max(initial=0) < 1:
             raise InputError(f"errors need answers to {outcome!r} from two or more clusters; add some")
-        levels = {name: _levels(table, name) for name in names}
-        places = {
-            name: pd.Index(own, dtype=object).get_indexer(table[name].astype(object))
-            for name, own in levels.items()
-        }
+        levels, places = {}, {}
+        for name in names:
+            levels[name], places[name] = _levels(table, name)
         row_weights = np.ones(len(table)) if weights is None else _numbers(table, weights)
-        return cls(_numbers(table, outcome), row_weights / row_weights.mean(), clusters, levels, places)
+        row_weights = row_weights / row_weights.mean()
+        return cls(_numbers(table, outcome), row_weights, clusters, np.asarray(named), levels, places)
 
 
 def _check_columns(table: pd.DataFrame, outcome: str, attributes: list[str], others: list[str]) -> None:
@@ -85,23 +94,23 @@ def _numbers(table: pd.DataFrame, name: str) -> Floats:
     return numbers
 
 
-def _levels(table: pd.DataFrame, name: str) -> list[Any]:
-    """Those that occur: in a categorical's own order, or else sorted."""
-    column = table[name]
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = column.cat.remove_unused_categories().cat.categories.tolist()
-    else:
-        levels = sorted(column.drop_duplicates().tolist(), key=lambda level: (isinstance(level, str), level))
-    if len(levels) > _MOST_LEVELS:
-        raise InputError(f"{name!r} has {len(levels):,} levels; group them into {_MOST_LEVELS} or fewer")
-    return list(levels)
+def _levels(table: pd.DataFrame, name: str) -> tuple[list[Any], NDArray[np.intp]]:
+    """Those that occur, in a categorical's own order or else sorted, and each row's place among them."""
+    column = table[name].array
+    if not isinstance(column, pd.Categorical):
+        order = sorted(column.unique().tolist(), key=lambda level: (isinstance(level, str), level))
+        column = pd.Categorical(column.astype(object), pd.Index(order, dtype=object))
+    used, places = np.unique(column.codes, return_inverse=True)
+    if len(used) > _MOST_LEVELS:
+        raise InputError(f"{name!r} has {len(used):,} levels; group them into {_MOST_LEVELS} or fewer")
+    return column.categories[used].tolist(), places
 
 
 class CellModel:
     """The outcome as a sum of terms. A term has a coefficient for each combination of levels that occurs."""
 
     def __init__(self, data: Observations, terms: Sequence[Term]) -> None:
-        self._clusters = data.clusters
+        self._data = data
         self._columns: dict[Term, dict[Cell, int]] = {}
         marked, count = [], 0
         for term in terms:
@@ -117,35 +126,43 @@ class CellModel:
             raise InputError(f"the model would have {count:,} cells; use fewer attributes or levels")
         self._design = np.zeros((len(data.outcome), count), dtype=bool)
         np.put_along_axis(self._design, np.column_stack(marked), True, axis=1)
-        kept, self._undetermined = _independent_columns(self._design.astype(float))
-        self._coefficients, self._covariance = np.zeros(count), np.zeros((count, count))
-        self._coefficients[kept], self._covariance[np.ix_(kept, kept)] = _fit(data, self._design[:, kept])
+        self._kept, self._undetermined = _independent_columns(self._design.astype(float))
+        self._coefficients, self._fit = _fit(data, self._design[:, self._kept].astype(float))
+        size, groups = len(data.outcome), len(data.cluster_names)
+        self._correction = groups / (groups - 1) * ratio(size - 1, size - len(self._kept))  # Stata's
 
     def cells(self, term: Term) -> list[Cell]:
         return list(self._columns[term])
 
-    def contrast(self, term: Term, sides: Sequence[tuple[float, Sequence[Cell]]]) -> dict[str, float]:
-        """The sum of each side's sign times the mean of its cells, with a 95% interval.
+    def contrast(self, term: Term, sides: Sequence[tuple[float, Sequence[Cell]]]) -> dict[str, Any]:
+        """The sum of each side's sign times the mean of its cells, with a 95% interval and its `influence`.
 
-        `clusters` counts those on the thinnest side, which set the degrees of freedom.
+        `clusters` counts those on the thinnest side. The interval has no more degrees of freedom than they
+        give, and is widened where `se` is bound to be too small.
         """
+        unknown = dict.fromkeys([*ESTIMATES, "influence"], np.nan)
         if not all(cells for _, cells in sides):
-            return dict.fromkeys(ESTIMATES, np.nan)
-        factors, counts = np.zeros(len(self._coefficients)), []
+            return unknown
+        factors, counts = np.zeros(self._design.shape[1]), []
         for sign, cells in sides:
             columns = [self._columns[term][cell] for cell in cells]
             factors[columns] += sign / len(cells)
-            counts.append(len(np.unique(self._clusters[self._design[:, columns].any(axis=1)])))
+            members = self._data.clusters[self._design[:, columns].any(axis=1)]
+            counts.append(np.count_nonzero(np.bincount(members)))
         if np.abs(factors @ self._undetermined).max(initial=0) > np.sqrt(_ROUNDING):
-            return dict.fromkeys(ESTIMATES, np.nan)
-        estimate, clusters = float(factors @ self._coefficients), min(counts)
-        # One cluster shows nothing of how clusters differ.
-        se = float(np.sqrt(np.maximum(factors @ self._covariance @ factors, 0))) if clusters > 1 else np.nan
-        margin = stdtrit(clusters - 1, 0.975) * se
+            return unknown
+        estimate, clusters = float(factors[self._kept] @ self._coefficients), min(counts)
+        if clusters < 2:  # one cluster shows nothing of how clusters differ
+            return unknown | {"estimate": estimate, "clusters": clusters}
+        influence, share, df = self._fit.support(factors[self._kept])
+        se = np.sqrt(self._correction * influence @ influence)
+        cautious, df = se / np.sqrt(np.minimum(share * self._correction, 1)), np.minimum(df, clusters - 1)
+        margin = stdtrit(df, 0.975) * cautious
         # Where everyone answers alike, the estimate and its error are both rounding.
-        t = 0 if abs(estimate) < _ROUNDING else abs(estimate) / np.maximum(se, _ROUNDING)
-        values = estimate, se, estimate - margin, estimate + margin, 2 * stdtr(clusters - 1, -t), clusters
-        return dict(zip(ESTIMATES, values, strict=True))
+        t = 0 if abs(estimate) < _ROUNDING else abs(estimate) / np.maximum(cautious, _ROUNDING)
+        values = estimate, se, estimate - margin, estimate + margin, 2 * stdtr(df, -t), df, clusters
+        found: dict[str, Any] = dict(zip(ESTIMATES, values, strict=True))
+        return found | {"influence": Influence(self._data.cluster_names, influence)}
 
 
 def _independent_columns(design: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -158,11 +175,8 @@ def _independent_columns(design: Floats) -> tuple[NDArray[np.intp], Floats]:
     return np.sort(qr(products, mode="r", pivoting=True)[1][: (~is_null).sum()]), directions[:, is_null]
 
 
-def _fit(data: Observations, design: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _fit(data: Observations, design: Floats) -> tuple[Floats, ClusteredFit]:
     from statsmodels.regression.linear_model import WLS
 
-    model = WLS(data.outcome, design.astype(float), data.weights, hasconst=True)
-    if len(design) == design.shape[1]:  # a perfect fit, with nothing left to show its error
-        return model.fit().params, np.full(design.shape, np.nan)
-    fit = model.fit(cov_type="cluster", cov_kwds={"groups": data.clusters})
-    return fit.params, fit.cov_params()
+    fit = WLS(data.outcome, design, data.weights, hasconst=True).fit()
+    return fit.params, ClusteredFit(design, data.weights, data.clusters, fit.normalized_cov_params, fit.resid)

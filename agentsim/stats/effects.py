@@ -59,7 +59,7 @@ def main_effects(
     *,
     constraints: Sequence[Sequence[str]] = (),
 ) -> pd.DataFrame:
-    """The table of `amce`, with `low` and `high` (95%), `p`, and the `clusters` on the thinner side."""
+    """The table of `amce`, with what `CellModel.contrast` gives: a 95% interval, `p` and more."""
     data = Observations.of(table, outcome, attributes, cluster, weights)
     terms = _terms(list(data.levels), constraints)
     model, rows = CellModel(data, terms), []
@@ -73,7 +73,7 @@ def main_effects(
             matched = [cell for cell, reference in references.items() if reference in cells]
             sides = [(1, matched), (-1, [references[cell] for cell in matched])]
             rows.append(_named(data, name, level, _EFFECT) | model.contrast(term, sides))
-    return pd.DataFrame(rows, columns=[*_EFFECT, *ESTIMATES])
+    return pd.DataFrame(rows, columns=[*_EFFECT, *ESTIMATES, "influence"])
 
 
 def marginal_means(
@@ -83,7 +83,7 @@ def marginal_means(
     cluster: str | None,
     weights: str | None = None,
 ) -> pd.DataFrame:
-    """The mean outcome at each level: `factor, level, estimate, se, low, high, clusters`.
+    """The mean outcome at each level: `factor, level, estimate, se, low, high, df, clusters`.
 
     They need no reference, so subgroups can be compared by them (Leeper, Hobolt and Tilley, 2020).
     """
@@ -92,7 +92,7 @@ def marginal_means(
         model = CellModel(data, [(name,)])
         for place, level in enumerate(levels):
             rows.append({"factor": name, "level": level} | model.contrast((name,), [(1, [(place,)])]))
-    return pd.DataFrame(rows).drop(columns="p")
+    return pd.DataFrame(rows).drop(columns=["p", "influence"])
 
 
 def interactions(

@@ -8,11 +8,14 @@ import pytest
 import statsmodels.formula.api as smf
 from experiments import FACTORS, SEVEN, VIGNETTE, estimates, fielded, imported, own
 from fielding import Respondents, wide
-from helpers import people
+from helpers import ROOT, people
 from reported import MARKUP, report_of, section, unexplained, words
 
 from agentsim import InputError, Persona, Study
+from agentsim.analysis.measures.experiment.agreement import Agreement
 from agentsim.stats import amce
+from agentsim.util.settings import read_toml
+from benchmarks import effects as simulated
 
 FIGURES = ["estimate", "se"]
 
@@ -167,6 +170,31 @@ def test_a_factor_counts_only_where_and_for_whom_it_can_have_mattered():
         run.analyze("effects", outcome="why")
 
 
+def test_numbers_ticks_and_ranks_are_outcomes(tmp_path):
+    items = [
+        {"id": "hours", "kind": "number", "text": "{{ factors.arm }}"},
+        {"id": "pets", "kind": "multi", "text": "{{ factors.arm }}", "labels": ["Cat", "Dog"]},
+        {"id": "best", "kind": "rank", "text": "{{ factors.arm }}", "labels": ["Tea", "Rum", "Gin"]},
+    ]
+
+    def reply(messages):
+        prompt = messages[-1]["content"]
+        is_b = prompt.endswith("b")
+        if "Cat" in prompt:
+            return "[1, 2]" if is_b else "[2]"
+        if "Tea" in prompt:
+            return "[2, 3, 1]" if is_b else "[1, 2, 3]"
+        return "7"
+
+    instrument = {"name": "poll", "factors": {"arm": ["a", "b"]}, "items": items}
+    run = Study(instrument=instrument, personas=people(8), backend=reply).run()
+    effects = run.analyze("effects").tables["effects"].set_index("outcome")
+    expected = {"hours": 0, "pets_1": 1, "pets_2": 0, "best_1": 2, "best_2": -1, "best_3": -1}
+    assert effects.estimate.to_dict() == pytest.approx(expected)
+    assert effects.low.isna().tolist() == [True] + [False] * 5  # nothing bounds the hours
+    assert set(run.analyze("effects", outcome="pets").tables["effects"].outcome) == {"pets_1", "pets_2"}
+
+
 def test_tiny_arms_get_no_interval_and_uneven_declining_is_named():
     result = fielded(VIGNETTE, deserving, 4).analyze("effects")
     assert result.tables["effects"].low.isna().all() and result.verdicts[0].outcome == "unclear"
@@ -282,6 +310,17 @@ def test_the_personas_are_set_beside_people(vignette, tmp_path, strength, outcom
     assert result.tables["people"].people_estimate[0] == pytest.approx(-4 / 3 * strength, abs=0.15)
 
 
+def test_the_correlation_is_that_of_the_effects_in_the_peoples_sds():
+    _, *batteries = list(simulated.comparisons())[2]
+    rng = np.random.default_rng(0)
+    ours, theirs = (simulated.estimated(battery.study(rng)).effects for battery in batteries)
+    found = Agreement.of(ours, theirs, seed=0)
+    assert found.observed_r == pytest.approx((ours.estimate / theirs.sd).corr(theirs.estimate / theirs.sd))
+    assert (
+        found.r.low < np.corrcoef([battery.sizes.ravel() for battery in batteries])[0, 1] < found.r.high < 1
+    )
+
+
 def test_the_report_explains_it_all_and_records_the_design(tmp_path):
     instrument = {
         "factors": {"times": {"good": "good", MARKUP: "bad"}, "job": ["cook", "judge"]},
@@ -293,6 +332,21 @@ def test_the_report_explains_it_all_and_records_the_design(tmp_path):
     run = asked.study(instrument, personas).run(tmp_path / "run.db")
     other = asked.study(instrument, personas, seed=2).run(tmp_path / "other.db")
     page = report_of(run, effects={"by": "town", "human": other.path})
-    assert "Table: subgroup_means" in section(page, "analysis-effects").replace(" means", "_means")
+    assert section(page, "analysis-effects").count("<figure") == 4
     assert not unexplained(page) and "<img src=x" not in page
-    assert "hire" in words(page)
+    for fact in (
+        "Within respondents. Levels: cook; judge.",
+        "dealt one level of each factor",
+        "3 choices between 2 profiles. School: none; college.",
+        "Never in one profile: School none with Job doctor.",
+        "repeated at each level of job",
+        "THE STORY of a {{ factors.job }}",
+    ):
+        assert words(page).count(fact) == 1, fact
+
+
+@pytest.mark.parametrize(("name", "effects"), [("vignette", 3), ("conjoint", 5)])
+def test_the_examples_run_against_any_backend(name, effects):
+    keys = read_toml(ROOT / f"examples/{name}.toml") | {"personas": people(12), "repeats": 1}
+    run = Study(**keys | {"backend": Respondents().reply}).run()
+    assert run.analyze("effects").tables["effects"].low.count() == effects

@@ -103,3 +103,16 @@ def test_the_immigration_conjoint_gives_what_r_gives(reference):
     iraq = effects.set_index("level").loc["Iraq"]
     assert (len(effects), iraq.reference) == (41, "China")
     assert (iraq.estimate, iraq.se * np.sqrt(13918 / 13959)) == pytest.approx((-0.089824, 0.018082), abs=1e-6)
+
+
+def test_small_sample_degrees_of_freedom_are_those_of_the_full_matrices():
+    table = PROFILES.head(60).reset_index(drop=True)
+    design = pd.get_dummies(table[["job", "sex"]], drop_first=True).assign(one=1).to_numpy(float)
+    solver = np.linalg.solve(design.T * table.weight.to_numpy() @ design, design.T * table.weight.to_numpy())
+    pulls = pd.get_dummies(table.person).to_numpy(float).T * solver[0]
+    by_person = pulls @ (np.eye(60) - design @ solver)
+    covariance = by_person @ by_person.T
+    first = main_effects(table, "rating", ["job", "sex"], "person", "weight").iloc[0]
+    assert first.df == pytest.approx(np.trace(covariance) ** 2 / (covariance**2).sum())
+    assert first.df < first.clusters - 1
+    np.testing.assert_allclose(first.influence.parts, by_person @ table.rating, atol=1e-9)

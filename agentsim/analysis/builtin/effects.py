@@ -21,6 +21,7 @@ from agentsim.analysis.measures.weights import has_attribute, require_attribute,
 from agentsim.analysis.options import Groups, Human, Weight
 from agentsim.analysis.result import Drawing
 from agentsim.util.settings import AllOrNames, Names
+from agentsim.util.text import counted
 
 Outcomes = Annotated[
     Names | None, Field(description="Items, scales or outcomes; by default, all that a factor can reach.")
@@ -173,6 +174,10 @@ def _with_people(
     remarks = [*judging.remarks_on(theirs, "people"), *both.remarks, *weighting_remark(weight, samples)]
     if agreement is None:
         return _uncompared(alone, " ".join(["No effect has an interval in both.", *remarks]))
+    if apart := int((~ours.effects.mirrors).sum()) - agreement.count:
+        remarks.append(
+            f"For lack of an interval in one sample, {counted(apart, 'effect')} cannot be compared."
+        )
     by_itself = judging.by_itself(own.effects, f"{_whose(part)}'")
     findings: list[Finding | str] = [judging.beside_people(agreement), str(by_itself), *alone.findings[1:]]
     series = {_whose(part): ours.effects, "people": theirs.effects}

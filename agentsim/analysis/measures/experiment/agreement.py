@@ -8,7 +8,8 @@ import pandas as pd
 
 from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.experiment.estimates import EFFECT, Z, adjusted, gaps
-from agentsim.stats.inference import Floats, blanks_allowed
+from agentsim.stats.cell_model import Influence
+from agentsim.stats.inference import Floats, blanks_allowed, ratio
 
 FEWEST_FOR_R = 4
 _DRAWS = 2_000
@@ -92,7 +93,7 @@ class _Noisy(NamedTuple):
 
     @classmethod
     def of(cls, effects: pd.DataFrame, unit: Floats, rng: np.random.Generator) -> "_Noisy":
-        normal = rng.standard_normal((_DRAWS, len(effects)))
+        normal = _related_normals(effects.influence.tolist(), rng)
         own = normal * effects.se.to_numpy() / unit
         widened = normal * (effects.high - effects.estimate).to_numpy() / Z / unit
         estimates = effects.estimate.to_numpy() / unit
@@ -109,6 +110,17 @@ class _Noisy(NamedTuple):
         sums = (self.values**2).sum(axis=1) - (self.errors**2).sum(axis=1).mean()
         sums[1:] -= (self.added**2).sum(axis=1).mean()
         return np.asarray(sums)
+
+
+def _related_normals(influences: list[Influence], rng: np.random.Generator) -> Floats:
+    """Standard normal draws, correlated as the errors of effects are that share respondents."""
+    parts = np.zeros((max(own.clusters.max() for own in influences) + 1, len(influences)))
+    for place, own in enumerate(influences):
+        parts[own.clusters, place] = own.parts
+    parts = np.nan_to_num(ratio(parts, np.linalg.norm(parts, axis=0)))
+    correlations = parts.T @ parts
+    np.fill_diagonal(correlations, 1)
+    return rng.multivariate_normal(np.zeros(len(influences)), correlations, _DRAWS, method="eigh")
 
 
 def _ends(lows: Floats, highs: Floats) -> tuple[float, float]:

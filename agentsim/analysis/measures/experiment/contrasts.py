@@ -67,7 +67,7 @@ def _pairs(
 
 
 def _varying(table: pd.DataFrame, factors: Sequence[str], may_be_blank: bool = False) -> list[str]:
-    places = {name: np.unique(table[name].array.codes) for name in factors}  # type: ignore[attr-defined]
+    places = {name: np.unique(table[name].array.codes) for name in factors}
     return [name for name, own in places.items() if (own >= 0).sum() > 1 and (may_be_blank or own[0] >= 0)]
 
 
@@ -93,26 +93,26 @@ def _has_room(trials: Trials, table: pd.DataFrame, factors: list[str]) -> bool:
 
 
 def _finished(trials: Trials, found: pd.DataFrame) -> list[Row]:
-    """With the outcome's name, and each interval widened for answers that the sample may have missed.
+    outcome = trials.outcome
+    shared = {"outcome": outcome.name, "option": outcome.option or "", "sd": trials.sd}
+    shared |= {"mirrors": outcome.mirrors, "is_conjoint": outcome.conjoint is not None}
+    rows = [dict(zip(found.columns, values, strict=True)) for values in found.to_numpy(dtype=object)]
+    return [shared | row | _widened(trials, row) for row in rows]
+
+
+def _widened(trials: Trials, row: Row) -> Row:
+    """The interval, with room for answers that the sample may have missed.
 
     If all of n answers agree, up to about 3/n of the population may still answer otherwise. A clustered
     error knows nothing of that, and would be 0.
     """
-    n = found.clusters.to_numpy(dtype=float)
-    n = np.where(n >= FEWEST, n, np.nan)
-    df = n - 1
-    estimate = np.where(np.abs(found.estimate.to_numpy(float)) < _ROUNDING, 0, found.estimate.to_numpy(float))
-    unseen = trials.step * (1 - ALPHA ** (1 / n))
-    margin = np.hypot(
-        (found.high - found.estimate).to_numpy(float), np.where(np.isinf(unseen), np.nan, unseen)
-    )
-    p = 2 * stdtr(df, -np.abs(estimate) / margin * stdtrit(df, 1 - ALPHA / 2))
-    outcome, is_a_mean = trials.outcome, "reference" not in found
+    n, df = row["clusters"], row["df"]
+    estimate = 0.0 if abs(row["estimate"]) < _ROUNDING else row["estimate"]
+    if np.isnan(df) or n < FEWEST or np.isinf(trials.step):
+        return {"estimate": estimate, "n": n} | dict.fromkeys(["se", "low", "high", "p"], np.nan)
+    margin = np.hypot(row["high"] - row["estimate"], trials.step * (1 - ALPHA ** (1 / n)))
     low, high = estimate - margin, estimate + margin
-    if is_a_mean:
-        low, high = np.clip([low, high], *outcome.bounds)
-    se = np.where(np.isnan(n), np.nan, found.se.to_numpy(float))
-    figures = {"estimate": estimate, "se": se, "low": low, "high": high, "p": p, "n": found.clusters}
-    shared = {"outcome": outcome.name, "option": outcome.option or "", "sd": trials.sd}
-    shared |= {"mirrors": outcome.mirrors, "is_conjoint": outcome.conjoint is not None}
-    return [shared | row for row in found.assign(**figures).to_dict("records")]  # type: ignore[operator]
+    if "reference" not in row:
+        low, high = np.clip([low, high], *trials.outcome.bounds)
+    p = 2 * stdtr(df, -abs(estimate) / margin * stdtrit(df, 1 - ALPHA / 2))
+    return {"estimate": estimate, "low": low, "high": high, "p": p, "n": n}

@@ -110,6 +110,6 @@ def adjusted(p: Floats, table: pd.DataFrame) -> Floats:
 def gaps(one: pd.DataFrame, other: pd.DataFrame) -> dict[str, Floats]:
     """The differences between the same effects in two samples of different respondents."""
     gap = (one.estimate - other.estimate).to_numpy()
-    margin = np.hypot(one.high - one.estimate, other.high - other.estimate).to_numpy()
+    margin = np.asarray(np.hypot(one.high - one.estimate, other.high - other.estimate))
     q = adjusted(2 * ndtr(-Z * np.abs(gap) / margin), one)
     return {"gap": gap, "gap_low": gap - margin, "gap_high": gap + margin, "gap_q": q}

@@ -1,6 +1,6 @@
 """What an experiment's estimates come to, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,12 @@ def by_itself(effects: pd.DataFrame, whose: str) -> Finding:
     count = f"{len(clear):,} of {counted(len(tests), 'effect')} {_are(len(clear))} clear of chance"
     if len(tests) > 1:
         count += ", allowing for the number of tests"
-    evidence = f"{_largest(tests if clear.empty else clear, _effect)} {count}."
+    evidence = f"{_largest(clear, _effect) if len(clear) else _largest(tests, _effect, 1)} {count}."
     if (clear.in_sds.abs() >= _TRIFLING).any():
         return Finding("pass", f"The factors change the {whose} answers", evidence)
     if (np.maximum(-tests.low, tests.high) < _SMALL * tests.sd).all():
         return Finding("fail", f"No factor changes the {whose} answers by as much as {_SMALL} SD", evidence)
-    return Finding("unclear", "No effect is clear, but the sample is too small to rule one out", evidence)
+    return Finding("unclear", "No effect of note is clear, but the sample cannot rule one out", evidence)
 
 
 def beside_people(agreement: Agreement) -> Finding:
@@ -74,8 +74,10 @@ def _agreement(agreement: Agreement) -> Iterator[str]:
             net = f"net of sampling noise, {with_interval(*agreement.r)}"
         observed = f"{agreement.observed_r:z.2f}"
         yield f"The {agreement.count:,} effects correlate {observed} with the people's; {net}."
-    if agreement.clear:
-        wrong, surely, perhaps = agreement.wrong_signs
+    wrong, surely, perhaps = agreement.wrong_signs
+    if agreement.clear and not perhaps:
+        yield f"The personas have the right sign on the people's {counted(agreement.clear, 'clear effect')}."
+    elif agreement.clear:
         yield (
             f"Of the people's {counted(agreement.clear, 'clear effect')}, the personas have the wrong sign "
             f"on {wrong} (surely on {surely}, and perhaps on {perhaps})."
@@ -95,8 +97,8 @@ def _times(ratio: Bounded) -> str:
 def on_interactions(table: pd.DataFrame) -> list[str]:
     def words(row: Any) -> str:
         return (
-            f"the effect of {_contrast(row)} on {_outcome(row)} is {_figure(row)} higher where "
-            f"{row.other_factor} is {_level(row.other_level)} than where it is {_level(row.other_reference)}"
+            f"the effect of {_contrast(row)} on {_outcome(row)} changes by {_figure(row)} as "
+            f"{row.other_factor} goes from {_level(row.other_reference)} to {_level(row.other_level)}"
         )
 
     tests = _tests(table)
@@ -112,9 +114,9 @@ def on_interactions(table: pd.DataFrame) -> list[str]:
 def on_subgroups(table: pd.DataFrame) -> list[str]:
     def words(row: Any) -> str:
         return (
-            f"the effect of {_contrast(row)} on {_outcome(row)} is "
-            f"{with_interval(row.gap, row.gap_low, row.gap_high)} higher where {row.attribute} is "
-            f"{_level(row.group)} than where it is {_level(row.compared_with)}"
+            f"the effect of {_contrast(row)} on {_outcome(row)} changes by "
+            f"{with_interval(row.gap, row.gap_low, row.gap_high)} as {row.attribute} goes from "
+            f"{_level(row.compared_with)} to {_level(row.group)}"
         )
 
     tests = table if table.empty else _tests(table).dropna(subset="gap_q")
@@ -173,10 +175,9 @@ def _tests(table: pd.DataFrame) -> pd.DataFrame:
     return table if table.empty else table[table.low.notna() & ~table.mirrors]
 
 
-def _largest(table: pd.DataFrame, words: Any, most: int = _TOLD) -> str:
+def _largest(table: pd.DataFrame, words: Callable[[Any], str], most: int = _TOLD) -> str:
     rows = table.sort_values("in_sds", key=abs, ascending=False, kind="stable").head(most)
-    start = "The largest: " if len(table) > len(rows) else "Here "
-    return f"{start}{'; '.join(map(words, rows.itertuples()))}."
+    return f"The largest: {'; '.join(map(words, rows.itertuples()))}."
 
 
 def _effect(row: Any) -> str:

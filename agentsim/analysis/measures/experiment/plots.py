@@ -84,8 +84,8 @@ def against_people(table: pd.DataFrame) -> "Figure":
     figure, (axes,) = drawing.panels(size=(4.8, 4.4))
     own = table.dropna(subset="unit")
     x, y = own.people_estimate / own.unit, own.estimate / own.unit
-    errors = {"xerr": own.people_high / own.unit - x, "yerr": own.high / own.unit - y}
-    axes.errorbar(x, y, **errors, **drawing.series(0, linestyle=""), ecolor="#BBBBBB", elinewidth=0.7)
+    across, up = own.people_high / own.unit - x, own.high / own.unit - y
+    axes.errorbar(x, y, up, across, **drawing.series(0, linestyle=""), ecolor="#BBBBBB", elinewidth=0.7)
     axes.axline(
         (0, 0), slope=1, color="black", linestyle="--", linewidth=0.8, label="the same effect in both"
     )
