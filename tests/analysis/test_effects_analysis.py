@@ -128,7 +128,7 @@ def test_arms_that_ask_under_other_ids_are_one_outcome_if_the_user_says_so():
         return {"in": "Keep", "out": "Give"}[text] if "Give" in labels else SEVEN[text == "out"]
 
     run = fielded({"factors": {"arm": ["in", "out"]}, "items": items}, rule, 12)
-    with pytest.raises(InputError, match="Only one arm answered q1, q2, r1, r2.*same.NAME"):
+    with pytest.raises(InputError, match="Only one arm of arm answered q1, q2, r1, r2.*same.NAME"):
         run.analyze("effects")
     result = run.analyze("effects", same={"gives": "q1,q2", "r": ["r1", "r2"]})
     effects = result.tables["effects"]
@@ -164,7 +164,7 @@ def test_a_factor_counts_only_where_and_for_whom_it_can_have_mattered():
     result = run.analyze("effects")
     found = estimates(result, keys=["outcome", "factor"])
     assert found == {("heard", "tone"): 0, ("after", "told"): 3, ("after", "tone"): 4}
-    assert any("names idle" in finding for finding in result.findings)
+    assert "names idle" in str(result.findings) and "one arm of told answered heard" in str(result.findings)
     assert set(run.analyze("effects", outcome="before").tables["effects"].estimate) == {0}
     with pytest.raises(InputError, match="answered in words"):
         run.analyze("effects", outcome="why")

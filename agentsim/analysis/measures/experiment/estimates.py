@@ -24,14 +24,14 @@ Z = ndtri(1 - ALPHA / 2)
 class Estimates:
     """`trials` are those of the outcomes that have an effect to estimate.
 
-    `one_armed` names the outcomes that were answered at only one level, and `refused` says why others
-    could not be read.
+    `one_armed` pairs each factor with the outcomes that were answered at only one of its levels. `refused`
+    says why others could not be read.
     """
 
     sample: Sample
     trials: list[Trials]
     effects: pd.DataFrame
-    one_armed: list[str]
+    one_armed: list[tuple[str, str]]
     refused: list[str]
 
     @classmethod
@@ -51,9 +51,8 @@ class Estimates:
                 if own := _wanted(sample, effects_of(trials)):
                     kept.append(trials)
                     rows += own
-                elif trials.is_one_armed:
-                    one_armed.append(name)
-        return cls(sample, kept, _tested(rows), list(dict.fromkeys(one_armed)), refused)
+            one_armed += [(factor, name) for factor in trials.one_armed()]
+        return cls(sample, kept, _tested(rows), one_armed, refused)
 
     def means(self) -> pd.DataFrame:
         return pd.DataFrame([row for own in self.trials for row in _wanted(self.sample, means_of(own))])

@@ -31,7 +31,7 @@ def by_itself(effects: pd.DataFrame, whose: str) -> Finding:
         evidence = f"An interval needs {FEWEST} or more respondents at each level, and answers that can vary."
         return Finding("unclear", "There are too few answers to tell", evidence)
     clear = tests[tests.q < ALPHA]
-    count = f"{len(clear):,} of {counted(len(tests), 'effect')} {_are(len(clear))} clear of chance"
+    count = _how_many(len(clear), len(tests), "effect")
     if len(tests) > 1:
         count += ", allowing for the number of tests"
     evidence = f"{_largest(clear, _effect) if len(clear) else _largest(tests, _effect, 1)} {count}."
@@ -105,7 +105,7 @@ def on_interactions(table: pd.DataFrame) -> list[str]:
     if tests.empty:
         return []
     clear = tests[tests.q < ALPHA]
-    count = f"{len(clear):,} of {counted(len(tests), 'interaction')} {_are(len(clear))} clear of chance."
+    count = f"{_how_many(len(clear), len(tests), 'interaction')}."
     if clear.empty:
         return [f"{count} An interaction takes far more respondents to find than a main effect does."]
     return [f"{count} {_largest(clear, words, 1)}"]
@@ -123,9 +123,9 @@ def on_subgroups(table: pd.DataFrame) -> list[str]:
     if tests.empty:
         return ["The subgroups are too small for their effects to be compared."]
     clear = tests[tests.gap_q < ALPHA]
-    count = f"Between subgroups, {len(clear):,} of {counted(len(tests), 'difference')} in an effect"
+    count = _how_many(len(clear), len(tests), "difference")
     largest = _largest(clear.assign(in_sds=clear.gap / clear.sd), words, 1) if len(clear) else ""
-    return [f"{count} {_are(len(clear))} clear of chance. {largest}".strip()]
+    return [f"{count}, comparing the subgroups' effects. {largest}".strip()]
 
 
 def remarks_on(estimates: Estimates, whose: str) -> Iterator[str]:
@@ -163,9 +163,10 @@ def remarks_on_design(estimates: Estimates) -> Iterator[str]:
     if design.unused:
         yield f"No text or condition names {listing(design.unused)}, so no persona saw a difference."
     if estimates.one_armed:
+        factors, outcomes = (listing(dict.fromkeys(own)) for own in zip(*estimates.one_armed, strict=True))
         yield (
-            f"Only one arm answered {listing(estimates.one_armed)}, so there is nothing to compare. If items "
-            "are one question in different arms, say so, as in same.NAME=ID,ID."
+            f"Only one arm of {factors} answered {outcomes}, so those arms cannot be compared there. If "
+            "items are one question in different arms, say so, as in same.NAME=ID,ID."
         )
     for reason in estimates.refused:
         yield f"Left out: {reason}."
@@ -202,5 +203,7 @@ def _level(name: str) -> str:
     return f"“{cell(name, 40)}”"
 
 
-def _are(count: int) -> str:
-    return "is" if count == 1 else "are"
+def _how_many(clear: int, tests: int, noun: str) -> str:
+    if tests == 1:
+        return f"The one {noun} {'is' if clear else 'is not'} clear of chance"
+    return f"{clear:,} of {tests:,} {noun}s {'is' if clear == 1 else 'are'} clear of chance"

@@ -41,11 +41,10 @@ class Trials:
     def among(self, members: NDArray[np.bool_]) -> Self:
         return replace(self, table=self.table[members[self.table[ROW]]])
 
-    @property
-    def is_one_armed(self) -> bool:
-        """Whether there are answers, but at only one level of a factor that has several."""
+    def one_armed(self) -> list[str]:
+        """The factors that have several levels, but answers at only one."""
         answered = self.table.dropna(subset=VALUE)
-        return any(answered[name].nunique() == 1 < self.table[name].nunique() for name in self.factors)
+        return [name for name in self.factors if answered[name].nunique() == 1 < self.table[name].nunique()]
 
     def unevenly_answered(self) -> Iterator[str]:
         """The factors whose levels differ plainly in how many answered. Those who did are then not alike."""
