@@ -237,3 +237,11 @@ def test_a_twin_in_another_arm_is_not_scored(run_of):
     assert "Left out, as their people were in another arm: 10 twins." in result.findings
     assert summary(result).exact[["twins", "regression"]].tolist() == [1, 1]
     assert result.verdicts[0].outcome != "pass"
+
+
+def test_twins_without_answers_are_not_counted(run_of):
+    answers = sample(40)
+    twins = answers(age=[30] * 40)
+    twins.loc[30:, ITEMS] = np.nan
+    findings = " ".join(run_of(twins).analyze("accuracy", human=run_of(answers())).findings)
+    assert "rests on 30 people" in findings and "no answer to 80 of their people's 320" in findings

@@ -203,9 +203,10 @@ def _uneven(subgroups: pd.DataFrame) -> list[str]:
 
 def _basis(tables: dict[str, pd.DataFrame], pairs: Twinned, weight: str | None) -> list[str]:
     weighted = f", weighted by {weight}" if weight else ""
+    answered = ~np.isnan(pairs.answers)
+    scored = int((answered & ~np.isnan(pairs.twins.means)).any(axis=1).sum())
     sentences = [
-        f"This rests on {len(pairs.rows):,} people with a twin{weighted}, and "
-        f"{counted(len(tables['items']), 'item')}."
+        f"This rests on {scored:,} people with a twin{weighted}, and {counted(len(tables['items']), 'item')}."
     ]
     if not pairs.features.size:
         sentences.append(
@@ -217,7 +218,6 @@ def _basis(tables: dict[str, pd.DataFrame], pairs: Twinned, weight: str | None) 
             f"The regression learnt from all {len(pairs.taught):,} people, but never from the one "
             "that it was predicting."
         )
-    answered = ~np.isnan(pairs.answers)
     if unanswered := int((answered & np.isnan(pairs.twins.means)).sum()):
         sentences.append(
             f"The twins have no answer to {unanswered:,} of their people's {int(answered.sum()):,}. "
