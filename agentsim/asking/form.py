@@ -12,6 +12,7 @@ from agentsim.model.calls import Messages
 from agentsim.model.condition import Simulated
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
+from agentsim.model.languages import translated
 from agentsim.model.options import Offer, numbers_beside
 from agentsim.model.persona import Persona
 from agentsim.model.records import Shown
@@ -44,6 +45,7 @@ class Form:
     ) -> None:
         self.condition, self.instrument, self.persona = condition, instrument, persona
         self._recap = recap
+        self._phrases = condition.template.phrases_for(instrument.language)
         self.layout = Layout(condition, instrument, persona.id)
         self._sex = persona.sex or condition.asking.unknown_sex
         self._route = None
@@ -105,7 +107,9 @@ class Form:
     def instructions_for(self, item: Item) -> str:
         if self.condition.rules == 1 and self.instrument.labels and (item.labels or not item.is_scored):
             return "Answer for yourself."
-        return self.instrument.instructions_for(item)
+        return self.instrument.instructions or translated(
+            self.instrument.instructions_for(item), self._phrases
+        )
 
     def render(self, shown: Shown, again: bool = False) -> Rendered:
         rendered = self._render(shown, again)
@@ -116,14 +120,14 @@ class Form:
     def _render(self, shown: Shown, again: bool) -> Rendered:
         (first, texts, offer, instructions), asking = self.display(shown), self.condition.asking
         options = zip(offer.numbers, offer.labels, strict=True) if first.has_options else ()
-        return self.condition.template.render(
+        return self.condition.template.in_language(self.instrument.language).render(
             profile=self.persona.profile or "",
             persona=self._attributes,
             instructions=instructions,
             options=[{"number": number, "label": label} for number, label in options],
             items=[{"number": number, "text": text} for number, text in enumerate(texts, 1)],
-            wanted=first.wanted,
-            placeholder=first.placeholder,
+            wanted=translated(first.wanted, self._phrases),
+            placeholder=translated(first.placeholder, self._phrases),
             kind=first.kind,
             limits=first.limits(offer),
             reason=asking.reason,

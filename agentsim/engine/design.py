@@ -29,6 +29,7 @@ from agentsim.engine.screening import (
 from agentsim.errors import InputError
 from agentsim.model.condition import RULES, Simulated
 from agentsim.model.instrument import Instrument
+from agentsim.model.languages import LANGUAGES
 from agentsim.model.persona import Persona
 from agentsim.model.records import Shown
 from agentsim.model.traits import with_trait_words, with_traits
@@ -247,6 +248,10 @@ def _notices_of(arm: Arm, instrument: Instrument) -> list[str]:
     notices = []
     if instrument.terms:
         notices.append(f"{instrument.name}: {instrument.terms}")
+    if arm.condition.template.phrases_for(instrument.language):
+        notices.append(
+            f"{instrument.name}: the {LANGUAGES[instrument.language]} prompts are model-translated."
+        )
     unknown = sum(persona.sex is None for persona in arm.personas)
     if unknown and any(item.text_female for item in instrument.items):
         notices.append(

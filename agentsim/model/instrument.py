@@ -15,6 +15,7 @@ from agentsim.model.flow import Flow
 from agentsim.model.instrument_keys import filled_in, keys_in
 from agentsim.model.item import Item
 from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
+from agentsim.model.languages import Language
 from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
 from agentsim.model.options import (
     Codes,
@@ -63,6 +64,7 @@ class InstrumentKeys(TypedDict, total=False):
     factors: Mapping[str, Sequence[str | float] | Mapping[str, str]]
     blocks: Mapping[str, Mapping[str, object]]
     memory: bool
+    language: str
     items: Sequence[Item | Mapping[str, object] | str] | PathLike | Mapping[str, object]
     scales: Sequence[Scale | Mapping[str, object]]
     instructions: str | None
@@ -88,6 +90,7 @@ class Instrument(Settings):
     factors: Factors = Field(default_factory=dict)
     blocks: dict[str, Block] = Field(default_factory=dict)
     memory: bool = False
+    language: Language = "en"
     cut_from: tuple[str, ...] | None = None
     items: tuple[SerializeAsAny[Item], ...] = Field(min_length=1, max_length=limits.ITEMS)
     scales: tuple[Scale, ...] = ()

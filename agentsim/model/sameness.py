@@ -67,9 +67,17 @@ def differences(was: Condition, now: Condition) -> list[str]:
         # Where only the population is built, no wording has been fetched.
         if instrument.name not in earlier or not instrument.is_worded:
             continue
-        if changed := wording_differences(earlier[instrument.name], instrument):
+        if _prompt_language(was, earlier[instrument.name]) != _prompt_language(now, instrument):
+            found.append(f"the language of {instrument.name} differs")
+        elif changed := wording_differences(earlier[instrument.name], instrument):
             found.append(f"the wording of {instrument.name} differs ({changed[0].name})")
     return found
+
+
+def _prompt_language(condition: Condition, instrument: Instrument) -> str:
+    """A run that began before the prompts were translated goes on in English."""
+    is_translated = isinstance(condition, Simulated) and condition.template.phrases_for(instrument.language)
+    return instrument.language if is_translated else "en"
 
 
 def _between(was: dict[str, Any], now: dict[str, Any]) -> list[Difference]:

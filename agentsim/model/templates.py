@@ -1,6 +1,6 @@
 """Jinja templates, sandboxed. Personas and items enter only as values, never as template text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentsim.errors import InputError
 from agentsim.model.calls import Messages
+from agentsim.model.languages import phrases_in, translated
 from agentsim.util import limits
 from agentsim.util.files import built_in, data_folder, locate, read_text
 
@@ -49,13 +50,15 @@ class Template:
     """A prompt's template with the files that it includes. Its output is the user's message.
 
     It may also set `system`, the system message, and `prefill`, the start of the reply. `built_in` names
-    the parts that are agentsim's own, with "" for the source itself.
+    the parts that are agentsim's own, with "" for the source itself. `phrases` translates those parts into
+    each language that is in use, and is None for a template that a release without languages stored.
     """
 
     name: str
     source: str
     includes: dict[str, str]
     built_in: frozenset[str] = frozenset()
+    phrases: dict[str, dict[str, str]] | None = None
 
     @classmethod
     def load(cls, name: str, folder: Path, subfolder: str = "") -> Self:
@@ -79,10 +82,31 @@ class Template:
 
     def as_in(self, earlier: "Template") -> Self:
         """With agentsim's own parts as a run has them, which may have begun under another release."""
+        phrases = None
+        if earlier.phrases is not None and self.phrases is not None:
+            phrases = self.phrases | earlier.phrases
         if "" in self.built_in:
-            return replace(self, source=earlier.source, includes=earlier.includes)
+            return replace(self, source=earlier.source, includes=earlier.includes, phrases=phrases)
         kept = {name: text for name, text in earlier.includes.items() if name in self.built_in}
-        return replace(self, includes=self.includes | kept)
+        return replace(self, includes=self.includes | kept, phrases=phrases)
+
+    def speaking(self, languages: Iterable[str]) -> Self:
+        return replace(self, phrases={own: phrases_in(own) for own in languages if own != "en"})
+
+    def phrases_for(self, language: str) -> dict[str, str]:
+        return (self.phrases or {}).get(language, {})
+
+    def in_language(self, language: str) -> "Template":
+        return self._translations.get(language, self)
+
+    @cached_property
+    def _translations(self) -> dict[str, "Template"]:
+        translations = {}
+        for language, phrases in (self.phrases or {}).items():
+            parts = {"": self.source, **self.includes}
+            parts |= {name: translated(parts[name], phrases) for name in self.built_in & parts.keys()}
+            translations[language] = Template(self.name, parts.pop(""), parts)
+        return translations
 
     @cached_property
     def _compiled(self) -> jinja2.Template:

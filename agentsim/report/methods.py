@@ -13,6 +13,7 @@ from typing import Any
 from agentsim.asking.methods import method_of
 from agentsim.model.condition import Condition, Imported, Simulated
 from agentsim.model.instrument import Instrument
+from agentsim.model.languages import LANGUAGES
 from agentsim.model.twin import kinds_of_showing
 from agentsim.report.design_methods import design_facts, stimuli
 from agentsim.report.discussion_methods import discussion_record
@@ -51,16 +52,25 @@ def methods_of(store: Reader, status: Status) -> list[Section]:
     sections += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
     instruments = {one.name: one for condition in conditions for one in condition.instruments}
     fielded = {one.name for own in conditions if isinstance(own, Simulated) for one in own.instruments}
-    return [*sections, *(_instrument(one, one.name in fielded) for one in instruments.values())]
+    return [*sections, *(_instrument(one, one.name in fielded, conditions) for one in instruments.values())]
 
 
-def _instrument(instrument: Instrument, was_fielded: bool) -> Section:
+def _language(instrument: Instrument, conditions: list[Condition]) -> str | None:
+    if not any(
+        isinstance(one, Simulated) and one.template.phrases_for(instrument.language) for one in conditions
+    ):
+        return None
+    return f"{LANGUAGES[instrument.language]}, model-translated and not checked by a native speaker."
+
+
+def _instrument(instrument: Instrument, was_fielded: bool, conditions: list[Condition]) -> Section:
     options = zip(instrument.codes or count(1), instrument.labels, strict=False)
     scoring = "A scale is the mean of its keyed items, if at least two thirds of them are answered."
     facts = [
         ("Title", instrument.title),
         ("Items", f"{sum(item.is_question for item in instrument.items):,}"),
         ("Options", "; ".join(f"{code} = {label}" for code, label in options if label)),
+        ("Language of the built-in prompts", _language(instrument, conditions)),
         ("Scoring", scoring if instrument.key() else None),
         ("Citation", instrument.citation),
         ("Terms", instrument.terms),

@@ -81,7 +81,7 @@ def _discussion(keys: Mapping[str, Any]) -> Discussion:
 
 
 def _template(template: Template) -> dict[str, Any]:
-    return {"name": template.name, "source": template.source, "includes": template.includes}
+    return {key: getattr(template, key) for key in ("name", "source", "includes", "phrases")}
 
 
 def _record(kind: type[Record], keys: Mapping[str, Any]) -> Record:

@@ -174,7 +174,7 @@ class Reader:
             "SELECT resolved_model, json_replace(parameters, '$.seed', 'one for each call'), count(*),"
             " strftime('%Y-%m-%d %H:%M', min(time), 'unixepoch'), strftime('%Y-%m-%d %H:%M', "
             "max(time), 'unixepoch')"
-            f" FROM calls WHERE id IN ({used}) AND parameters != '{{}}' GROUP BY 1, 2",
+            f" FROM calls WHERE id IN ({used}) AND (parameters != '{{}}' OR input_tokens) GROUP BY 1, 2",
             (condition,),
         )
         return [CallGroup(model, json.loads(parameters), *rest) for model, parameters, *rest in rows]

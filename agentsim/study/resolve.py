@@ -64,7 +64,7 @@ def resolve(name: str, common: Keys, own: Keys, folder: Path) -> Setup:
         population=source.record(),
         model=model,
         asking=how,
-        template=Template.load(how.prompt, folder),
+        template=Template.load(how.prompt, folder).speaking(one.language for one in instruments),
         profile_template=Template.load(source.write or "skeleton", folder, "writing"),
         writer=writing_model,
         discussion=discussion,
