@@ -91,6 +91,17 @@ class Snapshot:
 
         return _merged(alone, [(self.label(part), part) for part in self.parts])
 
+    def each_condition(self, function: Callable[[list[Responses]], Result]) -> Result:
+        """Analyse the instruments of each condition together."""
+        is_one_of_several = len({part.condition.name for part in self.whole}) > 1
+
+        def together(name: str) -> Result:
+            result = function([part for part in self.parts if part.condition.name == name])
+            return result.within(name if is_one_of_several else None, condition=name)
+
+        names = dict.fromkeys(part.condition.name for part in self.parts)
+        return _merged(together, [(name, name) for name in names])
+
     def each_instrument(self, function: Callable[[list[Responses]], Result]) -> Result:
         """Analyse the conditions of each instrument together."""
         groups = self.by_instrument()

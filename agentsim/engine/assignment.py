@@ -25,7 +25,10 @@ class Assignment:
         factors = _factors(condition)
         self._recall(condition)
         ids = [persona.id for persona in personas]
-        kept = {own: _among(self._given[own], factors) for own in ids if own in self._given}
+        # A twin is put in its person's arm, so that the two answer the same questions.
+        inherited = {persona.id: _inherited(persona, names) for persona in personas}
+        known = {own: _among(self._given.get(own, {}) | inherited[own], factors) for own in ids}
+        kept = {own: levels for own, levels in known.items() if levels}
         levels = dealt(factors, ids, condition.seed, kept)
         drawing = [item for one in condition.instruments for item in one.items if item.assigned_names()]
         assigned = []
@@ -33,7 +36,7 @@ class Assignment:
             own = levels[persona.id]
             self._given.setdefault(persona.id, {}).update(own)
             for item in drawing:
-                own |= item.assigned(condition.seed, persona.id)
+                own |= item.assigned(condition.seed, persona.id, inherited[persona.id])
             assigned.append(Persona.as_stored(persona.id, persona.profile, {**persona.attributes, **own}))
         return assigned
 
@@ -58,6 +61,10 @@ def _factors(condition: Simulated) -> dict[str, list[str]]:
     return factors
 
 
+def _inherited(persona: Persona, names: frozenset[str]) -> Levels:
+    return {name: cell_text(persona.attributes[name]) for name in persona.withheld if name in names}
+
+
 def _among(levels: Levels, factors: dict[str, list[str]]) -> Levels:
     return {name: level for name, level in levels.items() if level in factors.get(name, ())}
 
@@ -65,7 +72,7 @@ def _among(levels: Levels, factors: dict[str, list[str]]) -> Levels:
 def _check_free(names: frozenset[str], personas: Sequence[Persona]) -> None:
     """Taking a persona's own attribute for its level would make an experiment that is not random."""
     for persona in personas:
-        if taken := names & persona.attributes.keys():
+        if taken := names.difference(persona.withheld) & persona.attributes.keys():
             raise InputError(
                 f"the personas have an attribute {min(taken)!r}, which the experiment would assign; "
                 f"rename the factor, as in shown_{min(taken)}, or remove that column"

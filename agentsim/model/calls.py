@@ -7,6 +7,7 @@ Messages: TypeAlias = list[dict[str, str]]
 
 # Estimates only: the provider's own count is used wherever it gives one.
 CHARACTERS_PER_TOKEN = 4
+_CHARACTERS_AROUND_A_REPLY = 40  # a chat template's marks and the prefill, counted as tokens are
 MOST_ALTERNATIVES = 20
 
 
@@ -35,10 +36,16 @@ class Scoring:
 
     @property
     def characters(self) -> int:
-        """The first prompt whole; the others share all but their ends with it."""
-        first = sum(len(message["content"]) for message in self.prompts[0])
-        ends = (prompt[-1]["content"].rpartition("\n")[2] for prompt in self.prompts[1:])
-        return first + sum(map(len, ends))
+        """Prompts that begin with the same lines share the work on them."""
+        tree: dict[str, Any] = {}
+        count = 0
+        for prompt in self.prompts:
+            branch = tree
+            for line in (line for message in prompt for line in message["content"].splitlines(True)):
+                if line not in branch:
+                    count += len(line)
+                branch = branch.setdefault(line, {})
+        return count + len(self.prompts) * _CHARACTERS_AROUND_A_REPLY
 
     @property
     def reply_tokens(self) -> int:

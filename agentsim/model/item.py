@@ -151,8 +151,8 @@ class Item(Settings):
         """The attributes that hold what is drawn for each persona."""
         return []
 
-    def assigned(self, seed: int, persona: str) -> dict[str, str]:
-        """Their values."""
+    def assigned(self, seed: int, persona: str, given: Mapping[str, str]) -> dict[str, str]:
+        """Their values: those `given`, if they are whole and valid, and otherwise new ones."""
         return {}
 
     def labels_for(self, labels: tuple[str, ...], assigned: Mapping[str, object]) -> tuple[str, ...]:

@@ -99,9 +99,14 @@ class Persona:
         age = self.attributes.get("age")
         return None if isinstance(age, str) else age
 
+    @property
+    def withheld(self) -> list[str]:
+        """A twin's survey weights, and what an experiment dealt to its person."""
+        return str(self.attributes.get(WITHHOLDS, "")).split()
+
     def described(self) -> dict[str, Value]:
         """The attributes that a model may be told."""
-        untold = {*PROVENANCE, *str(self.attributes.get(WITHHOLDS, "")).split()}
+        untold = {*PROVENANCE, *self.withheld}
         return {name: value for name, value in self.attributes.items() if name not in untold}
 
     def with_profile(self, profile: str | None) -> "Persona":

@@ -255,3 +255,17 @@ def test_an_answer_in_several_columns_is_shown_by_its_questions_name(tmp_path):
         '- "Rank these. [Pay]" number 2 of 2',
         '- "Rank these. [Time]" number 1 of 2',
     ]
+
+
+def test_a_twin_is_asked_in_its_persons_arm(tmp_path):
+    items = [
+        {"id": "cut", "text": "Cut {{ factors.frame }}?"},
+        {"id": "job", "text": "Which job?", "kind": "conjoint", "attributes": {"pay": ["a", "b", "c"]}},
+    ]
+    poll = Instrument(name="poll", labels=AGREE, factors={"frame": ["aid", "welfare"]}, items=items)
+    table = pd.DataFrame({"age": range(30, 36), "frame": "welfare", "cut": 1, "job_1": 1})
+    people = import_answers(table.assign(job_1_1_pay="c", job_1_2_pay="a"), poll, tmp_path / "p.db")
+    model = Model()
+    study(people, model, poll).run()
+    sent = "\n".join(model.prompts)
+    assert sent.count("Cut welfare?") == sent.count("1 = pay: c\n2 = pay: a") == 6 and "frame" not in sent

@@ -1,6 +1,6 @@
 """Calibration: what people would answer, from how the personas erred where people's shares are known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -91,24 +91,7 @@ def calibrate(
         figures = {"errors": partial(_draw_errors, tables), "shares": partial(_draw_shares, tables)}
         return Result([_judge(tables, given.source), *remarks], tables, figures)
 
-    return _each_condition(run, one)
-
-
-def _each_condition(run: Snapshot, function: Callable[[list[Responses]], Result]) -> Result:
-    """As `Snapshot.each`, but with a condition's instruments together."""
-    names = dict.fromkeys(part.condition.name for part in run.parts)
-    is_one_of_several = len({part.condition.name for part in run.whole}) > 1
-    results, needs = [], {}
-    for name in names:
-        try:
-            result = function([part for part in run.parts if part.condition.name == name])
-            results.append(result.within(name if is_one_of_several else None, condition=name))
-        except NotApplicable as error:
-            needs[name] = error.need
-    if not results:
-        raise NotApplicable(next(iter(needs.values())))
-    left_out = [f"{name} is left out: it needs {need}." for name, need in needs.items()]
-    return Result.merged([*results, Result(left_out, lead=[])])
+    return run.each_condition(one)
 
 
 def _questions(parts: Sequence[Responses], named: Sequence[str]) -> tuple[list[Question], list[str]]:

@@ -109,7 +109,9 @@ def effects(
         result.findings += weighting_remark(weight, {_whose(part): own.sample.part})
         return result
 
-    return run.each(one)
+    result = run.each(one)
+    result.verdicts = [replace(verdict, counts_noise=True) for verdict in result.verdicts]
+    return result
 
 
 def _whose(part: Responses) -> str:

@@ -11,6 +11,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id, shape_of
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
@@ -39,6 +40,7 @@ def identifiability(
     """How well k-means recovers each persona from its repeats, in pairs and all together."""
 
     def together(parts: list[Responses]) -> Result:
+        parts = list(map(within_arms, parts))
         scored = {
             part.condition.name: (part, own)
             for part in parts

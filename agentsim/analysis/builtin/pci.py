@@ -164,7 +164,9 @@ def _subgroups(part: Responses, test: Grounding, by: list[str] | None) -> pd.Dat
     """
     signed = mean(test.observed.local, axis=1)
     rows = []
-    for attribute, group, members in groups([part.personas[row] for row in test.rows], by, _SMALLEST_GROUP):
+    for attribute, group, members in groups(
+        [part.personas[row] for row in test.rows], by, _SMALLEST_GROUP, assigned=part.condition.assigned_names
+    ):
         own, null = signed[members], test.null.signed[:, members].mean(axis=1)
         t = ratio(own.mean(), own.std(ddof=1) / np.sqrt(len(own)))
         sides = [

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
 from agentsim.analysis.measures.faults import LOCKSTEP, REDUNDANT_ITEMS
@@ -35,9 +36,9 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
     """Alpha, omega, agreement between repeats, sources of variance, response styles and missing answers."""
 
     def one(whole: Responses) -> Result:
-        part = whole.answering()
+        part = within_arms(whole.answering())
         values = keyed(part.instrument, part.values)
-        tables = {"styles": pd.DataFrame([_styles(part)]), **_missing(whole, by)}
+        tables = {"styles": pd.DataFrame([_styles(whole.answering())]), **_missing(whole, by)}
         if not part.instrument.key() or len(part.personas) < _FEWEST:
             untested = Finding("unclear", "Not tested", f"That needs scales, and {_FEWEST} or more personas.")
             return Result([untested, *_style_findings(tables)], tables)
@@ -134,7 +135,7 @@ def _missing(part: Responses, by: list[str] | None) -> dict[str, pd.DataFrame]:
         return own.sort_values("share", ascending=False, kind="stable")
 
     of_persona = gaps.sum(axis=(1, 2)), asked.sum(axis=(1, 2))
-    members = list(groups(part.personas, by, 1))
+    members = list(groups(part.personas, by, 1, assigned=part.condition.assigned_names))
     reasons = np.bincount(part.missing[gaps], minlength=len(REASONS))
     tables = {
         "missing_by_reason": table({"reason": REASONS}, reasons, asked.sum()),

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.finding import labelled
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
 from agentsim.analysis.measures.pairing import has_no_persona, repeats_are, shared_rows
 from agentsim.analysis.measures.spread import MOSTLY_NOISE
@@ -40,7 +41,7 @@ def stability(
     """The SD of each persona's scores over repeats, and its Mahalanobis distances."""
 
     def together(parts: list[Responses]) -> Result:
-        parts = [part.answering() for part in parts]
+        parts = [within_arms(part.answering()) for part in parts]
         parts = [part for part in parts if not np.isnan(trait_variances(traits(part, level)[1])).all()]
         if not parts:
             raise NotApplicable("scales that are scored in 2 or more repeats")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis
 from agentsim.analysis.finding import Outcome
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.common_items import beside_people
 from agentsim.analysis.measures.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
@@ -124,7 +125,7 @@ def verdict(run: Snapshot, *, human: Human = None) -> Result:
 
 
 def _measure(part: Responses, people: People | None) -> _Case:
-    sample = Sample.of(part)
+    sample = Sample.of(within_arms(part))
     found = (
         faults_of(sample, people, part.seed, design_effect(part)) if len(sample) >= _FEWEST_TO_FAIL else []
     )

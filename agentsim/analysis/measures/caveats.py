@@ -11,7 +11,7 @@ from agentsim.results.responses import Responses
 
 
 def qualified(finding: Finding, part: Responses | None) -> Finding:
-    if part and part.is_expected:
+    if part and part.is_expected and not finding.counts_noise:
         finding = _beside_persona_share(finding, part)
     if part and has_planted_traits(part) and finding.outcome == "pass":
         finding = finding.adding("The traits were planted, so this is no finding about people.")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from agentsim.analysis.measures.grounding import top
 from agentsim.errors import InputError
 from agentsim.stats.factor_model import FactorModel
-from agentsim.stats.inference import Floats, p_at_least
+from agentsim.stats.inference import Floats, mean, p_at_least, variance
 
 # Each index, and its sign where higher is better.
 INDICES = {"cfi": 1, "srmr": -1, "rmsea": -1}
@@ -23,11 +23,11 @@ class Fitter:
         self.model, self.n = model, len(values)
         self.ioq_columns = [f"ioq {name}" for name in model.factors]
         self._values, self._seed = values, seed
-        self._variance = values.var(axis=0, ddof=1).mean()
+        self._variance = mean(variance(values, axis=0))
 
     def _row(self, rows: NDArray[np.intp]) -> dict[str, float]:
         own = self._values[rows]
-        row = {"variance_ratio": own.var(axis=0, ddof=1).mean() / self._variance}
+        row = {"variance_ratio": mean(variance(own, axis=0)) / self._variance}
         try:
             fit = self.model.fit(own, is_patient=False)
         except InputError:  # an item may be constant in a cohort

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from agentsim.analysis.measures.shown import shown_items, shown_remark
+from agentsim.analysis.measures.shown import COUNTING_ID, shown_items, shown_remark
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
 from agentsim.model.instrument import Instrument
@@ -15,9 +16,6 @@ from agentsim.model.item import Item
 from agentsim.results.responses import Responses
 from agentsim.store.reader import open_reader
 from agentsim.util.text import counted
-
-# Ids that only count, such as i1 or Q12_3, are the same in unrelated questionnaires.
-_COUNTING_ID = re.compile(r"(?i)(i|q|qid|v|x|item|var|question)?[\W_]?\d[\d._]*[a-z]?")
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,7 @@ def beside_people(
     path: str | Path, part: Responses, ratings: bool = True, without: Collection[str] = ()
 ) -> Comparison:
     """`part` and the people of the run at `path`, on the items that both have, less those of `without`."""
-    with open_reader(Path(path)) as store:
-        run = Snapshot.of(store, Path(path))
+    run = people_at(path)
     people = _matching(part.instrument, run.parts if ratings else run.whole, path)
     pairs = _pairs(part.instrument, people.instrument)
     names = [ours.id for ours, _ in pairs if ours.id not in without]
@@ -57,6 +54,19 @@ def beside_people(
     grouped = theirs.instrument.unchecked(scales=own.instrument.scales, centre=own.instrument.centre)
     remarks = _remarks(part.instrument, people.instrument)
     return Comparison(own, replace(theirs, instrument=grouped), remarks, (part, people))
+
+
+def people_at(path: str | Path) -> Snapshot:
+    """A report asks for them in many analyses, and for each condition, so the last two runs are kept."""
+    files = Path(path), Path(f"{path}-wal")
+    states = [file.stat() for file in files if file.exists()]
+    return _read(Path(path), tuple((own.st_ino, own.st_size, own.st_ctime_ns) for own in states))
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, state: tuple[object, ...]) -> Snapshot:
+    with open_reader(path) as store:
+        return Snapshot.of(store, path)
 
 
 def with_only(part: Responses, names: Sequence[str]) -> Responses:
@@ -115,7 +125,7 @@ def _are_one_questionnaire(ours: Instrument, theirs: Instrument) -> bool:
     if {ours.name, theirs.name} <= built_in_instruments().keys():
         return Instrument.load(ours.name).structure() == Instrument.load(theirs.name).structure()
     pairs = _pairs(ours, theirs)
-    if not all(_COUNTING_ID.fullmatch(one.id) for one, _ in pairs):
+    if not all(COUNTING_ID.fullmatch(one.id) for one, _ in pairs):
         return True
     alike = [_words(one) == _words(other) for one, other in pairs if one.text and other.text]
     if alike and 2 * sum(alike) >= len(alike):

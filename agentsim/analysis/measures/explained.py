@@ -37,7 +37,9 @@ def by_profiles(part: Responses, vectors: Floats) -> float:
 def by_attributes(part: Responses, names: Sequence[str] | None, permutations: int) -> pd.DataFrame:
     """Each attribute's adjusted R squared. `p` allows for all of them, by the largest in each shuffle."""
     members: dict[str, list[Floats]] = {}
-    for name, _, inside in groups(part.personas, names, _SMALLEST_GROUP):
+    for name, _, inside in groups(
+        part.personas, names, _SMALLEST_GROUP, assigned=part.condition.assigned_names
+    ):
         members.setdefault(name, []).append(inside.astype(float))
     for own in members.values():
         if (rest := 1 - np.sum(own, axis=0)).any():

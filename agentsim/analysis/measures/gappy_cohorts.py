@@ -1,24 +1,13 @@
 """Cohorts of personas whose answers have gaps."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agentsim.analysis.measures.cohorts import Fitter
 from agentsim.stats.factor_model import FactorModel
-from agentsim.stats.inference import Floats, mean, variance
+from agentsim.stats.inference import Floats
 
 # A fit by FIML costs about six of complete answers. This many fits times items take a few seconds.
 _AFFORDABLE = 10_000
-
-
-class _GapFitter(Fitter):
-    def __init__(self, model: FactorModel, values: Floats, seed: int) -> None:
-        super().__init__(model, values, seed)
-        self._variance = mean(variance(values, axis=0))
-
-    def _row(self, rows: NDArray[np.intp]) -> dict[str, float]:
-        own = mean(variance(self._values[rows], axis=0))
-        return super()._row(rows) | {"variance_ratio": own / self._variance}
 
 
 def is_affordable(values: Floats, fits: int, kept: int) -> bool:
@@ -31,12 +20,10 @@ def fitter_of(
     model: FactorModel, values: Floats, everyone: Floats, seed: int, is_full: bool
 ) -> tuple[Fitter, list[str]]:
     """A fitter for cohorts of `values`, which are some of `everyone`, and a remark if it cuts FIML short."""
-    if not np.isnan(values).any():
+    if is_full or not np.isnan(values).any():
         return Fitter(model, values, seed), []
-    if is_full:
-        return _GapFitter(model, values, seed), []
     remark = (
         "To save time, a cohort gets one round of FIML, which starts from the estimates of all the personas. "
         'All cohorts are treated alike, but CFI may be a little too high. Set missing = "fiml" for full FIML.'
     )
-    return _GapFitter(model.within(everyone), values, seed), [remark]
+    return Fitter(model.within(everyone), values, seed), [remark]

@@ -1,7 +1,7 @@
 """Subgroups of personas, by their attributes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -21,11 +21,12 @@ def groups(
     names: Sequence[str] | None,
     smallest: int,
     ages: Sequence[int] = (30, 45, 60),
+    assigned: Collection[str] = (),
 ) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
-    """Each attribute, group and its members. By default, every attribute that has few values."""
+    """Each attribute, group and its members. By default, every one with few values that is not `assigned`."""
     if names is None:  # planted levels are the researcher's doing, and mark no group of people
         described = dict.fromkeys(name for persona in personas for name in persona.described())
-        chosen = [name for name in described if not name.startswith(TARGET)]
+        chosen = [name for name in described if not name.startswith(TARGET) and name not in assigned]
     else:
         chosen = list(dict.fromkeys(map(column_name, names)))
         known = dict.fromkeys(name for persona in personas for name in persona.attributes)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.baselines import IPIP_ITEMS, built_in_baselines
 from agentsim.analysis.measures.spread import Sample
 from agentsim.analysis.measures.traits import big_five_names
@@ -35,7 +36,7 @@ class People:
 
 def people_in(people: Responses, human: str | Path) -> People:
     """Those of the run `human`, whose answers are `people`."""
-    sample = Sample.of(people)
+    sample = Sample.of(within_arms(people))
     if len(sample) < FEWEST_PEOPLE:
         raise NotApplicable(f"{FEWEST_PEOPLE} or more people in {Path(human).name}, not {len(sample)}")
     return People(

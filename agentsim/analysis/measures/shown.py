@@ -10,7 +10,8 @@ from agentsim.results.responses import Responses
 from agentsim.util.tables import column_name
 from agentsim.util.text import counted
 
-_COUNTING_ID = re.compile(r"(?i)[a-z]{0,3}_?\d+(?:_\d+)?")
+# Ids that only count, such as i1 or Q12_3, are the same in unrelated questionnaires.
+COUNTING_ID = re.compile(r"(?i)(i|q|qid|v|x|item|var|question)?[\W_]?\d[\d._]*[a-z]?")
 
 
 def shown_items(part: Responses, named: Sequence[str] = (), people: Responses | None = None) -> set[str]:
@@ -56,7 +57,7 @@ def _shown_in(instrument: Instrument, showing: Showing) -> set[str]:
     is_related = instrument.name == showing.instrument or any(
         wording_mark(item) == answer.wording
         or (item.scale and item.scale == answer.scale)
-        or not _COUNTING_ID.fullmatch(item.id)
+        or not COUNTING_ID.fullmatch(item.id)
         for item, answer in namesakes
     )
     return shown | {item.id for item, _ in namesakes if is_related}

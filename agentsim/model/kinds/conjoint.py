@@ -44,7 +44,7 @@ class Conjoint(Choice):
                 check_known(f"level of {name}", levels, self.attributes[name])
         if self.task is None and (self.labels or self.codes):
             raise InputError(f"the options of {self.id} are its profiles; remove its labels and codes")
-        self.assigned(0, "")
+        self.assigned(0, "", {})
         return self
 
     def expanded(self) -> list[Item]:
@@ -71,9 +71,14 @@ class Conjoint(Choice):
         profiles = range(1, self.profiles + 1)
         return [self.column_of(profile, name) for profile in profiles for name in self.attributes]
 
-    def assigned(self, seed: int, persona: str) -> dict[str, str]:
+    def assigned(self, seed: int, persona: str, given: Mapping[str, str]) -> dict[str, str]:
         """Every allowed profile is as likely as any other, and no task shows one twice."""
         choices = [list(levels) for levels in self.attributes.values()]
+        names = self.assigned_names()
+        if all(
+            given.get(name) in levels for name, levels in zip(names, choices * self.profiles, strict=True)
+        ):
+            return {name: given[name] for name in names}
         drawn: list[list[str]] = []
         for draw in count():
             if draw > _MOST_DRAWS:
@@ -88,7 +93,7 @@ class Conjoint(Choice):
                 drawn.append(profile)
             if len(drawn) == self.profiles:
                 break
-        return dict(zip(self.assigned_names(), (level for own in drawn for level in own), strict=True))
+        return dict(zip(names, (level for own in drawn for level in own), strict=True))
 
     def _is_forbidden(self, profile: Mapping[str, str]) -> bool:
         return any(all(profile[name] in levels for name, levels in own.items()) for own in self.forbid)

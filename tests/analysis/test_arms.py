@@ -1,0 +1,18 @@
+"""An arm's effect is the experiment's doing, and no sign that personas differ."""
+
+import numpy as np
+import pytest
+from simulate import answers_from, factor_instrument, run_of, table_of
+
+
+@pytest.mark.parametrize(("own", "word", "outcome"), [(0, "noise", "fail"), (0.6, "plausible", "pass")])
+def test_only_what_is_the_personas_own_counts_as_signal(db, own, word, outcome):
+    rng, instrument = np.random.default_rng(0), factor_instrument(factors=3)
+    instrument = instrument.model_copy(update={"factors": {"frame": ["gain", "loss"]}})
+    frames = np.tile(["gain", "loss"], 40)
+    traits = rng.normal(0, own, (80, 3)) + np.where(frames == "gain", 0.7, -0.7)[:, None]
+    run = run_of(db, instrument, table_of(answers_from(traits, instrument, rng, 4, 0.55), frame=frames))
+
+    assert run.analyze("verdict").tables["verdict"].verdict.tolist() == [word]
+    assert run.analyze("stability").verdicts[0].outcome == outcome
+    assert (run.analyze("reliability").tables["scales"].alpha.mean() > 0.5) == bool(own)
