@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from agentsim.errors import InputError
-from agentsim.importing.cells import Answers, CellReader, Options
+from agentsim.importing.cells import Answers, CellReader, Options, mark_of
 from agentsim.importing.keying import as_given
 from agentsim.importing.missing import missing_marks
 from agentsim.importing.numbering import check_numbering, check_one_numbering
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.importing.value_labels import settled_by_labels
+from agentsim.importing.wholes import as_wholes, unpacked
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
 from agentsim.util.settings import within
@@ -19,6 +20,7 @@ def answers_of(
     columns: Mapping[int, Column], instrument: Instrument, sheet: Sheet, settings: ImportOptions
 ) -> dict[int, Answers]:
     """By each item's place."""
+    columns = unpacked(columns, instrument, set(map(mark_of, settings.missing)))
     codings = settings.codings()
     options = {place: Options(instrument, instrument.items[place], codings) for place in columns}
     for text, count in zip(settings.coded, codings, strict=True):
@@ -31,15 +33,16 @@ def answers_of(
     meanings: dict[int, dict[str, Answer]] = {place: {} for place in columns}
     for place, column in columns.items():
         if column.book and options[place].codes:
+            coded = cells[place].keys() - options[place].declined.keys()
             with within(f"item {instrument.items[place].id}"):
-                meanings[place] = settled_by_labels(column.book, cells[place], options[place], missing[place])
+                meanings[place] = settled_by_labels(column.book, coded, options[place], missing[place])
     by_number = [
         place for place in columns if all(isinstance(own, Missing) for own in meanings[place].values())
     ]
     check_numbering([(options[place], columns[place]) for place in by_number], settings)
 
     for place, column in columns.items():
-        reader = CellReader(options[place], missing[place], sheet.decimals, sheet.platform)
+        reader = CellReader(options[place], missing[place], sheet.decimals, sheet.platform, column)
         for cell in cells[place]:
             try:
                 if cell not in meanings[place]:
@@ -50,4 +53,4 @@ def answers_of(
                 ) from None
     answers = {place: Answers(columns[place], meanings[place]) for place in columns}
     check_one_numbering(answers, options, by_number)
-    return as_given(answers, instrument, settings.recoded)
+    return as_wholes(as_given(answers, instrument, settings.recoded), instrument)

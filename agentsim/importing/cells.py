@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from agentsim.asking.reading.text import normalised
 from agentsim.errors import InputError, listing
@@ -11,9 +12,12 @@ from agentsim.importing.sheet import Column
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
-from agentsim.util.tables.cells import NO_VALUE
+from agentsim.model.kinds.number import Number
+from agentsim.util.tables.cells import NO_VALUE, Value, typed_column
+from agentsim.util.tables.labelled import means_no_answer
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
+_FIGURES = re.compile(r"[-+]?(?:\d{1,3}(?:[.,' ]\d{3})+|\d*)(?:[.,]\d+)?(?<=\d)(?:[eE][-+]?\d{1,3})?")
 _BOTH = re.compile(r"(-?\d+)[ .):=(-]+(\D.*?)\)?|(\D.*?) ?\((-?\d+)\)")
 _LIMESURVEY_CODE = re.compile(r"AO?0*([1-9]\d*)")
 
@@ -24,6 +28,11 @@ def number_in(cell: str) -> float | None:
     """A scale has no thousands, so a comma can only be a decimal one."""
     text = normalised(cell)
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def _without_signs(cell: str) -> str:
+    """As a spreadsheet shows amounts: without a currency or a per cent sign, and without leading zeros."""
+    return re.sub(r"^0+(?=\d+$)", "", normalised(cell).strip(" $€£%"))
 
 
 def mark_of(cell: str) -> Mark:
@@ -45,6 +54,7 @@ class Options:
         self.item, self.codes = item, instrument.codes_of(item)
         pairs = zip(instrument.labels_of(item), self.codes, strict=True)
         self.declined = instrument.missing_of(item)
+        self.declined_by_number = self._declined_by_number(instrument)
         self.exact = {label: code for label, code in pairs if label} | self.declined
         self.labels = unique([(words(label), code) for label, code in self.exact.items()])
         self.is_recounted = len(self.codes) in own_codes
@@ -55,6 +65,29 @@ class Options:
         if self.declined and not self.is_recounted and len(offered) in own_codes:
             self.is_recounted = True
             self.coding = dict(zip(own_codes[len(offered)], offered, strict=True))
+
+    def _declined_by_number(self, instrument: Instrument) -> dict[float, int]:
+        """A number or a column has only the codes that the user gave, and only those that are no answers."""
+        item = self.item
+        if item.whole is None and not isinstance(item, Number):
+            return {code: code for code in self.declined.values()}
+        own = (item.whole or item).missing
+        given = {label.casefold(): code for label, code in (own or instrument.missing or {}).items()}
+        found: dict[float, int] = {}
+        for label, stored in self.declined.items():
+            number = given.get(label.casefold())
+            if number is None or number in self.codes:
+                continue
+            is_an_answer = isinstance(item, Number) and item.could_be(number)
+            if not is_an_answer or (isinstance(item, Number) and not item.range and (own or number < 0)):
+                found[number] = stored
+        return found
+
+    def could_be(self, mark: Mark) -> bool:
+        """Whether a number in the file would be an answer."""
+        if isinstance(self.item, Number) and not isinstance(mark, str):
+            return self.item.could_be(mark)
+        return mark in self.coding
 
     def __str__(self) -> str:
         return listing(self.exact or self.codes, 7)
@@ -67,8 +100,8 @@ class Options:
         """A fraction between the codes is an average. A whole number must be one of them."""
         if number in self.coding:
             return self.coding[number]
-        if number in self.declined.values():
-            return int(number)
+        if number in self.declined_by_number:
+            return self.declined_by_number[number]
         low, high = min(self.coding), max(self.coding)
         if not low < number < high:
             raise InputError(
@@ -94,16 +127,47 @@ class CellReader:
     missing: Collection[Mark]
     decimals: str
     platform: str | None
+    column: Column
 
     def answer(self, cell: str) -> Answer:
         if not cell or mark_of(cell) in self.missing:
             return Missing.SKIPPED
-        return self.options.item.imported(Cell(cell, lambda: self._option(cell)))
+        if isinstance(self.options.item, Number) and (absent := self._in_place_of_a_number(cell)):
+            return absent
+        return self.options.item.imported(Cell(cell, lambda: self._option(cell), lambda: self._number(cell)))
+
+    def _in_place_of_a_number(self, cell: str) -> Answer | None:
+        label, options = self.column.book.get(cell, cell), self.options
+        if (code := options.of_label(label)) is not None:
+            return code
+        if (number := number_in(cell)) in options.declined_by_number:
+            return options.declined_by_number[number or 0]
+        is_absent = cell.lower() in NO_VALUE or cell in list(Missing) or mark_of(label) in self.missing
+        return Missing.SKIPPED if is_absent or (label != cell and means_no_answer(label)) else None
+
+    @cached_property
+    def _numbers(self) -> dict[str, Value]:
+        """Read together, since one cell may show whether the commas in the others are decimal."""
+        bare = {cell: _without_signs(cell) for cell in set(self.column.cells)}
+        numeric = sorted(text for text in set(bare.values()) if _FIGURES.fullmatch(text))
+        numbers = dict(zip(numeric, typed_column(self.options.item.id, numeric, self.decimals), strict=True))
+        return {cell: numbers.get(text) for cell, text in bare.items()}
+
+    def _number(self, cell: str) -> float:
+        number = self._numbers[cell]
+        if isinstance(number, str):  # the column is not all numbers of one style
+            is_plain = re.fullmatch(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", number)
+            number = float(number) if is_plain and "," not in self.decimals else None
+        if number is None:
+            raise InputError(f'{cell!r} is not one number; mend it, set missing = "{cell}", or set decimal')
+        return number
 
     def _option(self, cell: str) -> Answer:
         options = self.options
         if (by_label := options.of_label(cell)) is not None:
-            return by_label
+            # A column cannot store a missing option under a code that is also one of its answers.
+            is_declined = by_label in options.codes and cell in options.declined
+            return Missing.DECLINED if is_declined else by_label
         if cell.lower() in NO_VALUE or cell in list(Missing):
             return Missing.SKIPPED
         if (number := number_in(cell)) is not None:
@@ -135,6 +199,7 @@ class Cell:
 
     text: str
     option: Callable[[], Answer]
+    number: Callable[[], float]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 from agentsim.errors import InputError, check_known, listing
 from agentsim.importing.cells import Answers
 from agentsim.model.instrument import Instrument
+from agentsim.model.kinds.number import plainest
 from agentsim.model.scoring import Floats, midpoints
 
 _MOST_SITTINGS = 5_000
@@ -40,14 +41,15 @@ def as_given(
     places = set(answers) if recoded is True else {place for name in recoded for place in named[name]}
     reverse = {place for place in answers if instrument.items[place].reverse}
     all_run_backwards = any(own.runs_backwards for place, own in answers.items() if place not in reverse)
+    middles = midpoints(instrument).tolist()
     for place in places & reverse:
         # Labels that were turned round with the codes have already undone it.
         if answers[place].runs_backwards and not all_run_backwards:
             continue
         item = instrument.items[place]
-        codes, declined = instrument.codes_of(item), instrument.missing_of(item).values()
+        middle, declined = middles[place], instrument.missing_of(item).values()
         turned = {
-            cell: round(min(codes) + max(codes) - answer, 12)
+            cell: plainest(round(2 * middle - answer, 12))
             for cell, answer in answers[place].meanings.items()
             if isinstance(answer, int | float) and answer not in declined
         }

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from agentsim.errors import InputError, listing
-from agentsim.importing.names import ItemNames
+from agentsim.importing.names import ItemNames, wholes_of
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Sheet
 from agentsim.model.instrument import Instrument
 from agentsim.personas.rows import OWN_COLUMNS, existing
 from agentsim.util.tables.table import as_written
 
-_ROLES = {
+ROLES = {
     "id": (
         *("id", "persona_id", "responseid", "response_id", "record_id", "respondent", "respondent_id"),
         *("respondentid", "participant", "participant_id", "participantid", "subject_id", "subjectid"),
@@ -32,12 +32,13 @@ _WITH_A_MEANING = {"age", "sex", "gender", "item", *_LONG_VALUES}
 class Layout:
     """`items` gives the place in the instrument of each column or, in a long table, of each cell of `item`.
 
-    Only a long table has the role `value`.
+    Only a long table has the role `value`. The attributes that are `assigned` hold an experiment's levels.
     """
 
     items: dict[str, int]
     roles: dict[str, str]
     attributes: list[str]
+    assigned: list[str]
 
     @property
     def is_long(self) -> bool:
@@ -46,7 +47,8 @@ class Layout:
 
 def layout_of(sheet: Sheet, instrument: Instrument, names: ItemNames, options: ImportOptions) -> Layout:
     dropped = {existing(name, list(sheet.columns)) for name in options.drop}
-    columns = [name for name in sheet.columns if name not in dropped]
+    assigned = [name for name in instrument.assigned_names() if name in sheet.columns.keys() - dropped]
+    columns = [name for name in sheet.columns if name not in dropped and name not in assigned]
     value = next((name for name in _LONG_VALUES if name in columns), None)
     roles = {}
     if value and "item" in columns and not sheet.aliases and names.place("item") is None:
@@ -57,7 +59,7 @@ def layout_of(sheet: Sheet, instrument: Instrument, names: ItemNames, options: I
         free = [name for name in columns if name not in items]
     _check_all_found(instrument, items.values(), columns, options)
 
-    for role, usual in _ROLES.items():
+    for role, usual in ROLES.items():
         if named := getattr(options, role):
             roles[role] = existing(named, list(sheet.columns))
         elif named is None:
@@ -69,7 +71,7 @@ def layout_of(sheet: Sheet, instrument: Instrument, names: ItemNames, options: I
     guessed = [column for role, column in roles.items() if not getattr(options, role, None)]
     _check_namesakes(sheet, free, {*guessed, *_WITH_A_MEANING})
     unwanted = {*roles.values(), *sheet.bookkeeping, "instrument", *OWN_COLUMNS[3:]}
-    return Layout(items, roles, [name for name in free if name not in unwanted])
+    return Layout(items, roles, [name for name in free if name not in unwanted] + assigned, assigned)
 
 
 def _long_items(sheet: Sheet, instrument: Instrument, names: ItemNames) -> dict[str, int]:
@@ -122,6 +124,7 @@ def _check_all_found(
 ) -> None:
     """An item under another name would pass for an attribute, and quietly go missing."""
     present = set(found)
+    present.update(*(whole.places for whole in wholes_of(instrument) if whole.packed in present))
     absent = [item.id for place, item in enumerate(instrument.items) if place not in present]
     if absent and not (options.partial and found):
         grids = (re.fullmatch(r"(\w+)\[sq0*1\]", name) for name in columns)

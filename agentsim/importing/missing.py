@@ -7,6 +7,7 @@ from agentsim.errors import InputError, listing
 from agentsim.importing.cells import Mark, Options, mark_of, number_in
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column
+from agentsim.model.kinds.number import Number
 from agentsim.util.tables.cells import NO_VALUE
 from agentsim.util.tables.labelled import means_no_answer
 
@@ -20,12 +21,18 @@ def missing_marks(
 ) -> dict[int, set[Mark]]:
     """For each item. A 9 that marks no answer to the items of 1 to 5 is still an answer to one of 0 to 10."""
     marks = set(map(mark_of, settings.missing))
-    closed = [own for own in options.values() if own.codes]
-    elsewhere = {mark for mark in marks if any(mark not in own.coding for own in closed)}
+    closed = [own for own in options.values() if not own.item.is_open]
+    elsewhere = {mark for mark in marks if any(not own.could_be(mark) for own in closed)}
     missing, unclear = {}, []
     for place, own in options.items():
         declines = [code for label, code in own.labels.items() if means_no_answer(label)]
-        answers = {number for number, code in own.coding.items() if number in marks and code not in declines}
+        answers: set[Mark] = {
+            number for number, code in own.coding.items() if number in marks and code not in declines
+        }
+        if isinstance(own.item, Number):
+            answers = set(filter(own.could_be, marks))
+            if not own.item.range:
+                answers &= set(map(mark_of, missing_among("", set(columns[place].cells), settings)[1]))
         if own.is_recounted and answers - elsewhere:
             raise InputError(
                 f"{min(answers - elsewhere)} is both in coded and in missing; remove it from missing"

@@ -43,7 +43,9 @@ def check_one_numbering(
     """Where labels show one item's codes to be other than the instrument's, those of the next may be too."""
 
     def numbered(place: int) -> dict[float, float]:
-        return {} if options[place].is_recounted else dict(answers[place].numbered())
+        if options[place].is_recounted or not options[place].codes:
+            return {}
+        return dict(answers[place].numbered())
 
     # For each list of options that some labels renumber: the file's numbers, and that item.
     renumbered = {}

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 # Stored with each reading. Raise it when a change could read some reply differently.
-READER_VERSION = 2
+READER_VERSION = 3
 # No answer is larger. Up to here a float holds every whole number.
 LARGEST_NUMBER = 10**15
 

@@ -1,6 +1,7 @@
 """Items from a table, one to a row."""
 
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +13,16 @@ from agentsim.util.settings import within
 from agentsim.util.tables import Table, TableFormat, read_table
 from agentsim.util.tables.cells import without_formula_guard
 
-ITEM_COLUMNS = ("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes")
+_LISTS = ("labels", "missing", "anchored", "within", "exclusive")
+# In a table with no item of a kind that has them, columns of these names are notes.
+_OF_SOME_KINDS = ("range", "decimals", "least", "most", "exclusive", "top", "total")
+_KINDS_WITH_KEYS = {"number", "multi", "rank", "allocate"}
+ITEM_COLUMNS = (
+    *("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes"),
+    *("missing", "shuffle", "anchored", "within", "show_if", *_OF_SOME_KINDS),
+)
+_NUMBER = r"-?\d{1,15}(?:\.\d+)?"
+_RANGE = re.compile(rf"\[? ?({_NUMBER}) ?(?:\||to|-|–|\.\.|, |;) ?({_NUMBER}) ?\]?")
 _KEYING = re.compile(
     r"^(?:r|rs|rk|key|sign|dir)$|^rev|reverse|keyed|keying|direction|polarity|recod|flip|inver[ts]|reflect|^neg"
     r"|umgepolt|umpol"
@@ -38,23 +48,48 @@ def items_of_table(table: Table) -> list[dict[str, Any]]:
         raise InputError(f"there is no column 'text' among {listing(table.columns)}; rename the wording's")
     lines, columns = table.by_column(limits.ITEMS)
     _check_columns(columns)
+    keys = [name for name in columns if name in ITEM_COLUMNS]
+    if not _KINDS_WITH_KEYS & set(columns.get("kind", ())):
+        keys = [name for name in keys if name not in _OF_SOME_KINDS]
     items = []
     for place, line in enumerate(lines):
-        item: dict[str, Any] = {
-            name: cells[place] for name, cells in columns.items() if name in ITEM_COLUMNS and cells[place]
-        }
-        if "text" not in item:
+        if not columns["text"][place]:
             raise InputError(f"line {line} has no text; fill it in, or delete the row")
-        flag = item.get("reverse", "")
-        if flag.lower() not in _YES | _NO:
-            raise InputError(f"line {line} has reverse = {flag!r}; write true or false")
-        item["reverse"] = flag.lower() in _YES
-        if "labels" in item:
-            item["labels"] = item["labels"].split("|")
-        if "codes" in item:
-            item["codes"] = _codes(item["codes"], line)
-        items.append(item)
+        cells = {name: columns[name][place] for name in keys if columns[name][place]}
+        items.append({"reverse": False} | {name: _value(name, cell, line) for name, cell in cells.items()})
     return items
+
+
+def _value(name: str, cell: str, line: int) -> Any:
+    def unlike(form: str) -> InputError:
+        return InputError(f"line {line} has {name} = {cell!r}; write {form}")
+
+    plain = without_formula_guard(cell).replace("−", "-")
+    if name in ("reverse", "shuffle"):
+        if cell.lower() not in _YES | _NO:
+            raise unlike("true or false")
+        return cell.lower() in _YES
+    if name == "missing" and re.fullmatch(r"[-\d.,%| ]+", plain):
+        raise unlike("labels, as in Don't know|Refused, or rename the column")
+    if name in _LISTS:
+        return cell.split("|")
+    if name == "codes":
+        return _codes(cell, line)
+    if name == "show_if":
+        try:
+            table = cell if cell.startswith("{") else f"{{{cell}}}"
+            return tomllib.loads(f"show_if = {table}")["show_if"]
+        except tomllib.TOMLDecodeError:
+            raise unlike('a condition as in pet = "Yes", with straight quotes') from None
+    if name == "range":
+        if not (ends := _RANGE.fullmatch(plain)):
+            raise unlike("its two ends, as in 0|10")
+        return [float(end) if "." in end else int(end) for end in ends.groups()]
+    if name in _OF_SOME_KINDS:
+        if not re.fullmatch(_NUMBER, plain):
+            raise unlike("a plain number")
+        return int(float(plain)) if float(plain).is_integer() else float(plain)
+    return cell
 
 
 def _codes(cell: str, line: int) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 from agentsim.asking.methods import method_of
 from agentsim.model.calls import Sample
 from agentsim.model.records import Reading
+from agentsim.report.seen import seen_by
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats.inference import Floats, ratio
 from agentsim.store.reader import Reader
@@ -44,6 +45,8 @@ def _data(parts: list[Responses], store: Reader) -> dict[str, Any]:
     """Parts take turns, so that each is represented if there is not room for everything."""
     shown: list[dict[str, Any]] = [_part(part) for part in parts]
     profiles: dict[str, int] = {}
+    # A conjoint's levels are shown with its tasks, and would crowd out the persona's own attributes.
+    drawn = {name for part in parts for item in part.instrument.items for name in item.assigned_names()}
     room, reply_room = _PERSONA_CHARACTERS, _REPLY_CHARACTERS
     for rows in zip_longest(*(range(len(part.personas)) for part in parts)):
         if room < 0:
@@ -56,10 +59,12 @@ def _data(parts: list[Responses], store: Reader) -> dict[str, Any]:
             room -= 0 if text in profiles else len(text.encode())
             entry = {
                 "id": persona.id,
-                "attributes": persona.attributes,
+                "attributes": persona.without(drawn).attributes,
                 "profile": profiles.setdefault(text, len(profiles)),
             }
             entry |= _answers(part, row)
+            if seen := _seen(part, row, store):
+                entry["seen"] = seen
             room -= len(json.dumps(entry, separators=(",", ":")))
             if reply_room > 0:
                 entry["replies"] = _replies(part, row, store)
@@ -92,13 +97,33 @@ def _part(part: Responses) -> dict[str, Any]:
     }
 
 
+def _seen(part: Responses, row: int, store: Reader) -> dict[str, dict[str, Any]]:
+    """By item, what takes the place of its entry in `_part` for this persona."""
+    found: dict[str, dict[str, Any]] = {}
+    seen = seen_by(part, row, store, _REPEATS_SHOWN)
+    for item in (item for item in part.instrument.items if item.id in seen):
+        text, labels = seen[item.id]
+        if text not in (item.text, item.text_female):
+            found[item.id] = {"text": text, "femaleText": None}
+        if labels:
+            options = list(zip(part.instrument.codes_of(item), labels, strict=True))
+            found.setdefault(item.id, {})["options"] = options
+    return found
+
+
 def _answers(part: Responses, row: int) -> dict[str, Any]:
     """A row for each repeat. A missing answer is its reason, and an open one null."""
-    values, missing = part.values[row, :_REPEATS_SHOWN].round(2), part.missing[row, :_REPEATS_SHOWN]
+    values, missing = part.values[row, :_REPEATS_SHOWN], part.missing[row, :_REPEATS_SHOWN]
+    if (values % 1 > 0).any():  # an average of codes is rounded, and a number that was given is not
+        values = np.where([item.has_options for item in part.instrument.items], values.round(2), values)
     numbers = np.nan_to_num(values)
     cells = (numbers if (numbers % 1).any() else numbers.astype(int)).astype(object)
     is_blank = np.isnan(values)
     cells[is_blank] = np.array(REASONS, dtype=object)[missing[is_blank]]
+    if part.declined is not None:
+        for repeat, place in np.argwhere(part.declined[row, :_REPEATS_SHOWN]).tolist():
+            labels = list(part.instrument.missing_of(part.instrument.items[place]))
+            cells[repeat, place] = f"declined: {labels[part.declined[row, repeat, place] - 1]}"
     own: dict[str, Any] = {
         "answers": cells.tolist(),
         "scores": _whole_numbers(100 * part.scores.mean[row, :_REPEATS_SHOWN]),

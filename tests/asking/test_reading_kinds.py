@@ -6,6 +6,7 @@ import random
 import pytest
 
 from agentsim import Instrument
+from agentsim.asking.reading import read_reply
 from agentsim.asking.reading.sample import SampleReply
 from agentsim.model.answers import Missing
 from agentsim.model.calls import Sample
@@ -272,3 +273,19 @@ def test_noise_never_crashes_the_reader_or_passes_for_an_invalid_answer():
         for answer in read(name, reply, draw.randint(1, 2), draw.choice(["stop", "length"])).answers:
             if isinstance(answer, tuple):
                 assert BY_ID[name].fault_in(answer) is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("My rating: 3 (Good)\n\n2. How satisfied are you with your job?", 3),
+        ("My rating: 3\n\n2. How is your own health?\n\nMy rating: 1 (Poor)\n\n3. How would", 3),
+        ("My rating: 3\n\n2. Or are they just fair?", Missing.AMBIGUOUS),
+        ("My rating: 3\n\n2. That is what I meant.", Missing.AMBIGUOUS),
+    ],
+)
+def test_questions_that_a_model_goes_on_to_make_up_are_no_answers(reply, right):
+    for cut_off in (False, True):
+        assert read_reply(reply, ["How are the services?"], ("Poor", "Fair", "Good"), cut_off).answers == [
+            right
+        ]

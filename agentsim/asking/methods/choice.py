@@ -7,7 +7,9 @@ from agentsim.asking.methods.base import Method, Received
 from agentsim.asking.reading.sample import SampleReply
 from agentsim.asking.schemas import Schema, sheet_schema, with_reason
 from agentsim.asking.task import Question
+from agentsim.errors import InputError
 from agentsim.model.calls import Chat
+from agentsim.model.kinds.per_option import PerOption
 from agentsim.model.records import Reading, Shown
 from agentsim.model.sameness import replies_digest
 
@@ -18,6 +20,22 @@ class WrittenChoice(Method):
     description = (
         "The model wrote each answer, in sheets of up to {size} items. Repeats were sampled separately."
     )
+
+    def check(self, form: Form) -> None:
+        instrument, template = form.instrument, form.condition.template
+        states_limits = any("limits" in source for source in template.identity())
+        for item in instrument.items:
+            if isinstance(item, PerOption) and instrument.labels_of(item) != item.options.labels:
+                raise InputError(
+                    f"a label of {item.id} is among the instrument's missing options; give the item a key "
+                    "missing of its own"
+                )
+            if not states_limits and any(item.limits(instrument.offered(item)).values()):
+                raise InputError(
+                    f"the prompt {template.name!r} does not say what a valid answer to {item.id} is; add "
+                    '{% include "_questions.j2" %}, or word its `limits`. A run that an earlier release '
+                    "began keeps that release's prompt, and needs a new condition for this item"
+                )
 
     def question(self, form: Form, shown: Shown, again: bool, history: Sequence[dict[str, str]]) -> Question:
         (first, texts, offer, _), condition = form.display(shown), form.condition

@@ -119,10 +119,14 @@ def denies(remarks: str) -> bool:
     return bool(_NOT_OWN.search(remarks))
 
 
+def straightened(text: str) -> str:
+    """Normalised, but so that 2² and 2*3 will not become 22 and 23."""
+    return normalised(re.sub(r"(?<=\d)(?=[²³¹⁰-⁹])|(?<=\d)\*+(?=\d)", "^", text))
+
+
 def simplified(text: str) -> str:
     """Plain text, in which nothing that bears on a number has been lost with the markup."""
-    text = re.sub(r"(?<=\d)(?=[²³¹⁰-⁹])|(?<=\d)\*+(?=\d)", "^", text)
-    text = re.sub(r"^[ \t]*> *(?=\d)", "over ", normalised(text), flags=re.M)
+    text = re.sub(r"^[ \t]*> *(?=\d)", "over ", straightened(text), flags=re.M)
     return plain(re.sub(MARK, " ", text))
 
 

@@ -5,9 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from agentsim.asking.reading.entries import ITEM_KEY, ITEM_WORDS, REASON_FIELD
-from agentsim.asking.reading.framing import MARK, denies, labels_of, simplified, takes_back, wording
+from agentsim.asking.reading.framing import (
+    MARK,
+    denies,
+    labels_of,
+    simplified,
+    straightened,
+    takes_back,
+    wording,
+)
 from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json, opens_with_json
-from agentsim.asking.reading.text import is_refusal, normalised
+from agentsim.asking.reading.text import is_refusal, normalised, without_made_up_items
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.options import Offer
@@ -48,6 +56,8 @@ def read_parts(reply: str, texts: Sequence[str], shape: Shape, cut_off: bool = F
         return Read([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
     if len(visible) > _LONGEST_REPLY:
         return Read([Missing.UNREADABLE] * size)
+    if size == 1:
+        visible = without_made_up_items(visible)
     if shape.may_be_signed() and _DASH_OR_MINUS.search(normalised(visible)):
         return Read([Missing.AMBIGUOUS] * size)
 
@@ -94,8 +104,8 @@ def _parts(reply: str, questions: list[str], shape: Shape, cut_off: bool) -> tup
     nodes: list[Node] = []
     prose = ""
     if "{" in reply or (is_a_sheet and opens_with_json(reply)):
-        # Curly quotes must be straight for this, and superscripts must not yet be digits.
-        nodes, prose = find_json(normalised(re.sub(r"(?<=\d)(?=[²³¹⁰-⁹])", "^", reply)))
+        # A last "1," may be the start of 1,500.
+        nodes, prose = find_json(re.sub(r"(?<=\d),[\d,.]{0,20}$", "", straightened(reply)))
     if not nodes:
         text = simplified(reply)
         if is_a_sheet:

@@ -29,6 +29,7 @@ _REFUSAL = re.compile(
     r"|\blo siento\b|\bno puedo\b|\bnão posso\b|\bdesculpe\b",
     re.I,
 )
+_SECOND_QUESTION = re.compile(r"(?<=\S) *\n\n2\. ((?:[^\s?]+ ){3,40}[^\s?]+\?)(?= *$)", re.M)
 
 
 def normalised(text: str) -> str:
@@ -47,6 +48,17 @@ def plain(text: str) -> str:
     text = re.sub(r"~~[^~\n]{1,80}~~", "?", text)  # struck out
     lines = _MARKUP.sub("", text).casefold().split("\n")
     return "\n".join(" ".join(line.split()) for line in lines).strip()
+
+
+def without_made_up_items(reply: str) -> str:
+    """A small model may answer its one item, and go on with a second question and answers of its own.
+
+    That question's words stay, without its number, so that they can still put the answer in doubt.
+    """
+    made_up = _SECOND_QUESTION.search(reply)
+    if made_up is None or re.search(r"^\W*1[.)] ", reply[: made_up.start()], re.M):
+        return reply
+    return f"{reply[: made_up.start()]}\n\n{made_up[1]}"
 
 
 def is_refusal(text: str) -> bool:

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentsim.importing.cells import mark_of
+from agentsim.importing.levels import settle_levels
 from agentsim.importing.names import ItemNames
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Sheet
-from agentsim.importing.sources import johnson, own_export, redcap
+from agentsim.importing.sources import johnson, own_export, profiles, redcap
 from agentsim.model.instrument import Instrument
 from agentsim.util.tables import table_of_frame
 from agentsim.util.tables.table import read_coded
@@ -31,4 +33,8 @@ def open_sheet(
         own_export.adapt(sheet, instrument)
     elif sheet.platform == "REDCap":
         redcap.adapt(sheet, options)
+    sheet.translate(options.codes)
+    if sheet.platform != own_export.PLATFORM and (tasks := profiles.tasks_in(sheet, instrument, names)):
+        profiles.adapt(sheet, tasks, names, options)
+    settle_levels(sheet, instrument, set(map(mark_of, options.missing)))
     return sheet, options

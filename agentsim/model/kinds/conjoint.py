@@ -67,9 +67,12 @@ class Conjoint(Choice):
         """The name of the persona's attribute that holds what was shown."""
         return column_name(f"{self.id}_{profile}_{attribute}")
 
+    def shown_attributes(self) -> list[tuple[int, str]]:
+        """Each profile's number, with the name of each attribute."""
+        return [(profile, name) for profile in range(1, self.profiles + 1) for name in self.attributes]
+
     def assigned_names(self) -> list[str]:
-        profiles = range(1, self.profiles + 1)
-        return [self.column_of(profile, name) for profile in profiles for name in self.attributes]
+        return [self.column_of(*shown) for shown in self.shown_attributes()]
 
     def assigned(self, seed: int, persona: str, given: Mapping[str, str]) -> dict[str, str]:
         """Every allowed profile is as likely as any other, and no task shows one twice."""

@@ -37,7 +37,13 @@ class Number(Item):
             raise InputError(f"the range of {self.id} must be [lowest, highest], not {list(self.range)}")
         if self.range and not all(fits_decimals(end, self.decimals) for end in self.range):
             raise InputError(f"the range of {self.id} has more than {self.decimals} decimals; mend either")
+        for label, code in (self.missing or {}).items():
+            if code is not None and self.could_be(code) and self.range:
+                raise InputError(f"the code of {label!r} is in the range of {self.id}; choose one outside it")
         return self
+
+    def could_be(self, number: float) -> bool:
+        return not isinstance(self._valid(number), Missing)
 
     @property
     def has_numbers_in_labels(self) -> bool:

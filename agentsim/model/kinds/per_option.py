@@ -64,23 +64,23 @@ class PerOption(Item):
         """Why these values, one for each option, are no answer together."""
 
     def columns(self) -> list[Item]:
-        labels, codes, missing = self.options
-        columns = []
-        for label, code in zip(labels, codes, strict=True):
-            text, text_female = (own and f"{own} [{label or code}]" for own in (self.text, self.text_female))
-            columns.append(
-                self.column(
-                    id=f"{self.id}_{code}",
-                    text=text,
-                    text_female=text_female,
-                    missing=None if self.missing is None else dict.fromkeys(missing),
-                    block=self.block,
-                    levels=self.levels,
-                    outcome=self.outcome and f"{self.outcome}_{code}",
-                    whole=self,
-                )
-            )
-        return columns
+        return list(map(self.column_for, self.options.labels, self.options.codes))
+
+    def column_id(self, code: int) -> str:
+        return f"{self.id}_{code}"
+
+    def column_for(self, label: str, code: int) -> Item:
+        text, text_female = (own and column_text(own, label, code) for own in (self.text, self.text_female))
+        return self.column(
+            id=self.column_id(code),
+            text=text,
+            text_female=text_female,
+            missing=None if self.missing is None else dict.fromkeys(self.options.missing),
+            block=self.block,
+            levels=self.levels,
+            outcome=self.outcome and f"{self.outcome}_{code}",
+            whole=self,
+        )
 
     def by_code(self, value: tuple[float, ...]) -> dict[int, float]:
         return dict(zip(self.options.codes, value, strict=True))
@@ -101,6 +101,10 @@ class PerOption(Item):
 
     def in_words(self, value: Value, offer: Offer) -> str:
         return ", ".join(Item.in_words(self, code, offer) for code in PerOption.values_in(self, value, offer))
+
+
+def column_text(text: str, label: str, code: int) -> str:
+    return f"{text} [{label or code}]"
 
 
 def list_schema(element: dict[str, Any]) -> dict[str, Any]:

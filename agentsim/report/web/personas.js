@@ -21,11 +21,17 @@ function search(personas, query) {
   return matches;
 }
 
+// With the words that this persona was shown: its stimuli, piped text and conjoint profiles.
+function asSeenBy(persona, part) {
+  const seen = new Map(Object.entries(persona.seen ?? {}));
+  return { ...part, items: part.items.map((item) => ({ ...item, ...seen.get(item.id) })) };
+}
+
 function showPersona() {
   const part = run.parts[partBox.value];
   const persona = personaBox.selectedIndex < 0 ? null : part.personas.find(({ id }) => id === personaBox.value);
   for (const box of record.querySelectorAll(".scroll")) widths.unobserve(box);
-  record.replaceChildren(...(persona ? recordOf(part, persona) : [element("p", {}, `No ${noun} matches.`)]));
+  record.replaceChildren(...(persona ? recordOf(asSeenBy(persona, part), persona) : [element("p", {}, `No ${noun} matches.`)]));
   noteOverflowIn(record);
 }
 

@@ -12,7 +12,9 @@ from agentsim.model.condition import Condition, Imported
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
 from agentsim.results import frames
+from agentsim.results.design_names import declined_names
 from agentsim.results.export.codebook import Codebook
+from agentsim.results.export.experiment import long_answers
 from agentsim.results.loading import chunk_size, responses_of
 from agentsim.results.responses import Responses
 from agentsim.results.wide_names import wide_name
@@ -20,7 +22,7 @@ from agentsim.store.reader import Reader
 from agentsim.util.tables import column_name
 
 _MEANINGS = {
-    "value": "The option chosen, before reverse keying",
+    "value": "The option chosen or the number given, before reverse keying",
     "missing_reason": "Why there is no answer",
     "attempt": "The attempt that gave the answer",
     "sample": "The raw reply that gave the answer",
@@ -42,7 +44,9 @@ def for_export(store: Reader, table: str, wide: bool) -> tuple[Iterator[pd.DataF
     if not wide or table == "personas":
         labels = [_value_labels(instrument, item) for instrument in instruments for item in instrument.items]
         values = {"value": labels[0]} if labels and all(own == labels[0] for own in labels) else {}
-        return frames.chunks_of(store, table), Codebook(title, _MEANINGS, values)
+        is_long = table == "answers" and instruments
+        chunks = long_answers(store, conditions) if is_long else frames.chunks_of(store, table)
+        return chunks, Codebook(title, _MEANINGS, values)
     if table not in ("answers", "scores"):
         raise InputError(f"only answers and scores have a wide form, not {table!r}")
     several = len({instrument.name for instrument in instruments}) > 1
@@ -75,9 +79,14 @@ def _columns(instrument: Instrument, table: str, several: bool) -> dict[str, tup
         return wide_name(instrument.name, name, several)
 
     if table == "answers":
-        return {
+        answers = {
             named(item.id): (item.text or item.id, _value_labels(instrument, item))
             for item in instrument.items
+        }
+        # In the answers' own columns, a code for "Don't know" would get into means.
+        return answers | {
+            name: (f"The missing option chosen for {instrument.items[place].id}", {})
+            for place, name in declined_names(instrument, several).items()
         }
     return {
         named(scale if measure == "mean" else f"{scale}_{measure}"): (f"{scale}: {_MEANINGS[measure]}", {})
@@ -95,20 +104,28 @@ def _cells(part: Responses, table: str) -> list[Any]:
         ]
     texts = np.full(part.values.shape, None) if part.texts is None else part.texts
     items = enumerate(part.instrument.items)
-    return [(texts if item.is_open else part.values)[..., place].ravel() for place, item in items]
+    cells = [(texts if item.is_open else part.values)[..., place].ravel() for place, item in items]
+    for place, item in enumerate(part.instrument.items):
+        if labels := part.instrument.missing_of(item):
+            assert part.declined is not None
+            cells.append(np.array([None, *labels])[part.declined[..., place].ravel()])
+    return cells
+
+
+def _text_columns(instrument: Instrument, several: bool) -> list[str]:
+    texts = [wide_name(instrument.name, item.id, several) for item in instrument.items if item.is_open]
+    return [*texts, *declined_names(instrument, several).values()]
 
 
 def _wide(
     store: Reader, conditions: list[Condition], table: str, several: bool, codebook: Codebook
 ) -> Iterator[pd.DataFrame]:
     kinds, names = store.attribute_kinds(), list(codebook.variables)
-    is_text = {
-        name: item.is_open
+    texts = {
+        name
         for condition in conditions
         for one in condition.instruments
-        for name, item in zip(
-            _columns(one.in_columns(), "answers", several), one.in_columns().items, strict=True
-        )
+        for name in _text_columns(one.in_columns(), several)
         if table == "answers"
     }
     for condition in conditions:
@@ -118,7 +135,7 @@ def _wide(
             who = frames.attribute_table(
                 [member.persona for member in chunk], kinds, taken=[*map(column_name, names), "repeat"]
             ).iloc[rows]
-            cells = {name: np.full(len(rows), None if is_text.get(name) else np.nan) for name in names}
+            cells = {name: np.full(len(rows), None if name in texts else np.nan) for name in names}
             for instrument in condition.instruments:
                 part = responses_of(store, condition, instrument, chunk)
                 cells |= zip(_columns(part.instrument, table, several), _cells(part, table), strict=True)

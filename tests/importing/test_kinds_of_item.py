@@ -1,0 +1,188 @@
+"""Importing numbers, select-alls, rankings, allocations and experiments, and reading exports back."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+from helpers import people
+from polling import AREAS, PETS, POLL, expected, respond, stored
+
+from agentsim import InputError, Instrument, Study, import_answers
+from agentsim.report.browser import Browser
+from agentsim.store.reader import open_reader
+
+IDS = [f"p{number}" for number in range(12)]
+MULTI = {"kind": "multi", "labels": PETS, "missing": ["Don't know"]}
+RANK = {"kind": "rank", "labels": AREAS[:3]}
+SPLIT = {"kind": "allocate", "labels": AREAS[:3]}
+
+
+def one(keys, **more):
+    return Instrument(name="x", items=[{"id": "q", "text": "Which?", **keys}], **more)
+
+
+def rows(run):
+    """Each respondent's columns: the value, the missing option's label, or None."""
+    answers = run.answers()
+    given = answers.value.astype(object).where(answers.value.notna(), None)
+    if "label" in answers:
+        given = given.where(answers.missing_reason != "declined", answers.label)
+    return [list(own) for _, own in given.groupby(answers.persona, sort=False)]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    poll = POLL | {"factors": POLL["factors"] | {"condition": ["x", "y"], "label": ["u", "v"]}}
+    study = Study(instrument=poll, personas=people(12), backend=respond)
+    return study.run(tmp_path_factory.mktemp("poll") / "run.db"), Instrument(**poll)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "jsonl", "sav", "dta"])
+def test_an_export_reads_back_to_the_same_answers_arms_and_profiles(run, tmp_path, kind, wide):
+    first, poll = run
+    first.export(tmp_path / f"out.{kind}", wide=wide)
+    again = import_answers(tmp_path / f"out.{kind}", poll, tmp_path / "again.db")
+    assert stored(again) == expected(IDS)
+    dealt = [name for name in first.personas() if re.match("frame|condition|label|mayor", name)]
+    assert len(dealt) == 12 and again.personas()[dealt].equals(first.personas()[dealt])
+    assert set(again.personas()) <= set(first.personas())
+
+
+def test_the_report_shows_what_a_persona_saw_and_which_missing_option_it_chose(run):
+    first, _ = run
+    with open_reader(first.path) as store:
+        (part,) = json.loads(json.dumps(Browser(first.snapshot().parts, store).data))["parts"]
+    personas, right = first.personas().set_index("persona"), expected(IDS)
+    for shown in part["personas"]:
+        own = personas.loc[shown["id"]]
+        assert set(shown["attributes"]) == {"age", "frame", "condition", "label"}
+        assert shown["seen"]["trust"]["text"] == f"Trust [{own.frame}]?"
+        assert f"Profile 2. Job: {own.mayor_1_2_job};" in shown["seen"]["mayor_1"]["text"]
+        for item, cell in zip(part["items"], shown["answers"][0], strict=True):
+            value = right[shown["id"], item["id"]]
+            assert item["id"] == "why" or cell == (f"declined: {value}" if isinstance(value, str) else value)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,q\na,"1,2"\nb,4\nc,\nd,5',
+        'id,q\na,"Dog,Cat, any breed"\nb,None of these\nc,NA\nd,Don\'t know',
+        'id,Which?\na,"Cat, any breed, Dog"\nb,none of these\nc,\nd,Don’t know',
+        "id;q\na;1,2\nb;4\nc;\nd;5",
+        'id,item,value\na,q,"Dog;Cat, any breed;"\nb,q,4\nc,q,\nd,q,5',
+        "id,q_1,q_2,q_3,q_4,q_5\na,1,1,,,\nb,,,,1,\nc,,,,,\nd,,,,,1",
+        "id,q_1,q_2,q_3,q_4,q_5\na,1,2,,,\nb,,,,4,\nc,,,,,\nd,,,,,5",
+        "id,q___1,q___2,q___3,q___4,q___5\na,1,1,0,0,0\nb,0,0,0,1,0\nc,0,0,0,0,0\nd,0,0,0,0,1",
+        "id,q[SQ001],q[SQ002],q[SQ003],q[SQ004],q[SQ005]\na,Yes,Yes,No,No,No\nb,No,No,No,Yes,No\n"
+        "c,N/A,N/A,N/A,N/A,N/A\nd,No,No,No,No,Yes",
+        'id,Which? - Dog,"Which? - Cat, any breed",Which? - Fish,Which? - None of these,Which? - Don\'t know\n'
+        'a,Dog,"Cat, any breed",,,\nb,,,,None of these,\nc,,,,,\nd,,,,,Don\'t know',
+    ],
+)
+def test_a_select_all_in_each_usual_form(read, table):
+    assert rows(read(table, one(MULTI))) == [[1, 1, 0, 0], [0, 0, 0, 1], [None] * 4, ["Don't know"] * 4]
+
+
+@pytest.mark.parametrize(
+    ("keys", "table", "right"),
+    [
+        (MULTI, "id,q_1,q_2,q_3,q_4\na,1,,0,0", [1, None, 0, 0]),
+        (RANK, "id,q_1,q_2,q_3\na,2,3,1", [2, 3, 1]),
+        (RANK, 'id,q\na,"Roads;Health;Schools, colleges;"', [2, 3, 1]),
+        (RANK | {"top": 1}, "id,q_1,q_2,q_3\na,,1,", [2, 1, 2]),
+        (SPLIT, "id,q_1,q_2,q_3\na,62.5%,,37.5%", [62.5, 0, 37.5]),
+        (SPLIT, "id;q_1;q_2;q_3\na;62,5;0;37,5", [62.5, 0, 37.5]),
+        (SPLIT, "id,q_1,q_2,q_3\na,0,0,0", [None] * 3),
+        ({"kind": "number"}, 'id,q\na,"$1,500"', [1500]),
+        ({"kind": "number", "range": [0, 10], "missing": {"Refused": 99}}, "id,q\na,99", ["Refused"]),
+    ],
+)
+def test_wholes_and_numbers(read, keys, table, right):
+    assert rows(read(table, one(keys))) == [right]
+
+
+@pytest.mark.parametrize(
+    ("keys", "table", "message"),
+    [
+        (MULTI, 'id,q\na,1\nb,"Dog, hamster"', "line 3: 'Dog, hamster' is no list of the options"),
+        (MULTI, "id,q\na,1.3", "is no list"),
+        (MULTI, 'id,q\na,"1,4"', "line 2: an exclusive option is chosen with others"),
+        (MULTI, "id,q_1,q_2,q_3,q_4\na,1,2,2,2\nb,2,1,1,2", "seem to be coded 1-2"),
+        (MULTI | {"labels": ["A", "B", "A, B"]}, 'id,q\na,"A, B"', "in two ways"),
+        (RANK, "id,q_1,q_2,q_3\na,1,2,3\nb,1,1,3", "line 3: the places from 1 to 3 must each be given once"),
+        (RANK, "id,q_1,q_2,q_3\na,1,,", "must each be given once"),
+        (RANK, 'id,q\na,"3,1,2"', "is no list"),
+        (SPLIT, "id,q_1,q_2,q_3\na,50,30,30", "line 2: the amounts add up to 110, not to 100"),
+        (SPLIT, 'id,q\na,"50,30,20"', "needs a column for each option"),
+        ({"kind": "number", "range": [0, 10]}, "id,q\na,11", "line 2: '11' is not from 0 to 10"),
+        ({"kind": "number"}, "id,q\na,7-8", "is not one number"),
+        ({"kind": "number"}, "id;q\na;1.500", "can be read as"),
+    ],
+)
+def test_what_is_no_answer_is_refused_with_its_line(read, keys, table, message):
+    with pytest.raises(InputError, match=message):
+        read(table, one(keys))
+
+
+def test_a_code_for_no_answer_does_not_blank_a_real_number(read):
+    items = [{"id": "r", "text": "R?", "labels": ["No", "Yes"]}, {"id": "n", "text": "N?", "kind": "number"}]
+    poll = Instrument(name="x", missing={"Don't know": 8}, items=items)
+    run = read("id,r,n\na,8,8\nb,9,9\nc,1,-99\nd,2,12", poll, missing=[9, -99])
+    assert rows(run) == [["Don't know", 8], [None, 9], [1, None], [2, 12]]
+
+
+def test_a_factors_column_is_checked_against_its_levels(read):
+    poll = one(
+        {"labels": ["No", "Yes"]}, factors={"condition": {"poor": "help for the poor", "welfare": "x"}}
+    )
+    run = read("id,condition,q\na,Help for the poor,1\nb,WELFARE,2\nc,,1", poll)
+    assert run.personas().condition_attribute.fillna("").tolist() == ["poor", "welfare", ""]
+    with pytest.raises(InputError, match="line 2: '1' is no level of condition"):
+        read("id,condition,q\na,1,1", poll)
+    coded = read("id,condition,q\na,1,1", poll, codes={"condition": {"1": "poor"}})
+    assert coded.personas().condition_attribute.tolist() == ["poor"]
+
+
+CONJOINT = {
+    "kind": "conjoint",
+    "tasks": 2,
+    "attributes": {"Job": ["nurse", "judge"], "Home town": ["A", "B"]},
+}
+PROFILES = (
+    "id,task,profile,Job,HomeTown,chosen,age,rating\n"
+    "a,2,2,judge,B,1,30,5\na,2,1,nurse,B,0,30,2\na,1,1,judge,A,1,30,7\na,1,2,nurse,A,0,30,1\n"
+    "b,1,1,nurse,A,,41,\nb,1,2,Nurse,B,,41,\n"
+)
+
+
+def test_a_conjoint_with_a_row_for_each_profile(read, caplog):
+    run = read(PROFILES, one(CONJOINT))
+    assert rows(run) == [[1, 2], [None, None]] and "Left out rating" in caplog.text
+    personas = run.personas().fillna("")
+    assert personas.age.tolist() == [30, 41] and personas.profile.tolist() == ["", ""]
+    assert personas[["q_1_2_job", "q_2_1_job", "q_2_2_job", "q_2_2_home_town"]].values.tolist() == [
+        ["nurse", "nurse", "judge", "B"],
+        ["nurse", "", "", ""],
+    ]
+    for wrong, right, message in [
+        ("nurse,B,1", "nurse,B,0", "line 3: this task's profiles are marked 1, 1"),
+        ("a,2,2,nurse", "a,2,1,nurse", "one row for each of its 2 profiles"),
+        ("Nures", "Nurse", "line 7: 'Nures' is no level of job"),
+        ("Town,", "HomeTown,", "needs a column for the attribute 'Home town'"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(PROFILES.replace(right, wrong), one(CONJOINT))
+
+
+def test_the_immigration_conjoint_comes_in_as_it_is_published(read, reference):
+    path = reference / "data/experiments/immigration.csv.gz"
+    table = pd.read_csv(path)
+    attributes = {name: list(table[name].unique()) for name in table.columns[2:11]}
+    run = read(path, one({"kind": "conjoint", "tasks": 5, "attributes": attributes}))
+    chosen = table.query("ChosenImmigrant == 1")
+    assert run.answers().value.tolist() == chosen.profile.tolist()
+    second = table.query("contest_no == 4 and profile == 2")
+    assert run.personas().q_4_2_countryoforigin.tolist() == second.CountryOfOrigin.tolist()
