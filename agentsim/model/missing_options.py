@@ -25,7 +25,7 @@ _PLAINLY_MISSING = re.compile(
     r"|weet (ik )?niet|geen (mening|antwoord)|non (lo )?so|non sa|non risponde"
     r"|不知道|不清楚|说不清|拒绝回答|不适用"
 )
-_PLAINLY_NONE = re.compile(
+_PLAINLY_NONE = (
     r"(no )?(none|neither|nothing)( at all)?( (of|in|on) (the above|the|these|those|them|this)( \w+){0,3})?"
     r"|(nichts|keine[rs]?|keins)( (davon|von (diesen|allem|alledem)|der \w+( \w+){0,2}|dieser \w+))?"
     r"|(nada|ningun[oa]|nenhuma?)( (de|d[oa]s|dest[ea]s|dess[ea]s|del[ea]s)( \w+){0,3})?"
@@ -87,9 +87,10 @@ def plainly_missing(labels: Sequence[str], named: Mapping[str, object]) -> list[
     return found
 
 
+@lru_cache(maxsize=4096)
 def is_plainly_none(label: str) -> bool:
     """As "None of these" is."""
-    return bool(_PLAINLY_NONE.fullmatch(" ".join(_phrases(label))))
+    return bool(re.fullmatch(_PLAINLY_NONE, " ".join(_phrases(label))))
 
 
 def _key(label: str) -> str:

@@ -59,6 +59,7 @@ READABLE = {
         "About 7.5 hours a week.",
         "I work 7.5 hours per week",
         "~7.5h",
+        "7.5 a week",
     ],
     ("money", 1500): [
         "1500",
@@ -131,6 +132,7 @@ UNREADABLE = {
             "0 to 10",
             "7. Actually, no.",
             "1. Very.",
+            "I am 9 years old.",
         ),
     ],
     ("hours", None): [
@@ -141,6 +143,8 @@ UNREADABLE = {
         "at least 40",
         "2²",
         "5 days",
+        "2 weeks",
+        "I work 2 jobs",
     ],
     ("money", None): [
         *("1.500", "1,375", "1,50,0", "1 500", "15k", "1.5 thousand", "50 (thousand)", "€20", "- 20"),
@@ -204,6 +208,7 @@ UNREADABLE = {
 @pytest.mark.parametrize(("name", "reply", "right"), cases(READABLE))
 def test_a_reply_that_can_mean_one_thing_is_read(name, reply, right):
     assert read(name, reply).answers == [right]
+    assert read(name, f"```\n{reply}\n```").answers == [right]
 
 
 @pytest.mark.parametrize(("name", "reply", "reason"), cases(UNREADABLE))

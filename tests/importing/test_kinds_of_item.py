@@ -53,7 +53,7 @@ def test_an_export_reads_back_to_the_same_answers_arms_and_profiles(run, tmp_pat
 def test_the_report_shows_what_a_persona_saw_and_which_missing_option_it_chose(run):
     first, _ = run
     with open_reader(first.path) as store:
-        (part,) = json.loads(json.dumps(Browser(first.snapshot().parts, store).data))["parts"]
+        (part,) = json.loads(json.dumps(Browser(first.snapshot().whole, store).data))["parts"]
     personas, right = first.personas().set_index("persona"), expected(IDS)
     for shown in part["personas"]:
         own = personas.loc[shown["id"]]

@@ -22,7 +22,7 @@ _HARMLESS = re.compile(
     r"\b(?:about|around|roughly|approximately|approx|exactly|just|usually|typically|normally|on average"
     r"|i'm|i've|am|are|have|get|got|here's|of|per|each|in|on|total|altogether|them|these|following|follows"
     r"|options|numbers|choices|answers|selected|selections?|chosen|ranking|rank|order|ranked|list|json"
-    r"|allocation|allocate|amounts?|split|divide|value|result|old|degrees|both|only"
+    r"|allocation|allocate|amounts?|split|divide|value|result|degrees|both|only"
     r"|etwa|ungefähr|circa|ca|pro|rund|unos|unas|aproximadamente|cerca|por|al|environ|par|de)\b"
     r"|(?:from )?(?:most|best|highest|first) to (?:least|worst|lowest|last)(?: important| preferred)?"
     r"|~(?=\s*$)|大约|大概|左右|约|每"

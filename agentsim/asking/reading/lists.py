@@ -21,6 +21,7 @@ _RUN = re.compile(rf"(?:{_TOKEN.pattern})(?:{_GAP}(?:{_TOKEN.pattern})){{0,400}}
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
 _EDGES = re.compile(rf"(?:[\s\"',#%$€£.]|{_FILLER})*")
 _SEPARATOR = re.compile(rf"(?:(?<!\d),|,(?!\d)|->|[;\n&>/]|{_AND})")
+_LONGEST_NONE = 60
 _FROM_ZERO = re.compile(r"\b(?:zero|0)[- ](?:based|index)|\bfrom (?:zero|0)\b|\bindices\b|\bindexe[sd]\b")
 _BY_PLACE = re.compile(
     r"\b(?:ranks|places|positions|scores|ratings|revers\w+|ascending|increasing"
@@ -153,7 +154,13 @@ class _List(ABC):
 class Selection(_List):
     def stated(self, text: str, question: str, cut_off: bool) -> tuple[Answer, str]:
         labels = labels_of(self.offer.labels)
-        if text[:1] != "[" and not cut_off and text.strip('".') not in labels.texts and is_plainly_none(text):
+        if (
+            len(text) < _LONGEST_NONE
+            and text[:1] != "["
+            and not cut_off
+            and text.strip('".') not in labels.texts
+            and is_plainly_none(text)
+        ):
             nones = [place for place, label in enumerate(labels.texts) if is_plainly_none(label)]
             if len(nones) < 2 and not re.search(r"[\d(]", text):
                 return self._codes(nones), ""

@@ -37,6 +37,7 @@ _MEASURES = (
     ("kg|kilos?|kilograms?", "lbs?|pounds?"),
 )
 _UNITS = [[re.compile(rf"(?<![a-zà-ÿ])(?:{unit})(?![a-zà-ÿ])") for unit in units] for units in _MEASURES]
+_HOW_MANY = re.compile(r"\b(?:how many|number of|wie viele|cuánt[oa]s|quant[oa]s) (\w+)")
 _PERCENT = re.compile(r"%|\bper ?cent(?:age)?\b|\bprozent\b")
 
 
@@ -90,7 +91,7 @@ class OneNumber:
         if frame.lead.endswith("-") or not self._has_the_right_units(frame, question):
             return Missing.AMBIGUOUS, ""
         bare = frame._replace(lead=self._without_units(frame.lead), tail=self._without_units(frame.tail))
-        if not bare.is_own(question):
+        if not bare.is_own(re.sub(r"\bage\b", "age old", question)):
             return Missing.UNREADABLE, ""
         # With a dollar or a pound, the English way of writing is certain.
         if re.search(r"[$£] ?$", frame.lead) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[0]):
@@ -129,14 +130,22 @@ class OneNumber:
             is_a_share = self.bounds is not None and self.bounds[1] <= 1
             if is_a_share or not _PERCENT.search(question):
                 return False
+        counted = _HOW_MANY.search(question)
+        following = frame.tail.lstrip()
         for units in _UNITS:
             given, asked = ([unit for unit in units if unit.search(text)] for text in (sentence, question))
-            # The smallest unit is what is counted: hours, in "hours a week".
-            if given and asked and (given[0] is not asked[0] or not set(given) <= set(asked)):
+            if not given or not asked:
+                continue
+            # Unless the question says, its smallest unit is what is counted: hours, in "hours a week".
+            wanted = next((unit for unit in asked if counted and unit.match(counted[1])), asked[0])
+            if not set(given) <= set(asked) or any(unit.match(following) for unit in given if unit != wanted):
                 return False
-            if len(asked) > 2 and 1 < len(given) < len(asked):
+            if len(asked) > 2 and set(given) not in ({wanted}, set(asked)):
                 return False
-        return True
+        # "2 children" does not say how many hours are spent with them.
+        noun = re.match(r"(?:[a-z]{3,}s|children|people)\b", following)
+        is_in_a_unit = counted and not self._without_units(counted[1]).strip()
+        return not (is_in_a_unit and noun and self._without_units(noun[0]).strip())
 
     @staticmethod
     def _without_units(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -90,18 +91,20 @@ def _beside_json(prose: str, sheet: Sheet, answer: Stated | None) -> Missing | N
 
 
 def _as_asked(reply: str, size: int, options: Options, cut_off: bool) -> list[Stated] | None:
-    """The answers of a reply in exactly the format asked for, which nearly all are."""
+    values = exact_values(reply, size, cut_off)
+    return values if set(map(type, values)) == {int} and options.labels.keys() >= set(values) else None
+
+
+def exact_values(reply: str, size: int, cut_off: bool) -> list[Any]:
+    """Each item's JSON value, if the reply is in exactly the format asked for, as nearly all are."""
     try:
         parsed = from_json(reply)
     except (ValueError, TypeError):
-        return None
-    if size == 1 and type(parsed) is int and not cut_off:
-        parsed = {"1": parsed}
+        return []
+    if type(parsed) is not dict:
+        return [parsed] if size == 1 and not cut_off else []
     # A key that stands twice would be lost in parsing, so the colons are counted.
-    elif type(parsed) is not dict or reply.count(":") != size or tuple(parsed) != _keys(size):
-        return None
-    values = list(parsed.values())
-    return values if set(map(type, values)) == {int} and options.labels.keys() >= set(values) else None
+    return list(parsed.values()) if reply.count(":") == size and tuple(parsed) == _keys(size) else []
 
 
 @lru_cache(maxsize=256)

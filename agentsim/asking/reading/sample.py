@@ -4,20 +4,22 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
-from agentsim.asking.reading.lists import Amounts, Ranking, Selection
-from agentsim.asking.reading.numbers import OneNumber
-from agentsim.asking.reading.parts import Shape, read_parts
 from agentsim.asking.reading.prose import read_prose
-from agentsim.asking.reading.reply import read_reply
+from agentsim.asking.reading.reply import exact_values, read_reply
 from agentsim.asking.reading.text import is_refusal
 from agentsim.asking.reading.thoughts import without_reasoning
-from agentsim.model.answers import Answer, Missing, Read
+from agentsim.model.answers import LARGEST_NUMBER, Answer, Missing, Read
 from agentsim.model.calls import Sample
 from agentsim.model.options import Offer
+
+if TYPE_CHECKING:
+    from agentsim.asking.reading.parts import Shape
+
+_MAY_BE_THOUSANDS = re.compile(r"\.\d{3}")
 
 
 def failure_of(sample: Sample) -> Missing | None:
@@ -44,19 +46,51 @@ class SampleReply:
             answers = [code_of.get(answer, answer) for answer in answers]
         return Read(answers, reasons)
 
+    # The readers of other forms take a while to load, and most runs never need them.
+
     def numbers(self, bounds: tuple[float, float] | None) -> Read:
+        if exact := self._exact(_is_a_number):
+            return Read(exact)
+        from agentsim.asking.reading.numbers import OneNumber
+
         return self._read(OneNumber(self.offer, bounds))
 
     def selections(self) -> Read:
+        if exact := self._exact_options():
+            return Read(exact)
+        from agentsim.asking.reading.lists import Selection
+
         return self._read(Selection(self.offer))
 
     def rankings(self, count: int) -> Read:
+        if exact := self._exact_options():
+            return Read(exact)
+        from agentsim.asking.reading.lists import Ranking
+
         return self._read(Ranking(self.offer, count))
 
     def amounts(self, count: int, total: float) -> Read:
+        if exact := self._exact(lambda own: _is_a_list(own) and len(own) == count):
+            return Read(list(map(tuple, exact)))
+        from agentsim.asking.reading.lists import Amounts
+
         return self._read(Amounts(self.offer, count, total))
 
-    def _read(self, shape: Shape) -> Read:
+    def _exact(self, fits: Callable[[Any], bool]) -> list[Any]:
+        text = self.sample.text
+        if self.sample.finish != "stop" or _MAY_BE_THOUSANDS.search(text):
+            return []
+        values = exact_values(text, len(self.texts), cut_off=False)
+        return values if all(map(fits, values)) else []
+
+    def _exact_options(self) -> list[Answer]:
+        codes = dict(zip(self.offer.numbers, self.offer.codes, strict=True))
+        lists = self._exact(lambda own: _is_a_list(own) and codes.keys() >= set(own))
+        return [tuple(codes[number] for number in own) for own in lists]
+
+    def _read(self, shape: "Shape") -> Read:
+        from agentsim.asking.reading.parts import read_parts
+
         if failure := failure_of(self.sample):
             return Read([failure] * len(self.texts))
         answers, reasons = read_parts(self.sample.text, self.texts, shape, self.sample.finish != "stop")
@@ -105,6 +139,14 @@ class SampleReply:
             if not text:
                 return Missing.EMPTY
             return Missing.REFUSAL if is_refusal(text) else Missing.UNREADABLE
+
+
+def _is_a_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= LARGEST_NUMBER
+
+
+def _is_a_list(value: Any) -> bool:
+    return type(value) is list and all(map(_is_a_number, value))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
