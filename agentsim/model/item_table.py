@@ -11,7 +11,7 @@ from agentsim.errors import InputError, listing
 from agentsim.util import limits
 from agentsim.util.settings import within
 from agentsim.util.tables import Table, TableFormat, read_table
-from agentsim.util.tables.cells import without_formula_guard
+from agentsim.util.tables.cells import typed_column, without_formula_guard
 
 _LISTS = ("labels", "missing", "anchored", "within", "exclusive")
 # In a table with no item of a kind that has them, columns of these names are notes.
@@ -21,7 +21,7 @@ ITEM_COLUMNS = (
     *("id", "text", "text_female", "scale", "reverse", "kind", "labels", "codes"),
     *("missing", "shuffle", "anchored", "within", "show_if", *_OF_SOME_KINDS),
 )
-_NUMBER = r"-?\d{1,15}(?:\.\d+)?"
+_NUMBER = r"-?\d+(?:[.,]\d+)*"
 _RANGE = re.compile(rf"\[? ?({_NUMBER}) ?(?:\||to|-|–|\.\.|, |;) ?({_NUMBER}) ?\]?")
 _KEYING = re.compile(
     r"^(?:r|rs|rk|key|sign|dir)$|^rev|reverse|keyed|keying|direction|polarity|recod|flip|inver[ts]|reflect|^neg"
@@ -56,11 +56,14 @@ def items_of_table(table: Table) -> list[dict[str, Any]]:
         if not columns["text"][place]:
             raise InputError(f"line {line} has no text; fill it in, or delete the row")
         cells = {name: columns[name][place] for name in keys if columns[name][place]}
-        items.append({"reverse": False} | {name: _value(name, cell, line) for name, cell in cells.items()})
+        items.append(
+            {"reverse": False}
+            | {name: _value(name, cell, line, table.decimals) for name, cell in cells.items()}
+        )
     return items
 
 
-def _value(name: str, cell: str, line: int) -> Any:
+def _value(name: str, cell: str, line: int, decimals: str) -> Any:
     def unlike(form: str) -> InputError:
         return InputError(f"line {line} has {name} = {cell!r}; write {form}")
 
@@ -82,13 +85,18 @@ def _value(name: str, cell: str, line: int) -> Any:
         except tomllib.TOMLDecodeError:
             raise unlike('a condition as in pet = "Yes", with straight quotes') from None
     if name == "range":
-        if not (ends := _RANGE.fullmatch(plain)):
+        ends = _RANGE.fullmatch(plain)
+        numbers = typed_column(name, ends.groups(), decimals) if ends else []
+        if not ends or str in map(type, numbers):
             raise unlike("its two ends, as in 0|10")
-        return [float(end) if "." in end else int(end) for end in ends.groups()]
+        # As in TOML, 0.0 to 4.0 is no rating.
+        is_decimal = any(re.search(r"[.,]0$", end) for end in ends.groups())
+        return [float(number or 0) for number in numbers] if is_decimal else numbers
     if name in _OF_SOME_KINDS:
-        if not re.fullmatch(_NUMBER, plain):
-            raise unlike("a plain number")
-        return int(float(plain)) if float(plain).is_integer() else float(plain)
+        (number,) = typed_column(name, [plain], decimals)
+        if not isinstance(number, int | float):
+            raise unlike("a number")
+        return number
     return cell
 
 

@@ -228,3 +228,12 @@ def test_a_table_of_items_takes_the_keys_of_every_kind():
 def test_the_example_has_every_kind():
     kinds = {item.kind for item in Instrument(**read_toml(ROOT / "examples/poll.toml")["instrument"]).items}
     assert kinds == {"rating", "choice", "number", "multi", "rank", "allocate", "conjoint", "text"}
+
+
+def test_a_tables_total_that_can_be_read_two_ways_is_refused(tmp_path):
+    (tmp_path / "items.csv").write_text("text;kind;labels;total\nSplit?;allocate;A|B;1.500\n")
+    with pytest.raises(InputError, match="can be read as 1.5 or as 1500"):
+        Instrument.from_table(tmp_path / "items.csv", name="x", labels=[])
+    assert (
+        Instrument.from_table(tmp_path / "items.csv", name="x", labels=[], decimal=",").items[0].total == 1500
+    )
