@@ -8,7 +8,7 @@ from agentsim.model.answers import Answer, Missing
 from agentsim.model.flow import Gate
 from agentsim.model.instrument import Sex
 from agentsim.model.item import Item, cells_of
-from agentsim.model.kinds.steps import End, Note, SetValues
+from agentsim.model.kinds.steps import Count, End, Note, SetValues
 from agentsim.model.logic import Fact, Subject
 from agentsim.model.persona import Persona
 from agentsim.model.piping import Pipe, piped
@@ -36,7 +36,6 @@ class Route:
         self._layout, self._instrument, self._flow = layout, layout.instrument, layout.flow
         self._persona, self._answers, self._may_end = persona, answers, may_end
         self._texts = self._instrument.texts(sex)
-        self._groups = iter(layout.groups)
         self._scenes: dict[int, Scene | None] = {}
         self._is_open: dict[str, bool] = {}
         self._values: dict[str, str] = {}
@@ -45,6 +44,8 @@ class Route:
         self._last_sheet: tuple[int, ...] = ()
         self._passages_sent = 0
         self._has_ended = False
+        layout.place_blocks(self._may_enter)
+        self._groups = iter(layout.groups)
 
     def scene(self, place: int) -> Scene | None:
         """None if the item is not shown."""
@@ -66,16 +67,24 @@ class Route:
         elif isinstance(item, SetValues):
             for name, value in item.values.items():
                 self._values[name] = self._in_words(value, gate)
+        elif isinstance(item, Count):
+            so_far = self._values.get(item.counter, "")
+            self._values[item.counter] = str(int(so_far) + 1 if so_far.isdecimal() else 1)
         elif isinstance(item, Note):
             self._passages.append((None, self._in_words(self._texts[place], gate)))
-        else:
+        elif item.is_question:
             self._show(group)
             return
         self._scenes[place] = Scene((), "", "", ())
 
+    def _may_enter(self, block: str) -> bool:
+        """As far as is known before any answer."""
+        gate = self._flow.blocks[block]
+        return not gate.is_foreseeable or self._passes(gate)
+
     def _enters(self, place: int) -> bool:
         """A block's condition is tested once, on the way in."""
-        for name in self._flow.around[place]:
+        for name in self._layout.around[place]:
             if name not in self._is_open:
                 gate, stimulus = self._flow.blocks[name], self._instrument.blocks[name].stimulus
                 self._is_open[name] = self._passes(gate)
@@ -99,7 +108,7 @@ class Route:
             if any(not isinstance(self._answers.get(place), Missing) for place in self._last_sheet):
                 del self._passages[: self._passages_sent]
             self._last_sheet, self._passages_sent = group, len(self._passages)
-        in_view = (None, *self._flow.around[group[0]])
+        in_view = (None, *self._layout.around[group[0]])
         passages = tuple(text.strip() for block, text in self._passages if block in in_view and text.strip())
         instructions = self._in_words(self._instrument.instructions or "", self._flow.instructions)
         for place in group:
@@ -109,7 +118,11 @@ class Route:
             self._scenes[place] = Scene(passages, instructions, lines[0], tuple(lines[1:]))
 
     def _in_words(self, text: str, gate: Gate) -> str:
-        return piped(text, lambda pipe: self._words(gate.pipes[pipe])) if gate.pipes else text
+        return (
+            piped(text, lambda pipe: self._words(gate.pipes[pipe]))
+            if gate.pipes or gate.has_escapes
+            else text
+        )
 
     def _words(self, subject: Subject) -> str:
         if subject.source == "answers":

@@ -17,7 +17,9 @@ from agentsim.util.settings import ONE_OR_SEVERAL, Settings
 class Block(Settings):
     """Its members are the items that name it as their `block`, and the blocks that name it as `parent`.
 
-    `shuffle` puts them in a random order for each persona, and `pick` shows only so many of them.
+    `shuffle` puts them in a random order for each persona, and `pick` shows only so many of them. Those
+    in `anchored` keep their place, and are always shown. With `flip`, half of the personas see its items'
+    options in reverse, and blocks with the same word there are reversed for the same personas.
     `within` repeats the block for every combination of those factors' levels.
     """
 
@@ -26,6 +28,8 @@ class Block(Settings):
     parent: str | None = None
     shuffle: bool = False
     pick: StrictInt | None = Field(None, ge=1)
+    anchored: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
+    flip: str | None = None
     within: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
 
 
@@ -52,6 +56,14 @@ def check_blocks(items: Sequence[Item], blocks: Mapping[str, Block]) -> None:
         before = around
     if unused := blocks.keys() - begun:
         raise InputError(f'the block {min(unused)!r} has no items; give some block = "{min(unused)}"')
+
+
+def check_anchors(items: Sequence[Item], blocks: Mapping[str, Block]) -> None:
+    for name, block in blocks.items():
+        if block.anchored:
+            members = [item.id for item in items if item.block == name]
+            members += [own for own, inner in blocks.items() if inner.parent == name]
+            check_known(f"member of {name} in anchored", block.anchored, members)
 
 
 def repeated_within(
@@ -87,7 +99,10 @@ def _copies(
     for cell in product(*(factors[factor] for factor in whole.within)):
         ending = "_" + "_".join(map(_short, cell, (factors[factor] for factor in whole.within)))
         for own, block in inner.items():
-            blocks[own + ending] = block.unchecked(parent=block.parent + ending if block.parent else name)
+            blocks[own + ending] = block.unchecked(
+                parent=block.parent + ending if block.parent else name,
+                anchored=tuple(member + ending for member in block.anchored),
+            )
         for item in items:
             yield item.unchecked(
                 id=item.id + ending,

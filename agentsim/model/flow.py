@@ -1,14 +1,14 @@
 """An instrument's logic, checked and made ready: what each item's conditions and pipes refer to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agentsim.errors import InputError, unknown
 from agentsim.model.blocks import enclosing
-from agentsim.model.kinds.steps import SetValues
+from agentsim.model.kinds.steps import Count, Note, SetValues, Show
 from agentsim.model.logic import Group, Subject, test_of
-from agentsim.model.piping import Pipe, pipes_in
+from agentsim.model.piping import Pipe, has_escapes, pipes_in
 from agentsim.util.settings import within
 from agentsim.util.tables import column_name
 
@@ -22,6 +22,8 @@ class Gate:
 
     test: Group | None
     pipes: dict[Pipe, Subject]
+    has_escapes: bool = False
+    is_foreseeable: bool = True  # its test rests on factors and attributes alone
 
     @property
     def piped_answers(self) -> list[Subject]:
@@ -36,10 +38,11 @@ class Flow:
         self.around = [enclosing(item.block, instrument.blocks) for item in instrument.items]
         self.blocks: dict[str, Gate] = {}
         self.items: list[Gate] = []
+        self.other_places: dict[str, list[int]] = {}  # of the steps that show a block
         names = _Names(instrument)
         with within("instructions"):
             self.instructions = self._gate(None, [instrument.instructions], names)
-        for item, around in zip(instrument.items, self.around, strict=True):
+        for place, (item, around) in enumerate(zip(instrument.items, self.around, strict=True)):
             names.levels = item.levels or {}
             for name in around:
                 if name not in self.blocks:
@@ -49,12 +52,15 @@ class Flow:
             with within(f"item {item.id!r}"):
                 texts = [*item.piped_texts(), *instrument.offered(item).labels]
                 self.items.append(self._gate(item.show_if, texts, names))
+                if isinstance(item, Show):
+                    self._add_place(item.shows, place)
             names.pass_item()
 
         self.follows_answers = any(subject.source == "answers" for subject in names.used)
         self.attributes = {subject.name for subject in names.used if subject.source == "persona"} - {"id"}
         are_questions = all(item.is_question and not item.assigned_names() for item in instrument.items)
-        has_logic = any(gate.test for gate in self.items) or bool(names.used or self.blocks)
+        has_logic = any(gate.test or gate.has_escapes for gate in (self.instructions, *self.items))
+        has_logic = has_logic or bool(names.used or self.blocks)
         self.is_plain = are_questions and not has_logic
         # Equal for items that may share a sheet.
         self.sheet_kinds = [
@@ -62,13 +68,28 @@ class Flow:
             for item, gate in zip(instrument.items, self.items, strict=True)
         ]
 
-    def _gate(self, show_if: Mapping[str, Any] | None, texts: Iterable[str | None], names: "_Names") -> Gate:
+    def places_tested(self, place: int) -> set[int]:
+        """Those of the items on whose answers it depends whether this one is shown."""
+        gates = [self.items[place], *(self.blocks[name] for name in self.around[place])]
+        subjects = (subject for gate in gates if gate.test for subject in gate.test.subjects())
+        return {subject.place for subject in subjects if subject.source == "answers"}
+
+    def _add_place(self, block: str, place: int) -> None:
+        if block not in self.blocks or block in self.around[place]:
+            raise InputError(f"{block!r} is no earlier block; name one that has ended by here")
+        if any(block in self.around[step] for steps in self.other_places.values() for step in steps):
+            raise InputError(f"the block {block!r} itself shows another; give each its own step here")
+        self.other_places.setdefault(block, []).append(place)
+
+    def _gate(self, show_if: Mapping[str, Any] | None, texts: Sequence[str | None], names: "_Names") -> Gate:
         pipes = {}
         for pipe in pipes_in(texts) if self._has_pipes else ():
             with within(pipe):
                 pipes[pipe] = names.of_source(*pipe)
         with within("show_if"):
-            return Gate(test_of(show_if, names) if show_if else None, pipes)
+            test = test_of(show_if, names) if show_if else None
+        is_foreseeable = test is None or all(map(names.is_known_ahead, test.subjects()))
+        return Gate(test, pipes, self._has_pipes and has_escapes(texts), is_foreseeable)
 
 
 class _Names:
@@ -79,6 +100,7 @@ class _Names:
         self._answers: dict[str, Subject] = {}
         self._copies: dict[str, list[Subject]] = {}  # by outcome
         self._set = {name for item in instrument.items if isinstance(item, SetValues) for name in item.values}
+        self._set |= {item.counter for item in instrument.items if isinstance(item, Count)}
         self._between = set(instrument.between())
         self.levels: Mapping[str, str] = {}
         self.used: set[Subject] = set()
@@ -87,11 +109,16 @@ class _Names:
         item = self._instrument.items[self._place]
         for number, column in enumerate(item.columns()):
             self._answers[column.id] = Subject("answers", column.id, self._place, number)
-        if item.is_question:
+        if item.is_question or isinstance(item, Note):
             self._answers[item.id] = Subject("answers", item.id, self._place)
             if item.outcome and item.levels:
                 self._copies.setdefault(item.outcome, []).append(self._answers[item.id])
         self._place += 1
+
+    def is_known_ahead(self, subject: Subject) -> bool:
+        if subject.source == "factors":
+            return subject.name in self._between and subject.name not in self._set
+        return subject.source == "persona"
 
     def subject(self, name: str) -> Subject:
         source, _, rest = name.partition(".")

@@ -1,7 +1,7 @@
 """The conditions of `show_if`: as they are written, and as tests."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias
 
@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from agentsim.errors import InputError, unknown
 
 _ORDERINGS = {"above": operator.gt, "below": operator.lt, "at_least": operator.ge, "at_most": operator.le}
-_OPERATORS = ("is", *_ORDERINGS, "contains", "answered", "shown")
+_OPERATORS = ("is", *_ORDERINGS, "contains", "count", "answered", "shown")
 _DEEPEST = 20
 
 
@@ -43,6 +43,10 @@ def _operand(name: str, value: Any) -> Any:
     if name == "is":
         if not all(type(one) in (int, float, str) for one in _several(value)):
             raise InputError(f"{value!r:.40} is no label, code or level; give one, or a list of them")
+        return _several(value)
+    if name == "count":
+        if not all(type(one) is int for one in _several(value)):
+            raise InputError(f"count takes a whole number or a list of them, not {value!r:.40}")
         return _several(value)
     if name in _ORDERINGS and type(value) not in (int, float):
         raise InputError(f"{name} takes a number, not {value!r:.40}")
@@ -93,6 +97,8 @@ class Comparison:
             return bool(fact.was_shown == self.operand)
         if self.operator == "answered":
             return bool((bool(fact.values) and not fact.is_declined) == self.operand)
+        if self.operator == "count":
+            return len(fact.values) in self.operand
         values = [_comparable(value) for value in fact.values]
         if self.operator == "is":
             return any(_comparable(wanted) in values for wanted in self.operand)
@@ -112,6 +118,10 @@ class Group:
         if self.joint == "not":
             return not all(outcomes)
         return any(outcomes) if self.joint == "any" else all(outcomes)
+
+    def subjects(self) -> Iterator[Subject]:
+        for test in self.tests:
+            yield from test.subjects() if isinstance(test, Group) else [test.subject]
 
 
 def test_of(condition: Mapping[str, Any], names: Names) -> Group:

@@ -16,5 +16,8 @@ ITEM_KINDS = Registry(
         "note": "agentsim.model.kinds.steps:Note",
         "set": "agentsim.model.kinds.steps:SetValues",
         "end": "agentsim.model.kinds.steps:End",
+        "break": "agentsim.model.kinds.steps:Break",
+        "count": "agentsim.model.kinds.steps:Count",
+        "show": "agentsim.model.kinds.steps:Show",
     },
 )

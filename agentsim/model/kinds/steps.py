@@ -1,4 +1,4 @@
-"""Entries among the items that ask nothing: a text to read, values to set, and an early end."""
+"""Entries among the items that ask nothing: a text to read, values to set, an early end, and others."""
 
 from pydantic import Field
 
@@ -30,3 +30,23 @@ class SetValues(Step):
 
 class End(Step):
     """Nothing after it is shown."""
+
+
+class Break(Step):
+    """The questions before and after it do not share a sheet."""
+
+
+class Count(Step):
+    """Adds one to `counter`, which starts at 0 and is piped and tested as a value that is set."""
+
+    counter: str
+
+
+class Show(Step):
+    """Another place for the earlier block `shows`.
+
+    The block stands at the first of its places that a persona's factors and attributes lead to.
+    """
+
+    shows: str
+    show_if: None = None  # the blocks around it have the conditions
