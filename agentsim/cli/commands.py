@@ -24,6 +24,10 @@ app = typer.Typer(
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study file in TOML.")]
 RunFile = Annotated[Path, Argument(metavar="RUN", help="A run file.")]
 RetryMissing = Annotated[bool, Option("--retry-missing", help="Ask again for what is still missing.")]
+SkipUnsupported = Annotated[
+    bool,
+    Option("--skip-unsupported", help="Leave out what a Qualtrics survey has that cannot be reproduced."),
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option; repeat it for more.")
 ]
@@ -166,16 +170,32 @@ def report(
 @app.command("import")
 def import_table(
     table: Annotated[Path, Argument(help="Answers: a column for each item, or item and value.")],
-    instrument: Annotated[str, Option(help="A built-in name, or a TOML file.")],
+    instrument: Annotated[str, Option(help="A built-in name, a TOML file or a Qualtrics survey (.qsf).")],
     output: Annotated[Path, Option("--output", "-o", help="The new run file.")],
     settings: Settings = None,
+    skip_unsupported: SkipUnsupported = False,
 ) -> None:
     """Make a run of answers collected elsewhere.
 
     Options for --set: id, repeat, condition, profile, prefix, missing, coded, recoded, partial, codes,
-    drop, keep_identifying, encoding, delimiter, decimal and sheet.
+    drop, keep_identifying, exported, encoding, delimiter, decimal and sheet.
     """
-    _show(agentsim.import_answers(table, instrument, output, **options_of(settings)).status())
+    options = options_of(settings)
+    if skip_unsupported:
+        options["skip_unsupported"] = True
+    _show(agentsim.import_answers(table, instrument, output, **options).status())
+
+
+@app.command()
+def convert(
+    survey: Annotated[Path, Argument(help="A Qualtrics survey (.qsf).")],
+    output: Annotated[Path, Option("--output", "-o", help="The new instrument file (.toml).")],
+    skip_unsupported: SkipUnsupported = False,
+) -> None:
+    """Write a Qualtrics survey as an instrument file that you can read and edit."""
+    from agentsim.model.qualtrics.convert import convert, summary
+
+    _show(f"{summary(convert(survey, output, skip_unsupported))}\nThe instrument is in {output}.")
 
 
 def _analysis_help(context: typer.Context, is_wanted: bool) -> None:

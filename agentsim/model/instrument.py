@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpa
 from pydantic import Field, SerializeAsAny, model_validator
 
 from agentsim.errors import InputError, check_known, unknown
-from agentsim.model.blocks import Block, check_blocks, enclosing, repeated_within
+from agentsim.model.blocks import Block, check_anchors, check_blocks, enclosing, repeated_within
+from agentsim.model.exported import Exported
 from agentsim.model.factors import Factors
 from agentsim.model.flow import Flow
 from agentsim.model.instrument_keys import filled_in, keys_in
 from agentsim.model.item import Item
 from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
+from agentsim.model.kinds.steps import End, Show
 from agentsim.model.languages import Language
 from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
 from agentsim.model.options import (
@@ -61,6 +63,8 @@ class InstrumentKeys(TypedDict, total=False):
     codes: Sequence[int]
     missing: Sequence[str] | Mapping[str, int]
     only: Sequence[str]
+    without: Sequence[str]
+    skip_unsupported: bool
     factors: Mapping[str, Sequence[str | float] | Mapping[str, str]]
     blocks: Mapping[str, Mapping[str, object]]
     memory: bool
@@ -80,7 +84,8 @@ class Instrument(Settings):
     """A questionnaire: items, the labels and codes of their options, scales and norms.
 
     It takes the keys of an instrument file. `extends` names a built-in one whose other keys are kept, and
-    `only` the items or scales to keep. Once it is cut, `cut_from` has the ids of all the items.
+    `only` the items, blocks or scales to keep. `without` names those to drop. Once it is cut, `cut_from` has
+    the ids of all the items. One from a Qualtrics survey lists what was `skipped` and what was `adapted`.
     """
 
     name: Line = Field(min_length=1)
@@ -102,15 +107,18 @@ class Instrument(Settings):
     title: str | None = None
     citation: str | None = None
     terms: str | None = None
+    skipped: tuple[str, ...] | None = None
+    adapted: tuple[str, ...] | None = None
+    qualtrics: Exported | None = None
 
     def __init__(self, /, **keys: Unpack[InstrumentKeys]) -> None:
         given = filled_in(dict(keys), Path())
-        only = given.pop("only", None)
+        only, without = given.pop("only", None), given.pop("without", ())
         super().__init__(**given)
         with_copies = self._with_copies()
         whole = with_copies.with_items(list(map(with_copies._with_plainly_missing, with_copies.items)))
         whole._check()
-        settled = whole if only is None else whole.only(only)
+        settled = whole if only is None and not without else whole.only(only, without)
         # The model is frozen, and this is still its making.
         self.__dict__.update(settled.__dict__)
         self.__pydantic_fields_set__.update(settled.model_fields_set)
@@ -121,9 +129,12 @@ class Instrument(Settings):
         return cls(**filled_in(dict(keys), folder))
 
     @classmethod
-    def load(cls, name: PathLike, folder: Path = Path()) -> Self:
-        """A built-in instrument by name, or a TOML file by its path from `folder`."""
-        keys, path = keys_in(os.fspath(name), folder)
+    def load(cls, name: PathLike, folder: Path = Path(), *, skip_unsupported: bool = False) -> Self:
+        """A built-in instrument by name, or a TOML file or a Qualtrics survey by its path from `folder`.
+
+        With `skip_unsupported`, a survey loses what cannot be reproduced, and `skipped` lists that.
+        """
+        keys, path = keys_in(os.fspath(name), folder, skip_unsupported)
         with within(path):
             return cls.of_keys(keys, path.parent)
 
@@ -144,6 +155,7 @@ class Instrument(Settings):
     def _with_copies(self) -> Self:
         """With an item for each task of a conjoint, and for each cell of a block that is repeated."""
         check_blocks(self.items, self.blocks)
+        check_anchors(self.items, self.blocks)
         items = [one for item in self.items for one in item.expanded()]
         items, blocks = repeated_within(items, self.blocks, self.factors)
         if len(items) > limits.ITEMS:
@@ -281,21 +293,41 @@ class Instrument(Settings):
         drawn = (name for item in self.items for name in item.assigned_names())
         return [*map(column_name, self.between()), *drawn]
 
-    def only(self, names: Sequence[str]) -> Self:
-        """Cut down to some items or scales, which stay in their order."""
-        named = self.key()
-        for place, item in enumerate(self.items):
-            for name in {item.id, item.outcome or item.id}:
-                named.setdefault(name, []).append(place)
-        names = [names] if isinstance(names, str) else list(names)
-        check_known("item or scale in only", names, named)
-        if not names:
-            raise InputError("only is empty; name some items or scales")
-        steps = {place for place, item in enumerate(self.items) if not item.is_question}
-        cut = self.cut_to(sorted(steps.union(*(named[name] for name in names))))
-        with within("only"):
+    def only(self, names: Sequence[str] | None, without: Sequence[str] = ()) -> Self:
+        """Cut down to some items, blocks or scales, in their order. Notes stay, unless in `without`."""
+        kept = set(range(len(self.items)))
+        if names is not None:
+            if not names:
+                raise InputError("only is empty; name some items or scales")
+            steps = {place for place, item in enumerate(self.items) if not item.is_question}
+            kept = steps | self._places_of(names, "only")
+        kept -= self._places_of(without, "without")
+        if not any(self.items[place].is_question for place in kept):
+            raise InputError("no question is left; name more in only, or fewer in without")
+        cut = self.cut_to(sorted(kept - self._idle_steps(kept)))
+        with within("only" if names else "without"):
             cut._check_logic()
         return cut
+
+    def _places_of(self, names: Sequence[str], key: str) -> set[int]:
+        named = self.key()
+        for place, item in enumerate(self.items):
+            for name in {item.id, item.outcome or item.id, *self.flow.around[place]}:
+                named.setdefault(name, []).append(place)
+        names = [names] if isinstance(names, str) else list(names)
+        check_known(f"item or scale in {key}", names, named)
+        return {place for name in names for place in named[name]}
+
+    def _idle_steps(self, kept: set[int]) -> set[int]:
+        """The ends that rest on a question that is cut, and the other places of a block that is."""
+        flow, idle = self.flow, set()
+        blocks = {name for place in kept for name in flow.around[place]}
+        for place, item in enumerate(self.items):
+            if (isinstance(item, Show) and item.shows not in blocks) or (
+                isinstance(item, End) and not flow.places_tested(place) <= kept
+            ):
+                idle.add(place)
+        return idle
 
     def cut_to(self, places: Sequence[int]) -> Self:
         """With just the items at these places. Norms and centring hold for whole scales only."""

@@ -12,14 +12,22 @@ from agentsim.util.files import built_in, data_folder, locate
 from agentsim.util.settings import Keys, read_toml, within
 from agentsim.util.tables import TableFormat
 
+_CHANGES = {"only", "without", "skip_unsupported"}
+
 
 def built_in_instruments() -> dict[str, Path]:
     return built_in(data_folder("instruments"), ".toml")
 
 
-def keys_in(name: str, folder: Path) -> tuple[Keys, Path]:
+def keys_in(name: str, folder: Path, skip_unsupported: bool = False) -> tuple[Keys, Path]:
     """The keys of a built-in instrument or of a file, and that file."""
     path = locate("instrument", name, built_in_instruments(), folder)
+    if path.suffix.lower() == ".qsf":
+        from agentsim.model.qualtrics import keys_of_survey
+
+        return keys_of_survey(path, skip_unsupported), path
+    if skip_unsupported:
+        raise InputError(f"skip_unsupported is for a Qualtrics survey (.qsf), which {name} is not; remove it")
     if path.suffix.lower() != ".toml":
         raise InputError(
             f"{path} is not a TOML file; a table of items needs one beside it, with name, "
@@ -30,8 +38,12 @@ def keys_in(name: str, folder: Path) -> tuple[Keys, Path]:
 
 def filled_in(keys: Keys, folder: Path) -> Keys:
     """With the keys of the instrument that it extends or cuts, and with each of its items as an `Item`."""
-    if "only" in keys and "name" in keys and not keys.keys() & {"items", "extends"}:
-        whole, path = keys_in(str(keys.pop("name")), folder)
+    is_based_on_it = bool(keys.keys() & _CHANGES) or str(keys.get("name")).lower().endswith(".qsf")
+    if is_based_on_it and "name" in keys and not keys.keys() & {"items", "extends"}:
+        skip_unsupported = keys.pop("skip_unsupported", False)
+        if not isinstance(skip_unsupported, bool):
+            raise InputError(f"skip_unsupported takes true or false, not {skip_unsupported!r:.40}")
+        whole, path = keys_in(str(keys.pop("name")), folder, skip_unsupported)
         keys, folder = whole | keys, path.parent
     if base := keys.pop("extends", None):
         if not isinstance(base, str) or base not in built_in_instruments():
