@@ -13,6 +13,7 @@ from agentsim.importing.keying import check_not_recoded
 from agentsim.importing.layout import layout_of
 from agentsim.importing.names import ItemNames
 from agentsim.importing.options import ImportKeys, ImportOptions
+from agentsim.importing.qualtrics import SurveyResponses
 from agentsim.importing.respondents import respondents_of
 from agentsim.importing.sittings import Respondent, Sittings, sittings_of
 from agentsim.importing.sources import open_sheet, own_export
@@ -42,16 +43,25 @@ def import_answers(
     The options are described in docs/import-export.md.
     """
     settings = ImportOptions(**options)
-    own = (instrument if isinstance(instrument, Instrument) else Instrument.load(instrument)).in_columns()
+    if isinstance(instrument, Instrument):
+        whole = instrument
+    else:
+        whole = Instrument.load(instrument, skip_unsupported=bool(settings.skip_unsupported))
+    own = whole.in_columns()
     source = Path(table) if isinstance(table, str | os.PathLike) else table
     file = source if isinstance(source, Path) else None
     with new_file(Path(path), replace=False) as draft, open_writer(draft) as store, within(file or "table"):
         names = ItemNames(own, settings.prefix)
-        sheet, settings = open_sheet(source, own, names, settings)
+        # A survey's arms are in no one column yet.
+        without_arms = own.unchecked(factors={}) if whole.qualtrics else own
+        sheet, settings = open_sheet(source, without_arms, names, settings)
         sheet.translate(settings.codes)
+        responses = SurveyResponses(sheet, whole)
+        responses.adapt(settings)
         layout = layout_of(sheet, own, names, settings)
         sittings = sittings_of(sheet, layout)
         answers = answers_of(sittings.items, own, sheet, settings)
+        responses.share_out(answers)
         if settings.recoded is None and sheet.platform != own_export.PLATFORM:
             check_not_recoded(answers, own, len(sittings.rows))
         personas = respondents_of(sheet, layout, sittings.rows, settings)

@@ -27,6 +27,8 @@ class ImportKeys(TypedDict, total=False):
     codes: Mapping[str, Mapping[str, str]]
     drop: str | Sequence[str]
     keep_identifying: bool | str | Sequence[str]
+    exported: Literal["labels", "values"]
+    skip_unsupported: bool
     encoding: str
     delimiter: str
     decimal: Literal[".", ","]
@@ -46,6 +48,8 @@ class ImportOptions(TableFormat):
     codes: dict[str, dict[str, str]] = Field(default_factory=dict)
     drop: Names = Field(default_factory=list)
     keep_identifying: AllOrNames = False
+    exported: Literal["labels", "values"] | None = None
+    skip_unsupported: bool | None = None
 
     @field_validator("coded")
     @classmethod

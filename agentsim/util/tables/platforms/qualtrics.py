@@ -1,5 +1,6 @@
 """Qualtrics: up to two more rows of header, and rows that are no respondents."""
 
+import json
 import logging
 import re
 from collections import Counter
@@ -27,6 +28,29 @@ _NOT_RESPONSES = (
 )
 
 
+class _Question(str):
+    """A column's wording, with the id that Qualtrics gives it in the row below."""
+
+    import_id = ""
+
+
+def import_id_of(question: str) -> str:
+    """Such as QID4, or QID4_2 for one of its rows or options. It is empty if the file has none."""
+    return question.import_id if isinstance(question, _Question) else ""
+
+
+def _with_id(wording: str, cell: str) -> str:
+    try:
+        keys = json.loads(cell[:1000])
+    except (ValueError, RecursionError):
+        return wording
+    if not isinstance(keys, dict):
+        return wording
+    question = _Question(wording)
+    question.import_id = "_".join(str(keys[key]) for key in ("ImportId", "choiceId") if key in keys)
+    return question
+
+
 def wrote(header: list[str], below: list[list[str]]) -> bool:
     if any(map(_holds_import_ids, below)):
         return True
@@ -44,6 +68,8 @@ def read(grid: Grid) -> Grid:
     if below and below[0] not in extra and (extra or _holds_questions(names, below[0])):
         extra.append(below[0])
         questions = dict(enumerate(below[0]))
+    if ids := next(filter(_holds_import_ids, below), None):
+        questions = questions | {at: _with_id(questions.get(at, ""), cell) for at, cell in enumerate(ids)}
     marks = _marks(names)
     # Files that were joined end to end repeat the extra rows.
     rows = (row for row in chain(head, grid.rows) if row[1] not in extra)
