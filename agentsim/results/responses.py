@@ -159,7 +159,9 @@ class Responses:
         places = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
         if len(places) in (0, len(items)):
             return self if places else None
-        return self._cut(self.instrument.with_items([items[place] for place in places]), places)
+        cut = self.instrument.with_items([items[place] for place in places])
+        key = cut.key()  # a scale of number items has none left
+        return self._cut(cut.unchecked(scales=tuple(own for own in cut.scales if key[own.name])), places)
 
     def only(self, places: Sequence[int]) -> Self:
         """Just the items at these places, with scales that are scored from them alone."""

@@ -237,3 +237,9 @@ def test_a_tables_total_that_can_be_read_two_ways_is_refused(tmp_path):
     assert (
         Instrument.from_table(tmp_path / "items.csv", name="x", labels=[], decimal=",").items[0].total == 1500
     )
+
+
+def test_the_ratings_leave_a_scale_of_numbers_behind():
+    poll = POLL | {"scales": [{"name": "n"}], "items": [ITEMS[0], ITEMS[1] | {"scale": "n"}]}
+    snapshot = Study(instrument=poll, personas=people(2), backend=respond).run().snapshot()
+    assert snapshot.whole[0].scores.scales == ["n", "s"] and snapshot.parts[0].scores.scales == ["s"]
