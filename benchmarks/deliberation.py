@@ -15,6 +15,7 @@ DESIGNS = {
     "10 groups of 6, 3 items": {},
     "10 groups of 6, alike": {"alike": "party"},
     "10 groups of 6, mixed": {"mixed": "party"},
+    "10 groups of 6, answers mostly noise": {"noise": 2},
     "8 groups of 4, 1 item": {"groups": 8, "size": 4, "items": 1},
 }
 EFFECTS = {

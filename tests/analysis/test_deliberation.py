@@ -68,6 +68,13 @@ def test_a_talk_that_does_nothing_is_cleared_however_the_groups_were_dealt(db, d
     assert outcomes.count("pass") >= 19
 
 
+def test_a_strong_pull_in_a_few_small_groups_is_seldom_cleared(db):
+    poll = Poll(db, groups=8, size=4, items=1)
+    pulled = (poll.answers(seed, lambda views, means: (views + means) / 2) for seed in range(10))
+    outcomes = [analysed(snapshot, permutations=99).verdicts[0].outcome for snapshot in pulled]
+    assert outcomes.count("pass") <= 4 and "unclear" in outcomes
+
+
 def test_the_figures_are_those_of_groups_and_not_of_personas(poll):
     snapshot = poll.answers(2, lambda views, means: views + means)
     row = analysed(snapshot, permutations=999).tables["changes"].iloc[0]

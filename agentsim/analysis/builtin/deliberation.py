@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 _ALPHA = 0.025
 _SMALL_SHIFT, _LARGE_SHIFT = 0.2, 0.8  # Cohen's, in SDs of the control
 # Ratios of SDs. These are our judgement.
-_CLOSER, _NARROWER, _COLLAPSED = 0.9, 0.8, 1 / 3
+_CLOSER, _NARROWER, _MUCH_NARROWER, _COLLAPSED = 0.9, 0.8, 0.7, 1 / 3
+_HINT = 0.25  # a q-value that proves nothing, but keeps a large change from being cleared
 _OUTCOMES_DRAWN = 40
 _ANSWERS = {
     "collapsed": "the groups collapse to one view",
@@ -72,6 +73,8 @@ def deliberation(
             changes, groups = changes_of(part, seats[name], base, level, items, permutations)
             changes = changes.assign(change=_named(_kinds(changes)))
             findings: list[Finding | str] = [_judge(changes, part, base), *_collapses(changes, groups)]
+            if part.is_expected:
+                findings.append("The means are of expected values, but the SDs are of single draws.")
             if tallies[name].silent:
                 findings.append(f"Not everyone spoke: {tallies[name]}")
             tables = {"changes": changes, "groups": groups}
@@ -147,11 +150,18 @@ def _judge(table: pd.DataFrame, part: Responses, control: Responses | None) -> F
     if not (table.sd > 1e-9).any():
         return Finding("unclear", "It cannot be told, since the personas agree even without a talk", evidence)
     is_vague = (table.high - table.low) / 2 > _LARGE_SHIFT * table.sd
-    if table.groups.max() < FEWEST_GROUPS or is_vague.mean() > 0.5:
+    if table.groups.max() < FEWEST_GROUPS or is_vague.mean() > 0.5 or _may_be_large(table):
         return Finding("unclear", "No change is proved, but the groups are too few to rule one out", evidence)
     if not is_paired(part, control):
         evidence += " The control has other personas, so a narrowing that all groups share would not show."
     return Finding("pass", "Yes, no shift, convergence or polarisation shows", evidence)
+
+
+def _may_be_large(table: pd.DataFrame) -> bool:
+    sds = table[["within", "within_control"]].dropna()
+    is_respread = (sds.min(axis=1) < _MUCH_NARROWER * sds.max(axis=1)) & (table.q_within <= _HINT)
+    is_moved = (table["shift"].abs() > _LARGE_SHIFT * table.sd) & (table.q <= _HINT)
+    return bool(is_respread.any() or is_moved.any())
 
 
 def _most(table: pd.DataFrame, size: "pd.Series[float]", preferred: "pd.Series[bool]") -> Any:
@@ -168,7 +178,8 @@ def _spread_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
         return "No group has two members with answers."
     text = (
         f"On {row.outcome}, the SD within a group is {row.within:.2f} after the talk, against "
-        f"{with_interval(row.regrouped, row.regrouped_low, row.regrouped_high)} in regrouped ones"
+        f"{row.regrouped:.2f} in regrouped ones (95% range {row.regrouped_low:.2f} to "
+        f"{row.regrouped_high:.2f})"
     )
     text += "." if np.isnan(row.within_control) else f" and {row.within_control:.2f} without a talk."
     row = _most(table, table.apart, kinds.parted)
@@ -208,7 +219,7 @@ def _collapses(table: pd.DataFrame, groups: pd.DataFrame) -> list[str]:
     if not np.isnan(row.one_view_control):
         text += f", against {row.one_view_control:.0f} without a talk"
     numbers = collapsed.group[collapsed.outcome == row.outcome]
-    return [f"{text}. Read the transcript of group {listing(map(str, numbers))}."]
+    return [f"{text}. Groups whose transcripts are worth reading: {listing(map(str, numbers))}."]
 
 
 def _draw(table: pd.DataFrame) -> "Figure":

@@ -1,4 +1,4 @@
-"""What a talk did to the answers. Those who talked together are not independent, so the unit is the group."""
+"""What a talk did to the answers. Those who talked together are not independent of each other."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -102,9 +102,13 @@ class Groups:
     def means(self, values: Floats) -> Floats:
         return np.asarray(ratio(self.sums(np.nan_to_num(values)), self.sums(~np.isnan(values))))
 
+    def gaps(self, sittings: Floats) -> Floats:
+        """From the group's mean in the same repeat, which takes out what the members share."""
+        return sittings - np.repeat(self.means(sittings), self.sizes, axis=0)
+
     def sds(self, sittings: Floats) -> Floats:
         """(groups, outcomes): between the members after one talk, pooled over the repeats."""
-        gaps = sittings - np.repeat(self.means(sittings), self.sizes, axis=0)
+        gaps = self.gaps(sittings)
         variances = ratio(self.sums(np.nan_to_num(gaps) ** 2), self.sums(~np.isnan(sittings)) - 1)
         return np.asarray(np.sqrt(mean(variances, axis=1)))
 
@@ -222,14 +226,17 @@ def _two_sided(observed: Floats, null: Floats) -> Floats:
 def _against_themselves(groups: Groups, after: Outcomes, before: Outcomes) -> dict[str, Floats]:
     """Each group beside its own members' answers without a talk."""
     shift = against_zero(groups.means(after.means - before.means))
-    sds = [groups.sds(own.sittings) for own in (after, before)]
+    sds = groups.sds(before.sittings)
+    distances = [mean(np.abs(groups.gaps(own.sittings)), axis=1) for own in (after, before)]
+    personas = len(groups.rows)
+    for_the_means = personas / max(1, personas - len(groups.sizes))  # each group's uses up one member
     offsets = [groups.offsets(own.sittings) for own in (after, before)]
-    weights = np.where(np.isnan(sds[1]), np.nan, groups.sums(~np.isnan(before.means)) - 1)
+    weights = np.where(np.isnan(sds), np.nan, groups.sums(~np.isnan(before.means)) - 1)
     return {
         "q": shift.pop("p"),
         **shift,
-        "within_control": np.sqrt(ratio(mean(weights * sds[1] ** 2, axis=0), mean(weights, axis=0))),
-        "q_within": against_zero(sds[0] - sds[1])["p"],
+        "within_control": np.sqrt(ratio(mean(weights * sds**2, axis=0), mean(weights, axis=0))),
+        "q_within": against_zero(distances[0] - distances[1], for_the_means)["p"],
         "apart": mean(offsets[0], axis=0),
         "apart_control": mean(offsets[1], axis=0),
         "q_apart": against_zero(offsets[0] - offsets[1])["p"],
