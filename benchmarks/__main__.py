@@ -3,6 +3,8 @@
 import importlib
 import sys
 
-for name in sys.argv[1:] or ["collection", "kernels", "commands", "report", "nulls", "calibration", "local"]:
+NAMES = "collection kernels factors commands report nulls calibration effects deliberation local"
+
+for name in sys.argv[1:] or NAMES.split():
     print(f"\n## {name}", flush=True)
     importlib.import_module(f"benchmarks.{name}").main()

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import find_spec
 from typing import Any, TypeVar, overload
 
 from agentsim.analysis.needs import Needs
@@ -41,7 +40,6 @@ BUILT_IN = {
     "profile": "mean_scores",
     "frequencies": "frequencies",
 }
-BUILT_IN = {name: own for name, own in BUILT_IN.items() if find_spec(f"agentsim.analysis.builtin.{own}")}
 _registered: dict[str, Analysis] = {}
 
 

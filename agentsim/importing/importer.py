@@ -64,7 +64,7 @@ def import_answers(
         responses.share_out(answers)
         if settings.recoded is None and sheet.platform != own_export.PLATFORM:
             check_not_recoded(answers, own, len(sittings.rows))
-        personas = respondents_of(sheet, layout, sittings.rows, settings)
+        personas = respondents_of(sheet, layout, sittings.rows, settings, own.assigned_names())
         _store(store, own, file.name if file else "a DataFrame", personas, sittings, answers)
         record = {"imported": file and file.name, **settings.stored()}
         if not isinstance(instrument, Instrument):

@@ -28,26 +28,34 @@ _OLDEST = 122
 
 
 def respondents_of(
-    sheet: Sheet, layout: Layout, rows: dict[Respondent, list[int]], options: ImportOptions
+    sheet: Sheet,
+    layout: Layout,
+    rows: dict[Respondent, list[int]],
+    options: ImportOptions,
+    assigned: Collection[str],
 ) -> dict[Respondent, Persona]:
-    columns = _attribute_columns(sheet, layout, options)
+    """What an experiment `assigned`, such as the gender in a vignette, says nothing about the respondent."""
+    columns = _attribute_columns(sheet, layout, options, assigned)
     cells = {name: _one_each(name, column, rows) for name, column in columns.items()}
     profiles = [""] * len(rows)
     if name := layout.roles.get("profile"):
         profiles = _one_each(name, Column(sheet.columns[name].words(), sheet.lines), rows)
     ids = _safe_ids([name for _, name in rows], sheet, layout, options)
-    attributes = attributes_of(cells, sheet.decimals)
-    return {
-        who: Persona(name, profile, next(attributes, {}))
-        for who, name, profile in zip(rows, ids, profiles, strict=True)
-    }
+    arms = {name: cells.pop(name) for name in assigned if name in cells}
+    attributes, people = attributes_of(cells, sheet.decimals), {}
+    for row, (who, name, profile) in enumerate(zip(rows, ids, profiles, strict=True)):
+        people[who] = Persona(name, profile, next(attributes, {}))
+        people[who].attributes.update({key: own[row] for key, own in arms.items() if own[row]})
+    return people
 
 
-def _attribute_columns(sheet: Sheet, layout: Layout, options: ImportOptions) -> dict[str, Column]:
+def _attribute_columns(
+    sheet: Sheet, layout: Layout, options: ImportOptions, assigned: Collection[str]
+) -> dict[str, Column]:
     cells = {name: sheet.columns[name].words() for name in layout.attributes}
+    columns = {name: Column(cells.pop(name), sheet.lines) for name in assigned if name in cells}
     for name in _private(cells, sheet, options):
         del cells[name]
-    columns: dict[str, Column] = {}
     unclear = []
     for name, own in cells.items():
         # With its namesake dropped, a column has the name to itself.

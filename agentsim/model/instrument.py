@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpa
 from pydantic import Field, SerializeAsAny, model_validator
 
 from agentsim.errors import InputError, check_known, unknown
-from agentsim.model.blocks import Block, check_anchors, check_blocks, enclosing, repeated_within
+from agentsim.model.blocks import Block, check_anchors, check_blocks, repeated_within
+from agentsim.model.cutting import cut_to, places_kept
 from agentsim.model.exported import Exported
 from agentsim.model.factors import Factors
 from agentsim.model.flow import Flow
 from agentsim.model.instrument_keys import filled_in, keys_in
 from agentsim.model.item import Item
 from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
-from agentsim.model.kinds.steps import End, Show
 from agentsim.model.languages import Language
 from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
 from agentsim.model.options import (
@@ -293,61 +293,12 @@ class Instrument(Settings):
         drawn = (name for item in self.items for name in item.assigned_names())
         return [*map(column_name, self.between()), *drawn]
 
-    def only(self, names: Sequence[str] | None, without: Sequence[str] = ()) -> Self:
+    def only(self, names: Sequence[str] | None, without: Sequence[str] = ()) -> "Instrument":
         """Cut down to some items, blocks or scales, in their order. Notes stay, unless in `without`."""
-        kept = set(range(len(self.items)))
-        if names is not None:
-            if not names:
-                raise InputError("only is empty; name some items or scales")
-            steps = {place for place, item in enumerate(self.items) if not item.is_question}
-            kept = steps | self._places_of(names, "only")
-        kept -= self._places_of(without, "without")
-        if not any(self.items[place].is_question for place in kept):
-            raise InputError("no question is left; name more in only, or fewer in without")
-        cut = self.cut_to(sorted(kept - self._idle_steps(kept)))
+        cut = cut_to(self, places_kept(self, names, without))
         with within("only" if names else "without"):
             cut._check_logic()
         return cut
-
-    def _places_of(self, names: Sequence[str], key: str) -> set[int]:
-        named = self.key()
-        for place, item in enumerate(self.items):
-            for name in {item.id, item.outcome or item.id, *self.flow.around[place]}:
-                named.setdefault(name, []).append(place)
-        names = [names] if isinstance(names, str) else list(names)
-        check_known(f"item or scale in {key}", names, named)
-        return {place for name in names for place in named[name]}
-
-    def _idle_steps(self, kept: set[int]) -> set[int]:
-        """The ends that rest on a question that is cut, and the other places of a block that is."""
-        flow, idle = self.flow, set()
-        blocks = {name for place in kept for name in flow.around[place]}
-        for place, item in enumerate(self.items):
-            if (isinstance(item, Show) and item.shows not in blocks) or (
-                isinstance(item, End) and not flow.places_tested(place) <= kept
-            ):
-                idle.add(place)
-        return idle
-
-    def cut_to(self, places: Sequence[int]) -> Self:
-        """With just the items at these places. Norms and centring hold for whole scales only."""
-        cut = self.with_items([self.items[place] for place in places])
-        whole, left = self.key(), cut.key()
-        intact = {name for name, own in left.items() if len(own) == len(whole[name])}
-        norms = [
-            norm.unchecked(sums={name: own for name, own in norm.sums.items() if name in intact})
-            for norm in self.norms
-        ]
-        blocks = {name for item in cut.items for name in enclosing(item.block, self.blocks)}
-        between = self.between().keys() | {name for item in cut.items for name in item.levels or ()}
-        return cut.unchecked(
-            scales=tuple(scale for scale in self.scales if left[scale.name]),
-            norms=tuple(norm for norm in norms if norm.sums),
-            centre=self.centre and intact == whole.keys(),
-            blocks={name: block for name, block in self.blocks.items() if name in blocks},
-            factors={name: levels for name, levels in self.factors.items() if name in between},
-            cut_from=self.cut_from or tuple(item.id for item in self.items),
-        )
 
     def unchecked(self, **changes: Any) -> Self:
         copy = super().unchecked(**changes)

@@ -72,6 +72,8 @@ def _instrument(instrument: Instrument, was_fielded: bool, conditions: list[Cond
         ("Options", "; ".join(f"{code} = {label}" for code, label in options if label)),
         ("Language of the built-in prompts", _language(instrument, conditions)),
         ("Scoring", scoring if instrument.key() else None),
+        ("Skipped from the survey", "; ".join(instrument.skipped or ())),
+        ("Adapted from the survey", "; ".join(instrument.adapted or ())),
         ("Citation", instrument.citation),
         ("Terms", instrument.terms),
     ]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from agentsim.asking.methods import Drawn, method_of, tempered
 from agentsim.model.answers import Missing
 from agentsim.model.condition import Condition, Simulated
+from agentsim.model.cutting import cut_to
 from agentsim.model.instrument import Instrument
 from agentsim.model.persona import Persona
 from agentsim.model.scoring import Scores, score
@@ -167,7 +168,7 @@ class Responses:
         """Just the items at these places, with scales that are scored from them alone."""
         if list(places) == list(range(len(self.instrument.items))):
             return self
-        return self._cut(self.instrument.cut_to(places), list(places))
+        return self._cut(cut_to(self.instrument, places), list(places))
 
     def _cut(self, instrument: Instrument, places: list[int]) -> Self:
         arrays = {name: own[..., places] for name in _ARRAYS if (own := getattr(self, name)) is not None}

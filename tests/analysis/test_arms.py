@@ -16,3 +16,10 @@ def test_only_what_is_the_personas_own_counts_as_signal(db, own, word, outcome):
     assert run.analyze("verdict").tables["verdict"].verdict.tolist() == [word]
     assert run.analyze("stability").verdicts[0].outcome == outcome
     assert (run.analyze("reliability").tables["scales"].alpha.mean() > 0.5) == bool(own)
+
+
+def test_an_imported_arm_is_not_taken_for_a_fact_about_the_respondent(db):
+    factors = {"gender": ["man", "woman"], "name": ["Ann Lee", "Jamal Jones"], "dose": ["01", "1.50"]}
+    instrument = factor_instrument(1, 1).model_copy(update={"factors": factors})
+    people = run_of(db, instrument, table_of(np.ones((2, 1, 1)), **factors)).personas()
+    assert people[list(factors)].to_dict("list") == factors and "sex" not in people

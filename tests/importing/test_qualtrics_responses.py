@@ -219,3 +219,22 @@ def test_real_responses_import_as_they_stand(reference, tmp_path, name):
     declined = (wide(run, "missing_reason").loc[personas.persona, closed] == "declined").to_numpy()
     assert got == pytest.approx(raw[closed].mask(declined).to_numpy(), nan_ok=True)
     assert all(personas[factor.lower()].notna().all() for factor in instrument.factors)
+
+
+def test_an_effect_rests_on_both_orders_and_the_report_says_what_was_skipped(tmp_path):
+    tea, jam = (
+        randomiser(
+            1, block(f"{name} 1", single(at, text=name)), block(f"{name} 2", single(at + 1, text=name))
+        )
+        for at, name in ((1, "Tea"), (3, "Jam"))
+    )
+    orders = [{"Type": "Group", "Flow": own} for own in ([tea, jam], [jam, tea])]
+    source = saved(tmp_path, randomiser(1, *orders), block("End", single(5, text="<img src=a>")))
+    asked = Respondents(lambda persona, text, labels: labels[int(persona[1:]) % 3 % 2])
+    instrument = Instrument.load(source, skip_unsupported=True)
+    run = Study(instrument=instrument, personas=people(16), backend=asked.reply).run(tmp_path / "run.db")
+
+    effects = run.analyze("effects", outcome="Q3", factor="Jam").tables["effects"]
+    assert set(effects.n) == {8}  # at the level
+    run.report(tmp_path / "methods.md")
+    assert "has an image" in (tmp_path / "methods.md").read_text()

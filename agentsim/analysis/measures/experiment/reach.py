@@ -34,26 +34,37 @@ class Reach:
         self._overwritten = {
             name for item in instrument.items if isinstance(item, SetValues) for name in item.values
         }
+        self._spans = [
+            (next(first for first, own in enumerate(flow.around) if name in own), max(steps))
+            for name, steps in flow.other_places.items()
+        ]
         self._uses: dict[str, list[Use]] = {}
         self._add(Use(0, flow.instructions, []))
         begun = set()
         for place, names in enumerate(flow.around):
+            # A block with several places is not confined by the conditions around its first.
+            moved = [depth for depth, name in enumerate(names) if name in flow.other_places]
+            outside = max(moved, default=0)
             gates = [flow.blocks[name] for name in names]
             for depth, name in enumerate(names):
                 if name not in begun:
                     begun.add(name)
-                    self._add(Use(self._earliest(place, names[:depth]), gates[depth], gates[:depth]))
-            self._add(Use(self._earliest(self._first_on_sheet(place), names), flow.items[place], gates))
+                    around = gates[outside:depth] if depth >= outside else gates[:depth]
+                    self._add(Use(self._earliest(place, names[:depth]), gates[depth], around))
+            start = self._earliest(self._first_on_sheet(place), names)
+            self._add(Use(start, flow.items[place], gates[outside:]))
 
     def _add(self, use: Use) -> None:
         for name in _piped(use.gate) | set(_tested(use.gate.test)):
             self._uses.setdefault(name, []).append(use)
 
     def _earliest(self, place: int, blocks: Sequence[str]) -> int:
-        """What is listed earlier may be shown later, if a block around both is shuffled."""
+        """What is listed earlier may be shown later, if its block is shuffled or has other places."""
+        place = min([place, *(first for first, last in self._spans if first <= place <= last)])
         for name in blocks:
             if self._instrument.blocks[name].shuffle:
-                return next(first for first, own in enumerate(self._instrument.flow.around) if name in own)
+                around = self._instrument.flow.around
+                return min(place, next(first for first, own in enumerate(around) if name in own))
         return place
 
     def _first_on_sheet(self, place: int) -> int:
@@ -88,7 +99,9 @@ class Reach:
         return found
 
     def last_place(self, items: Sequence[Item]) -> int:
-        return max(self._place_of[item.id] for item in items)
+        flow, places = self._instrument.flow, [self._place_of[item.id] for item in items]
+        blocks = {name for place in places for name in flow.around[place]}
+        return max(places + [step for name in blocks for step in flow.other_places.get(name, ())])
 
 
 def _piped(gate: Gate) -> set[str]:
