@@ -1,0 +1,204 @@
+"""The ladder of profile detail: each condition's measures, and their change from one to another."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentsim.analysis.measures.age_curves import Curves, fit_all
+from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
+from agentsim.analysis.measures.faults import faults_of
+from agentsim.analysis.measures.pairing import RICHER, differences, has_no_persona, profile_words, shared_rows
+from agentsim.analysis.measures.people import people_for
+from agentsim.analysis.measures.spread import Sample
+from agentsim.analysis.measures.steadiness import between_sd, persona_share, steadiness
+from agentsim.analysis.measures.traits import traits
+from agentsim.analysis.snapshot import NotApplicable
+from agentsim.results.responses import Responses
+from agentsim.stats.clustering import REFITTING, Clustering
+from agentsim.stats.dispersion import trait_variances
+from agentsim.stats.inference import (
+    Floats,
+    interval,
+    jackknife_interval,
+    mean,
+    mean_interval,
+    ratio,
+    variance,
+)
+
+_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A condition. It keeps what is slow to work out, since it is an end of several steps."""
+
+    part: Responses
+    level: str | None
+    curves: Curves | None
+
+    @cached_property
+    def words(self) -> float:
+        return profile_words(self.part)
+
+    @cached_property
+    def scores(self) -> Floats:
+        return traits(self.part, self.level)[1]
+
+    @cached_property
+    def clustering(self) -> Clustering | None:
+        scores = scores_by_id(self.part, self.level, MOST_CLUSTERED)
+        return Clustering.of(np.array(list(scores.values())), 1) if len(scores) > 1 else None
+
+    @cached_property
+    def faults(self) -> set[str]:
+        found = faults_of(Sample.of(self.part), people_for(self.part), self.part.seed)
+        return {fault.verdict for fault in found if fault.is_firm}
+
+    def take(self, rows: NDArray[np.intp]) -> "Rung":
+        """Some of the personas. The curves stay those of all."""
+        if np.array_equal(rows, np.arange(len(self.part.personas))):
+            return self
+        return Rung(self.part.take(rows), self.level, self.curves)
+
+    def row(self, parts: list[Responses]) -> dict[str, Any]:
+        """Its measures. `parts` are all the conditions, among which may be one with no persona."""
+        part, steady = self.part, steadiness(self.part, self.level)
+        row = {"condition": part.condition.name, "personas": len(part.personas), "words": round(self.words)}
+        row |= (
+            _bounded("trait_sd", steady["trait_sd"], steady["low"], steady["high"])
+            | _bounded("persona_share", *np.clip(_jackknifed(persona_share, self.scores), 0, 1))
+            | _bounded("ari")
+            | _bounded("distance")
+        )
+        if self.clustering:
+            distinct = distinctness(part, self.clustering)
+            row |= _bounded("ari", distinct["ari"], distinct["low"], distinct["high"])
+        row |= {name: steady[name] for name in ("between_personas_sd", "random_sd")}
+        row |= {"distance_floor": np.nan, "distance_random": np.nan}
+        if curves := self.curves:
+            row |= _bounded("distance", curves.distance[-1], *curves.bounds[:, -1]) | {
+                "distance_floor": curves.floor[:, -1].mean(),
+                "distance_random": curves.random[-1],
+            }
+        row |= _bounded("from_no_persona")
+        simulated = part.simulated
+        if simulated is None:
+            return row | {"wrote_and_answered": False}
+        model = simulated.model.name
+        bare = [
+            one
+            for one in parts
+            if has_no_persona(one) and one.simulated and one.simulated.model.name == model
+        ]
+        if bare and row["words"]:
+            nearest = min(bare, key=lambda other: len(differences(part, other)))
+            row |= _bounded("from_no_persona", *_from_baseline(self.scores, traits(nearest, self.level)[1]))
+        return row | {"wrote_and_answered": simulated.writer is not None and simulated.writer.name == model}
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two rungs, cut to as many personas each. `confounds` are what differs besides the profiles."""
+
+    before: Rung
+    after: Rung
+    confounds: list[str]
+    adds_detail: bool
+    is_whole: bool
+
+    @classmethod
+    def between(cls, poor: Rung, rich: Rung) -> Self:
+        here, there = shared_rows(poor.part, rich.part)
+        confounds = differences(poor.part, rich.part)
+        fewer = min(len(poor.part.personas), len(rich.part.personas))
+        if len(here) < max(2, fewer / 2):
+            confounds.append("the population")
+            # The Rand index and the distance depend on the size of the group. Strangers are paired
+            # by their place, which turns each paired interval into that of two independent samples.
+            here, there = _sampled_rows(poor.part, fewer), _sampled_rows(rich.part, fewer)
+        before, after = poor.take(here), rich.take(there)
+        is_whole = before is poor and after is rich
+        return cls(before, after, confounds, rich.words >= RICHER * poor.words, is_whole)
+
+    def row(self, draws: int) -> dict[str, Any]:
+        """The change in each measure."""
+        scores = self.before.scores, self.after.scores
+        noise_before, noise_after = (np.sqrt(trait_variances(own)) for own in scores)
+        row: dict[str, Any] = {
+            "poorer": self.before.part.condition.name,
+            "richer": self.after.part.condition.name,
+            "personas": len(scores[0]),
+        }
+        return (
+            row
+            | _bounded("trait_sd", *mean_interval(noise_after - noise_before))
+            | _bounded("persona_share", *_jackknifed(_share_gain, *scores))
+            | _bounded("ari", *self._ari_gain())
+            | _bounded("distance", *self._distance_change(draws))
+            | _bounded("spread_ratio", *_jackknifed(_spread_ratio, *scores))
+            | _bounded("sd_ratio", *_jackknifed(_sd_ratio, *scores))
+        )
+
+    def _ari_gain(self) -> tuple[float, ...]:
+        one, other = self.before.clustering, self.after.clustering
+        if not one or not other:
+            return ()
+        without_one, without_other = one.left_out(), other.left_out()
+        if len(without_one) != len(without_other):
+            return ()
+        gain = other.ari - one.ari
+        return gain, *jackknife_interval(gain, REFITTING * (without_other - without_one))
+
+    def _distance_change(self, draws: int) -> tuple[float, ...]:
+        first, second = self.before.curves, self.after.curves
+        if not first or not second:
+            return ()
+        # A step that is judged uses all the ages that its own ends share, whatever other rungs lack.
+        if not self.confounds or not self.is_whole:
+            parts = [self.before.part, self.after.part]
+            with suppress(NotApplicable, ValueError):  # too few of the personas are left
+                first, second = fit_all(parts, first.baseline, draws, at_shared_ages=True)[0]
+        change = (second.distance - first.distance)[-1]
+        resampled = (second.resampled - first.resampled)[:, -1]
+        return change, *interval(resampled - mean(resampled)) + change
+
+
+def _sampled_rows(part: Responses, count: int) -> NDArray[np.intp]:
+    return np.sort(np.random.default_rng(part.seed).permutation(len(part.personas))[:count])
+
+
+def _share_gain(before: Floats, after: Floats) -> float:
+    return persona_share(after) - persona_share(before)
+
+
+def _spread_ratio(before: Floats, after: Floats) -> float:
+    return float(ratio(between_sd(after), between_sd(before)))
+
+
+def _sd_ratio(before: Floats, after: Floats) -> float:
+    """Of single sittings, so it needs no repeats."""
+    return float(np.sqrt(ratio(mean(variance(after, axis=0)), mean(variance(before, axis=0)))))
+
+
+def _jackknifed(statistic: Callable[..., float], *scores: Floats) -> tuple[float, float, float]:
+    """The statistic of some arrays of as many personas, and its 95% interval."""
+    groups, value = np.arange(len(scores[0])) % _GROUPS, statistic(*scores)
+    left_out = [statistic(*(own[groups != group] for own in scores)) for group in np.unique(groups)]
+    return value, *jackknife_interval(value, left_out)
+
+
+def _bounded(name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan) -> dict[str, float]:
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def _from_baseline(own: Floats, base: Floats) -> list[float]:
+    """The root-mean-square gap to the no-persona scores, less what noise alone would put there."""
+    noise = sum(np.nan_to_num(ratio(variance(s, axis=1), (~np.isnan(s)).sum(axis=1))) for s in (own, base))
+    squares = mean((mean(own, axis=1) - mean(base, axis=1)) ** 2 - noise, axis=1)
+    return [float(np.sqrt(np.maximum(value, 0))) for value in mean_interval(squares)]
