@@ -101,7 +101,7 @@ def test_identifiability_tells_overlapping_personas_from_distinct_ones(db):
     assert rich.ari > 0.97 and 0.6 < minimal.ari < 0.85 and abs(same.ari) < 0.03 and same.p > 0.01 > minimal.p
     best = result.tables["marginal_utility"].sort_values("gain").iloc[-1]
     assert {best.persona, best.other} == {"p0", "p1"} and best.gain > 0.9 and best.score_distance_before < 0.3
-    assert len(dict(result.figures)) == 2
+    assert len(dict(result.figures)) == 4
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -12,13 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.arms import within_arms
-from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id, shape_of
+from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
+from agentsim.analysis.measures.persona_pairs import draw_clusters, draw_densities, examples_of, pairs_of
+from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import Level
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
-from agentsim.stats.inference import Floats, mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,8 @@ def identifiability(
                 name: Clustering.of(np.array(list(own.values())), part.seed)
                 for name, (part, own) in scored.items()
             }
-            by_pair = pd.concat(_pairs(part, own, pairs) for part, own in scored.values())
+            paired = {name: pairs_of(part, own, pairs) for name, (part, own) in scored.items()}
+            by_pair = pd.DataFrame([pair.row() for own in paired.values() for pair in own])
         group = pd.DataFrame([distinctness(scored[name][0], own) for name, own in clusterings.items()])
         group["mean_pair_ari"] = by_pair.groupby("condition", sort=False).ari.mean().to_numpy()
         findings: list[Finding | str] = [
@@ -71,7 +72,14 @@ def identifiability(
                 _draw_components, clusterings, {name: list(own) for name, (_, own) in scored.items()}
             )
         }
-        gains = _gains(by_pair, {name: profile_words(part) for name, (part, _) in scored.items()})
+        words = {name: profile_words(part) for name, (part, _) in scored.items()}
+        ladder = sorted(words, key=words.__getitem__)
+        examples = examples_of([paired[name] for name in ladder])
+        figures["pair clusters"] = partial(draw_clusters, examples)
+        if all(pair.has_densities for own in examples.values() for pair in own):
+            scales = traits(scored[ladder[0]][0], level)[0]
+            figures["pair densities"] = partial(draw_densities, examples, scales)
+        gains = _gains(by_pair, words)
         if len(gains):
             tables["marginal_utility"], figures["marginal utility"] = (gains, partial(_draw_gains, gains))
             distinct = group.condition[group.p <= ALPHA]
@@ -81,29 +89,6 @@ def identifiability(
         return Result(findings, tables, figures)
 
     return run.each_instrument(together)
-
-
-def _pairs(part: Responses, scores: dict[str, Floats], most: int) -> pd.DataFrame:
-    """Every pair if there are few enough, and otherwise a stretch of the paper's ring."""
-    ids = list(scores)
-    if len(ids) * (len(ids) - 1) // 2 <= most:
-        chosen = list(combinations(ids, 2))
-    else:
-        chosen = list(zip(ids, ids[1:] + ids[:1], strict=True))[:most]
-    rows = []
-    for one, other in chosen:
-        clustering = Clustering.of(np.array([scores[one], scores[other]]), part.seed)
-        rows.append(
-            {"condition": part.condition.name, "persona": one, "other": other, "ari": clustering.ari}
-            | {"chance_95": np.quantile(clustering.by_chance(39, part.seed), 0.95)}
-            | {
-                "score_distance": float(
-                    np.linalg.norm(mean(scores[one], axis=0) - mean(scores[other], axis=0))
-                )
-            }
-            | shape_of(clustering)
-        )
-    return pd.DataFrame(rows)
 
 
 def _gains(pairs: pd.DataFrame, words: dict[str, float]) -> pd.DataFrame:
