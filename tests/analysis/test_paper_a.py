@@ -106,6 +106,25 @@ def test_recovery_gives_the_papers_tables_beside_honest_nulls(db):
     assert len(whole) == 4 and whole.cfi.std() < 1e-6 and len(dict(result.figures)) == 2
 
 
+def test_recovery_counts_the_factors_improved_beside_what_chance_gives(db):
+    run, vectors = grounded(db, 2, 0.9, personas=300)
+    result = run.analyze("recovery", embedder=vectors, subsets=60, sweep_subsets=0, permutations=19, keep=0.2)
+    ioq = result.tables["ioq"].set_index("factor").select_dtypes("number")
+    cohorts = result.tables["cohorts"].drop_duplicates("cohort").set_index("cohort")
+    assert cohorts.median_ioq.to_dict() == pytest.approx(ioq.median().to_dict())
+    for name in ("PCI", "response stability", "extreme responders"):
+        assert cohorts.improved[name] == (ioq[name] > ioq.random).sum()
+    random, extreme = cohorts.loc["random"], cohorts.loc["extreme responders"]
+    assert random.improved == pytest.approx(1.5, abs=0.3)
+    assert (random.improved_low, random.improved_high) == (0, 3)
+    # One random cohort in eight or so improves all three factors too.
+    assert extreme.improved == 3 and 0.05 < extreme.p_improved < 0.35
+    assert (
+        f"for 3 of 3 factors. By the same count a random cohort improves {random.improved:.1f}"
+        in " ".join(result.findings)
+    )
+
+
 def test_recovery_samples_a_large_run_and_says_so(db):
     run, vectors = grounded(db, 2, 0.9, personas=300)
     options = {"subsets": 19, "sweep_subsets": 0, "permutations": 19, "keep": 0.2}

@@ -8,7 +8,16 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.cohorts import INDICES, Fitter, mostly_failed, p_of_fit
+from agentsim.analysis.measures.cohort_tables import (
+    EXTREME,
+    PCI,
+    RANDOM,
+    SHUFFLED,
+    STABLE,
+    cohorts_table,
+    shares_table,
+)
+from agentsim.analysis.measures.cohorts import mostly_failed, p_of_fit
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.factors import Planned, gap_remarks, instrument_model, is_hopeless
 from agentsim.analysis.measures.gappy_cohorts import fitter_of, is_affordable
@@ -25,21 +34,12 @@ from agentsim.analysis.options import (
 from agentsim.errors import InputError
 from agentsim.results.responses import Responses
 from agentsim.stats.factor_model import FactorModel, one_thread
-from agentsim.stats.fit_indices import Indices
-from agentsim.stats.inference import Floats, interval, mean, variance
+from agentsim.stats.inference import mean, variance
 from agentsim.stats.moran import Deviations, Graph, shuffles
 from agentsim.stats.observed import Missing, usable_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_PCI, _RANDOM, _SHUFFLED, _EXTREME, _STABLE = (
-    "PCI",
-    "random",
-    "shuffled profiles",
-    "extreme responders",
-    "response stability",
-)
 
 
 @analysis(
@@ -104,20 +104,20 @@ def recovery(
             else shuffles(deviations, Graph(vectors, neighbours), permutations, seed)
         )
         rankings = {
-            _PCI: by_k[neighbours],
-            _EXTREME: mean(deviations.z**2 / (variance(part.means, 0) + 1e-12), axis=1),
+            PCI: by_k[neighbours],
+            EXTREME: mean(deviations.z**2 / (variance(part.means, 0) + 1e-12), axis=1),
         }
         if part.sittings.values.shape[1] > 1 and not has_copied_repeats(part.sittings):
-            rankings[_STABLE] = -mean(variance(part.sittings.values, axis=1), axis=1)
+            rankings[STABLE] = -mean(variance(part.sittings.values, axis=1), axis=1)
 
         with one_thread():
-            fits = {_RANDOM: fitter.random(kept, subsets), _SHUFFLED: fitter.best(null.scores, kept)}
+            fits = {RANDOM: fitter.random(kept, subsets), SHUFFLED: fitter.best(null.scores, kept)}
             fits |= {name: fitter.best([scores], kept) for name, scores in rankings.items()}
             by_density = {own: fitter.best([scores], kept) for own, scores in by_k.items()}
-            others = 0 if mostly_failed(fits[_RANDOM]) else sweep_subsets
-            shares = _shares(fitter, rankings, share, fits[_RANDOM], others)
+            others = 0 if mostly_failed(fits[RANDOM]) else sweep_subsets
+            shares = shares_table(fitter, rankings, share, fits[RANDOM], others)
         tables = {
-            "cohorts": _cohorts(fits, by_density, neighbours, kept, model.df),
+            "cohorts": cohorts_table(fitter, fits, by_density, neighbours, kept),
             "ioq": pd.DataFrame(
                 {"factor": model.factors}
                 | {name: own[fitter.ioq_columns].mean().to_numpy() for name, own in fits.items()}
@@ -125,7 +125,7 @@ def recovery(
             "shares": shares,
             "tests": pd.DataFrame([_tests(fits, len(by_k)) | {"keep": share, "p_grounding": test.p}]),
         }
-        findings = _judge(tables["cohorts"], tables["tests"].iloc[0])
+        findings = _judge(tables["cohorts"], tables["tests"].iloc[0], len(model.factors))
         if model is not planned.model:
             findings[0] = Finding(
                 "unclear",
@@ -142,7 +142,7 @@ def recovery(
                 f"{share:.0%} are kept."
             )
         figures = {"nulls": partial(_draw_nulls, fits), "shares": partial(_draw_shares, shares)}
-        return Result(findings, tables, figures if fits[_RANDOM].cfi.count() else {})
+        return Result(findings, tables, figures if fits[RANDOM].cfi.count() else {})
 
     return run.each(one)
 
@@ -167,84 +167,16 @@ def _share(keep: float | None, n: int, items: int) -> float:
     return share
 
 
-def _cohorts(
-    fits: dict[str, pd.DataFrame], by_density: dict[int, pd.DataFrame], k: int, kept: int, df: int
-) -> pd.DataFrame:
-    """The paper's Table 1, and the two nulls beside it."""
-    cohorts: list[tuple[str, int | None, pd.DataFrame]]
-    cohorts = [(name, None, fits[name]) for name in (_RANDOM, _STABLE) if name in fits]
-    cohorts += [(_PCI, own, by_density[own]) for own in sorted(by_density, key=lambda own: own != k)]
-    cohorts += [(_SHUFFLED, k, fits[_SHUFFLED]), (_EXTREME, None, fits[_EXTREME])]
-    rows = []
-    for name, own_k, own in cohorts:
-        means = own.mean()
-        low, high = Indices(df, kept - 1, means.chi2).rmsea_ci
-        row: dict[str, Any] = {
-            "cohort": name,
-            "k": own_k,
-            "n": kept,
-            "fits": len(own),
-            "failed": int(own.chi2.isna().sum()),
-        }
-        row |= {
-            "chi2": means.chi2,
-            "df": df,
-            "cfi": means.cfi,
-            "srmr": means.srmr,
-            "rmsea": means.rmsea,
-            "rmsea_low": low,
-            "rmsea_high": high,
-        }
-        row |= {
-            "mean_ioq": means.mean_ioq,
-            "variance_ratio": means.variance_ratio,
-            "improper_share": means.improper,
-        }
-        if name not in (_RANDOM, _SHUFFLED):
-            row |= {
-                f"p_{index}": p_of_fit(own, fits[_RANDOM], index, len(by_density) if name == _PCI else 1)
-                for index in INDICES
-            }
-        rows.append(row)
-    return pd.DataFrame(rows).astype({"k": "Int64"})
-
-
 def _tests(fits: dict[str, pd.DataFrame], densities: int) -> dict[str, float]:
     return {
-        "p_random": p_of_fit(fits[_PCI], fits[_RANDOM], "cfi", densities),
-        "p_shuffled": p_of_fit(fits[_PCI], fits[_SHUFFLED], "cfi"),
+        "p_random": p_of_fit(fits[PCI], fits[RANDOM], "cfi", densities),
+        "p_shuffled": p_of_fit(fits[PCI], fits[SHUFFLED], "cfi"),
     }
 
 
-def _shares(
-    fitter: Fitter, rankings: dict[str, Floats], share: float, at_share: pd.DataFrame, count: int
-) -> pd.DataFrame:
-    """The paper's Figure 2. Shares that leave too few personas for the model are passed over."""
-    rows = []
-    for own in sorted({share, *(tenths / 10 for tenths in range(1, 11) if count)}):
-        kept = round(own * fitter.n)
-        if kept <= len(fitter.model.items):
-            continue
-        fits = {name: fitter.best([scores], kept) for name, scores in rankings.items()}
-        fits[_RANDOM] = at_share if own == share else fitter.random(kept, count)
-        for name, table in fits.items():
-            row = {
-                "keep": own,
-                "n": kept,
-                "cohort": name,
-                "fits": len(table),
-                "failed": int(table.chi2.isna().sum()),
-            }
-            for index in (*INDICES, "mean_ioq"):
-                low, high = interval(table[index]) if name == _RANDOM else (np.nan, np.nan)
-                row |= {index: table[index].mean(), f"{index}_low": low, f"{index}_high": high}
-            rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str]:
+def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]", factors: int) -> list[Finding | str]:
     own, random, shuffled, extreme = (
-        cohorts[cohorts.cohort == name].iloc[0] for name in (_PCI, _RANDOM, _SHUFFLED, _EXTREME)
+        cohorts[cohorts.cohort == name].iloc[0] for name in (PCI, RANDOM, SHUFFLED, EXTREME)
     )
     failed = (
         f"{random.failed} of {random.fits} random and {shuffled.failed} of "
@@ -276,6 +208,14 @@ def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str
         f"{', which raises CFI by itself' if own.variance_ratio > 1 else ''}. "
         f"The most extreme responders, chosen without any profile, {extremes}."
     )
+    if not np.isnan(own.p_improved):
+        findings.append(
+            f"The PCI cohort's median IoQ is {own.median_ioq:.3f}, against {random.median_ioq:.3f} in random "
+            f"cohorts and {shuffled.median_ioq:.3f} with the profiles shuffled. Its IoQ is above the random "
+            f"cohorts' mean for {own.improved:.0f} of {factors} factors. By the same count a random cohort "
+            f"improves {_usual_count(random)}, and one chosen with the profiles shuffled "
+            f"{_usual_count(shuffled)}."
+        )
     if random.failed or shuffled.failed:
         findings.append(f"{failed}. The means are of the rest, and the p-values count no fit as the worst.")
     if random.improper_share > 0:
@@ -286,12 +226,17 @@ def _judge(cohorts: pd.DataFrame, tests: "pd.Series[Any]") -> list[Finding | str
     return findings
 
 
+def _usual_count(cohorts: "pd.Series[Any]") -> str:
+    usual_range = f"{cohorts.improved_low:.0f} to {cohorts.improved_high:.0f}"
+    return f"{cohorts.improved:.1f} (95% of them {usual_range})"
+
+
 def _draw_nulls(fits: dict[str, pd.DataFrame]) -> "Figure":
     figure, (axes,) = drawing.panels(size=(6.5, 3))
-    for name, colour in ((_RANDOM, drawing.GREY), (_SHUFFLED, drawing.COLOURS[5])):
+    for name, colour in ((RANDOM, drawing.GREY), (SHUFFLED, drawing.COLOURS[5])):
         if fits[name].cfi.count():
             axes.hist(fits[name].cfi.dropna(), bins=25, density=True, color=colour, alpha=0.6, label=name)
-    for number, name in enumerate(name for name in (_PCI, _EXTREME, _STABLE) if name in fits):
+    for number, name in enumerate(name for name in (PCI, EXTREME, STABLE) if name in fits):
         axes.axvline(fits[name].cfi.iloc[0], **drawing.series(number, marker=""), linewidth=2, label=name)
     axes.set(xlabel="CFI of the cohort (higher is better)", ylabel="Density")
     drawing.legend(figure, 3)
@@ -308,7 +253,7 @@ def _draw_shares(shares: pd.DataFrame) -> "Figure":
     figure, panels = drawing.panels(4, 2, size=(3.8, 2.5))
     for axes, (index, title) in zip(panels, titles.items(), strict=True):
         for number, (name, own) in enumerate(shares.groupby("cohort", sort=False)):
-            if name == _RANDOM:
+            if name == RANDOM:
                 axes.fill_between(
                     100 * own.keep,
                     own[f"{index}_low"],

@@ -65,5 +65,6 @@ def p_of_fit(fit: pd.DataFrame, null: pd.DataFrame, index: str, tests: int = 1) 
     """Among all the cohorts, where no fit is the worst fit, with Bonferroni's correction for `tests`."""
     if mostly_failed(null):
         return np.nan
-    own, others = ((INDICES[index] * table[index]).fillna(-np.inf) for table in (fit, null))
+    sign = INDICES.get(index, 1)  # of anything else, such as a count of factors, more is better
+    own, others = ((sign * table[index]).fillna(-np.inf) for table in (fit, null))
     return float(np.minimum(1, tests * p_at_least(own.iloc[0], others)))
