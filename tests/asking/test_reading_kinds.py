@@ -97,7 +97,12 @@ READABLE = {
         *('{"1": [50, 30, 20]}', '{"1": 50, "2": 30, "3": 20}', '{"Roads": 20, "Health": 50, "Schools": 30}'),
         *("Health: 50\nSchools: 30\nRoads: 20", "1. Health: $50\n2. Schools: $30\n3. Roads: $20"),
         *("50 for Health, 30 for Schools and 20 for Roads", "[50, 30, 20]\nThese add up to 100."),
-        *("1. 50\n2. 30\n3. 20", "[50.0, 30.0, 20.0]", "50 30 20"),
+        *(
+            "1. 50\n2. 30\n3. 20",
+            "[50.0, 30.0, 20.0]",
+            "50 30 20",
+            "1 = 50 (Health), 2 = 30 (Schools), 3 = 20 (Roads)",
+        ),
     ],
     ("split", (33.3, 33.3, 33.4)): ["[33.3, 33.3, 33.4]", "33,3; 33,3; 33,4"],
     ("split", (0, 100, 0)): ["Schools: 100"],
@@ -294,3 +299,12 @@ def test_questions_that_a_model_goes_on_to_make_up_are_no_answers(reply, right):
         assert read_reply(reply, ["How are the services?"], ("Poor", "Fair", "Good"), cut_off).answers == [
             right
         ]
+
+
+def test_made_up_questions_are_no_part_of_a_list_or_of_an_open_answer():
+    more = "\n\n2. What is your favourite hobby?\n\nGardening, 2 or 3 times a week.\n\n3. Wh"
+    for finish in ("stop", "length"):
+        assert read("rank", f"3, 1, 2{more}", finish=finish).answers == [(2, 3, 1)]
+        assert SampleReply(Sample(f"More parks.{more}", finish), ["Why?"], None).prose() == "More parks."
+    own_list = "I ask myself two things.\n\n1. Can I pay for it?\n\n2. Do I really need it?"
+    assert SampleReply(Sample(own_list, "stop"), ["Why?"], None).prose() == own_list

@@ -273,7 +273,7 @@ class Amounts(_List):
             places = list(range(len(entries)))
         elif forms == {"NN"} and all(re.search(r"[:=)]|\. ", entry.text) for entry in entries):
             places = [self._place_of_number(entry.numbers[0]) for entry in entries]
-        elif forms == {"NLN"}:
+        elif forms in ({"NLN"}, {"NNL"}):
             places = [self._place(entry._replace(form="NL")) for entry in entries]
         elif forms not in ({"NL"}, {"LN"}) or self._is_the_legend(entries):
             return Missing.AMBIGUOUS

@@ -15,7 +15,7 @@ from agentsim.asking.reading.framing import (
     wording,
 )
 from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json, opens_with_json
-from agentsim.asking.reading.text import is_refusal, normalised, without_made_up_items
+from agentsim.asking.reading.text import before_made_up_items, is_refusal, normalised
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.options import Offer
@@ -56,13 +56,14 @@ def read_parts(reply: str, texts: Sequence[str], shape: Shape, cut_off: bool = F
         return Read([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
     if len(visible) > _LONGEST_REPLY:
         return Read([Missing.UNREADABLE] * size)
-    if size == 1:
-        visible = without_made_up_items(visible)
+    visible, made_up = before_made_up_items(visible) if size == 1 else (visible, "")
+    cut_off = cut_off and not made_up
     if shape.may_be_signed() and _DASH_OR_MINUS.search(normalised(visible)):
         return Read([Missing.AMBIGUOUS] * size)
 
     questions = list(map(wording, texts))
     parts, remarks = _parts(visible, questions, shape, cut_off)
+    remarks += f"\n{simplified(made_up)}"
     if any(not 1 <= part.number <= size for part in parts):
         return Read([Missing.WRONG_KEYS] * size)
     absent = Missing.SKIPPED if parts else Missing.UNREADABLE
@@ -72,6 +73,8 @@ def read_parts(reply: str, texts: Sequence[str], shape: Shape, cut_off: bool = F
         stated[part.number - 1].append(_answer(part, remarks, questions[part.number - 1], shape))
         reasons[part.number - 1] = part.reason or reasons[part.number - 1]
     answers = [_agreed(own or [Missing.CUT_OFF if cut_off else absent]) for own in stated]
+    if not cut_off:  # the model left its JSON open, and the token limit is not to blame
+        answers = [Missing.UNREADABLE if answer is Missing.CUT_OFF else answer for answer in answers]
     if Missing.MISCOUNTED in answers:
         # One list that counts from 0 shows that the others may.
         return Read([Missing.MISCOUNTED] * size)

@@ -12,7 +12,7 @@ from agentsim.asking.reading.loose_json import find_json, opens_with_json
 from agentsim.asking.reading.options import Options, options_of
 from agentsim.asking.reading.remarks import taken_back
 from agentsim.asking.reading.stated import Stated, Statements, agreed
-from agentsim.asking.reading.text import is_refusal, normalised, plain, without_made_up_items
+from agentsim.asking.reading.text import before_made_up_items, is_refusal, normalised, plain
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Missing
 
@@ -40,7 +40,8 @@ def read_reply(
         return Statements([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
 
     if size == 1:
-        visible = without_made_up_items(visible)
+        # The question's words stay, since they may yet put the answer in doubt.
+        visible = "\n\n".join(filter(None, before_made_up_items(visible)))
     if min(options.numbers) < 0 and _DASH_OR_MINUS.search(visible):
         return Statements([Missing.AMBIGUOUS] * size)
 

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from agentsim.asking.reading.prose import read_prose
 from agentsim.asking.reading.reply import exact_values, read_reply
-from agentsim.asking.reading.text import is_refusal
+from agentsim.asking.reading.text import before_made_up_items, is_refusal
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import LARGEST_NUMBER, Answer, Missing, Read
 from agentsim.model.calls import Sample
@@ -102,7 +102,11 @@ class SampleReply:
         return [Missing.FILTERED if answer is Missing.CUT_OFF else answer for answer in answers]
 
     def prose(self) -> Answer:
-        words, problem = read_prose(self.sample)
+        sample = self.sample
+        own, made_up = before_made_up_items(without_reasoning(sample.text))
+        if made_up and sample.finish in ("stop", "length"):
+            sample = Sample(own, "stop")
+        words, problem = read_prose(sample)
         return problem or words
 
     def values(self, check: Callable[[JsonValue], Answer]) -> Read:

@@ -50,15 +50,15 @@ def plain(text: str) -> str:
     return "\n".join(" ".join(line.split()) for line in lines).strip()
 
 
-def without_made_up_items(reply: str) -> str:
+def before_made_up_items(reply: str) -> tuple[str, str]:
     """A small model may answer its one item, and go on with a second question and answers of its own.
 
-    That question's words stay, without its number, so that they can still put the answer in doubt.
+    This gives the reply up to there, and that question if there is one.
     """
     made_up = _SECOND_QUESTION.search(reply)
     if made_up is None or re.search(r"^\W*1[.)] ", reply[: made_up.start()], re.M):
-        return reply
-    return f"{reply[: made_up.start()]}\n\n{made_up[1]}"
+        return reply, ""
+    return reply[: made_up.start()], made_up[1]
 
 
 def is_refusal(text: str) -> bool:

@@ -18,7 +18,7 @@ class Rank(PerOption):
 
     top: StrictInt | None = Field(None, ge=1)
 
-    wanted = "a JSON list of option numbers in your order"
+    wanted = "one line of option numbers in your order"
     placeholder = "[<number of the option that you put first>, <second>, ...]"
 
     @model_validator(mode="after")
