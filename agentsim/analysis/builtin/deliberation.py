@@ -167,7 +167,7 @@ def _may_be_large(table: pd.DataFrame) -> bool:
 def _most(table: pd.DataFrame, size: "pd.Series[float]", preferred: "pd.Series[bool]") -> Any:
     """The row with the largest `size`, among the preferred ones if there are any."""
     candidates = size[preferred] if preferred.any() else size
-    return table.loc[candidates.fillna(-np.inf).idxmax()]
+    return table.loc[candidates.index].iloc[int(candidates.fillna(-np.inf).argmax())]
 
 
 def _spread_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
