@@ -32,13 +32,12 @@ _WITH_A_MEANING = {"age", "sex", "gender", "item", *_LONG_VALUES}
 class Layout:
     """`items` gives the place in the instrument of each column or, in a long table, of each cell of `item`.
 
-    Only a long table has the role `value`. The attributes that are `assigned` hold an experiment's levels.
+    Only a long table has the role `value`.
     """
 
     items: dict[str, int]
     roles: dict[str, str]
     attributes: list[str]
-    assigned: list[str]
 
     @property
     def is_long(self) -> bool:
@@ -71,7 +70,7 @@ def layout_of(sheet: Sheet, instrument: Instrument, names: ItemNames, options: I
     guessed = [column for role, column in roles.items() if not getattr(options, role, None)]
     _check_namesakes(sheet, free, {*guessed, *_WITH_A_MEANING})
     unwanted = {*roles.values(), *sheet.bookkeeping, "instrument", *OWN_COLUMNS[3:]}
-    return Layout(items, roles, [name for name in free if name not in unwanted] + assigned, assigned)
+    return Layout(items, roles, [name for name in free if name not in unwanted] + assigned)
 
 
 def _long_items(sheet: Sheet, instrument: Instrument, names: ItemNames) -> dict[str, int]:

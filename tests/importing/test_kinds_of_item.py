@@ -186,3 +186,13 @@ def test_the_immigration_conjoint_comes_in_as_it_is_published(read, reference):
     assert run.answers().value.tolist() == chosen.profile.tolist()
     second = table.query("contest_no == 4 and profile == 2")
     assert run.personas().q_4_2_countryoforigin.tolist() == second.CountryOfOrigin.tolist()
+
+
+def test_levels_are_kept_as_they_are_named(read):
+    factors = {"gender": ["he", "she"], "name": ["Emily Walsh", "Greg Baker"], "gift": ["None", "1.50"]}
+    table = "id,gender,name,gift,q\na,he,Greg Baker,None,1\nb,she,Emily Walsh,1.5,2"
+    personas = read(table, one({"labels": ["No", "Yes"]}, factors=factors)).personas()
+    assert personas[list(factors)].values.tolist() == [
+        ["he", "Greg Baker", "None"],
+        ["she", "Emily Walsh", "1.50"],
+    ]
