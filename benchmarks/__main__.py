@@ -3,8 +3,9 @@
 import importlib
 import sys
 
-NAMES = "collection kernels factors commands report nulls calibration effects deliberation local"
+SPEED = ["collection", "poll", "discussion", "kernels", "factors", "commands", "report", "local"]
+ACCURACY = ["nulls", "calibration", "effects", "deliberation"]
 
-for name in sys.argv[1:] or NAMES.split():
+for name in sys.argv[1:] or [*SPEED, *ACCURACY]:
     print(f"\n## {name}", flush=True)
     importlib.import_module(f"benchmarks.{name}").main()

@@ -125,6 +125,9 @@ class Item(Settings):
         """What a prompt must say of a valid answer, beyond `wanted`."""
         return {}
 
+    def __repr_args__(self) -> list[tuple[str | None, Any]]:
+        return list(self.given().items())
+
     def expanded(self) -> list["Item"]:
         """The items that an instrument holds for this one: several, where it asks several questions."""
         return [self]

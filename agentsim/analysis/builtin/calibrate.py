@@ -1,6 +1,7 @@
 """Calibration: what people would answer, from how the personas erred where people's shares are known."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -91,7 +92,10 @@ def calibrate(
         figures = {"errors": partial(_draw_errors, tables), "shares": partial(_draw_shares, tables)}
         return Result([_judge(tables, given.source), *remarks], tables, figures)
 
-    return run.each_condition(one)
+    # Its errors are measured on people, so they hold however noisy a single answer is.
+    result = run.each_condition(one)
+    result.verdicts = [replace(verdict, counts_noise=True) for verdict in result.verdicts]
+    return result
 
 
 def _questions(parts: Sequence[Responses], named: Sequence[str]) -> tuple[list[Question], list[str]]:
