@@ -18,7 +18,11 @@ CONCURRENCY = 6
 def start(folder, server, count, top=""):
     path = write_study(folder, server, count, top=top, backend=f"concurrency = {CONCURRENCY}")
     return subprocess.Popen(
-        [*AGENTSIM, "run", path, "-o", folder / "run.db"], stderr=subprocess.PIPE, text=True
+        [*AGENTSIM, "run", path, "-o", folder / "run.db"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A suite that was started in the background would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

@@ -76,8 +76,10 @@ def test_a_killed_ray_worker_loses_and_doubles_nothing(server, tmp_path):
 
     async def behave(seen):
         if len(server.seen) == 60:
-            killed.append(ray_workers(process.pid)[0])
-            os.kill(killed[0], signal.SIGKILL)
+            # All of them, since on a busy machine only one may have started and have requests to lose.
+            killed.extend(ray_workers(process.pid))
+            for worker in killed:
+                os.kill(worker, signal.SIGKILL)
         await asyncio.sleep(0.05)
 
     server.behave, server.seen, server.peak = behave, [], 0
