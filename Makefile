@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# Packages are compiled as they are first used. Where that is not kept, every process takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo replay test lint benchmark
 
