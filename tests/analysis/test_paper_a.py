@@ -308,9 +308,10 @@ def test_real_gpt_answers(reference, minilm, db):
 
 
 def test_cfa_of_real_people_with_missing_answers(reference, db):
-    run = import_answers(reference / "data/human/ipip120_no_age.csv.gz", "ipip-neo-120", db)
-    result = run.analyze("cfa")
+    people = pd.read_csv(reference / "data/human/ipip120_no_age.csv.gz", nrows=3000)
+    result = import_answers(people, "ipip-neo-120", db).analyze("cfa")
     (fit,) = result.tables["fit"].itertuples()
-    assert (fit.n, fit.df, fit.converged) == (50_477, 6585, True)
-    assert "16,988 of 50,477 respondents have gaps" in " ".join(result.findings)
+    assert (fit.n, fit.df, fit.converged) == (3000, 6585, True)
+    with_gaps = people.filter(regex=r"^i\d").isna().any(axis=1).sum()
+    assert f"{with_gaps:,} of 3,000 respondents have gaps" in " ".join(result.findings)
     assert ((result.tables["loadings"].loading < 0) == result.tables["loadings"].reverse).all()

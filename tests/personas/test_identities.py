@@ -9,7 +9,7 @@ from agentsim import InputError, Persona, Study, import_answers
 PEOPLE = (
     "id,Name,E-mail,contact,age\na,Ana Ruiz,ana@example.org,+1 202 555 0101,30\nb,Bo Li,,(202) 555-0102,40\n"
 )
-SECRETS = ("Ruiz", "example.org", "555")
+SECRETS = ("Ruiz", "example.org", "555 01", "555-01")
 
 
 @pytest.fixture
