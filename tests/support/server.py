@@ -127,7 +127,8 @@ class Server:
 
     def backend(self, kind="openai-compatible", **more):
         model = "mock" if kind == "openai-compatible" else "hosted_vllm/mock"
-        return {"kind": kind, "model": model, "api_base": self.url, **more}
+        # A request that is lost is sent again long before the usual five minutes.
+        return {"kind": kind, "model": model, "api_base": self.url, "timeout": 45, **more}
 
     async def _handle(self, request):
         for pattern, route in self.routes.items():
