@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.common_items import beside_people, with_only
+from agentsim.analysis.measures.common_items import beside_people, people_at, with_only
 from agentsim.analysis.measures.shown import shown_items, shown_remark
 from agentsim.analysis.measures.shown_features import shown_features
 from agentsim.analysis.snapshot import NotApplicable
@@ -15,10 +15,8 @@ from agentsim.errors import listing
 from agentsim.model.persona import Persona
 from agentsim.model.twin import items_named
 from agentsim.personas.identifying import pseudonym
-from agentsim.results.loading import responses_of
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats
-from agentsim.store.reader import open_reader
 from agentsim.util.tables import cell_text, column_name
 from agentsim.util.text import counted
 
@@ -150,7 +148,6 @@ def _whole(path: Path, people: Responses) -> Responses:
     if len(instrument.in_columns().items) == len(people.instrument.items):
         return people
     ids = {person.id for person in people.personas}
-    with open_reader(path) as store:
-        members = list(store.members(people.condition.name))
-        whole = responses_of(store, people.condition, instrument, members)
+    names = people.condition.name, instrument.name
+    (whole,) = (one for one in people_at(path).whole if (one.condition.name, one.instrument.name) == names)
     return whole.take([row for row, person in enumerate(whole.personas) if person.id in ids])
