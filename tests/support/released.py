@@ -1,6 +1,7 @@
 """The studies behind the fixtures of each run format, and the tables that their own release read from them.
 
 Run once under a release, `python released.py FOLDER` writes them. They are never written again.
+Format 1 has no poll, discussion or twins.
 """
 
 import gzip
@@ -11,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
+import polling
+import talking
 from helpers import instrument, people
 from server import LABELS, Server, error
 from tiny_models import save_tiny_model
@@ -80,9 +83,31 @@ def half(server, folder, count=3, repeats=2):
     return Study(**keys, backend=backend, asking={"items_per_request": 2})
 
 
-def tables_of(run):
+def polled(server, folder, count=3, repeats=2):
+    """Every kind of item, with a factor, piping and declined answers."""
+    server.behave = lambda seen: polling.respond(seen.body["messages"])
+    return Study(instrument=polling.POLL, personas=people(count), repeats=repeats, backend=server.backend())
+
+
+def talked(server, folder, count=3, repeats=2):
+    server.behave = talking.speak
+    return talking.talking(server, count, repeats=repeats)
+
+
+def twinned(server, folder, count=2, repeats=2):
+    """Twins of the imported people, beside personas with planted traits."""
+    server.behave = respondent
+    conditions = {
+        "twins": {"personas": {"source": "run", "path": "imported.db", "show": ["i3"]}},
+        "planted": {"personas": {"source": "census", "n": count, "traits": "big-five"}},
+    }
+    keys = {"instrument": instrument(3), "repeats": repeats, "conditions": conditions}
+    return Study(**keys, backend=server.backend(), folder=folder)
+
+
+def tables_of(run, names=TABLES):
     return {
-        name: json.loads(getattr(run, name)().to_json(orient="split", double_precision=15)) for name in TABLES
+        name: json.loads(getattr(run, name)().to_json(orient="split", double_precision=15)) for name in names
     }
 
 
@@ -98,10 +123,12 @@ def write(target):
             half(server, Path(folder)).run(target / "half.db")
     answers = {"id": ["a", "b"], "age": [30, 41.5], "i1": [1, None], "i2": [2.5, 6], "i3": [LABELS[2], 4]}
     agentsim.import_answers(pd.DataFrame(answers), instrument(3), target / "imported.db")
-    tables = {path.stem: tables_of(agentsim.open(path)) for path in target.glob("*.db")}
+    for study in (polled, talked, twinned):
+        study(server, target).run(target / f"{study.__name__}.db")
+    tables = {path.stem: tables_of(agentsim.open(path), [*TABLES, "turns"]) for path in target.glob("*.db")}
     (target / "tables.json.gz").write_bytes(gzip.compress(json.dumps(tables).encode()))
     server.close()
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write(Path(sys.argv[1]).resolve())
