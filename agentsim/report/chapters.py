@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.analysis import Analysis, NotApplicable, Result, Snapshot, analyses
-from agentsim.analysis.measures.grounding import embedded
+from agentsim.analysis.measures.profiles.grounding import embedded
 from agentsim.analysis.registry import BUILT_IN, find
 from agentsim.errors import AgentsimError, InputError, unknown
 from agentsim.report.guide import Guide, guide_to

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agentsim.analysis import NotApplicable, Snapshot, drawing
-from agentsim.analysis.measures.common_items import Comparison, beside_people, with_only
+from agentsim.analysis.measures.comparison.common_items import Comparison, beside_people, with_only
 from agentsim.analysis.measures.pairing import has_no_persona
-from agentsim.analysis.measures.people import people_for
-from agentsim.analysis.measures.spread import Sample
+from agentsim.analysis.measures.quality.people import people_for
+from agentsim.analysis.measures.quality.spread import Sample
 from agentsim.report.overview import Card
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats

@@ -7,7 +7,7 @@ from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
 
 from agentsim import Instrument
 from agentsim.analysis import NotApplicable
-from agentsim.analysis.measures.common_items import beside_people
+from agentsim.analysis.measures.comparison.common_items import beside_people
 from agentsim.report.picture import picture_of
 
 OWN = factor_instrument()

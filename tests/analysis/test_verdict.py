@@ -8,7 +8,7 @@ from simulate import FIVE, answers_from, bfi44, factor_instrument, run_of, table
 
 import agentsim
 from agentsim import Instrument, import_answers
-from agentsim.analysis.measures.people import people_for
+from agentsim.analysis.measures.quality.people import people_for
 
 OWN = factor_instrument(3, 6)
 BIG_FIVE = Instrument(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from agentsim import InputError, Instrument, Study, import_answers
-from agentsim.analysis.measures.shown import shown_items
+from agentsim.analysis.measures.comparison.shown import shown_items
 
 AGREE = ["Disagree", "Unsure", "Agree"]
 SURVEY = Instrument(

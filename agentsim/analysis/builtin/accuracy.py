@@ -9,9 +9,9 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.accuracy_tables import accuracy_tables
 from agentsim.analysis.measures.evidence import with_interval
-from agentsim.analysis.measures.twinning import FEWEST, Twinned, second_wave, twinned
+from agentsim.analysis.measures.twins.accuracy_tables import accuracy_tables
+from agentsim.analysis.measures.twins.twinning import FEWEST, Twinned, second_wave, twinned
 from agentsim.analysis.measures.weights import weights_of
 from agentsim.analysis.options import Groups, Human, Weight
 from agentsim.errors import listing

@@ -10,15 +10,14 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.calibrated import (
+from agentsim.analysis.measures.calibration.calibrated import (
     FEWEST_ITEMS,
     FEWEST_PEOPLE,
     MANY_PEOPLE,
     Calibration,
     tables_of,
 )
-from agentsim.analysis.measures.evidence import with_interval
-from agentsim.analysis.measures.known_shares import (
+from agentsim.analysis.measures.calibration.known_shares import (
     ANCHORS,
     Source,
     batteries_of,
@@ -26,8 +25,9 @@ from agentsim.analysis.measures.known_shares import (
     known_from,
     known_of_anchors,
 )
-from agentsim.analysis.measures.questions import Known, Question, Topline, questions_of
-from agentsim.analysis.measures.shown import shown_items, shown_remark
+from agentsim.analysis.measures.calibration.questions import Known, Question, Topline, questions_of
+from agentsim.analysis.measures.comparison.shown import shown_items, shown_remark
+from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.options import Human, Shown
 from agentsim.errors import InputError, check_known, listing
 from agentsim.model.twin import items_named

@@ -11,9 +11,9 @@ from pydantic import Field
 from scipy.special import chdtrc
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.equal_samples import own_model_beside_people, syntax_beside_people
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.measures.factors import (
+from agentsim.analysis.measures.structure.equal_samples import own_model_beside_people, syntax_beside_people
+from agentsim.analysis.measures.structure.factors import (
     GOOD_CFI,
     GOOD_RMSEA,
     GOOD_SRMR,

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis
-from agentsim.analysis.measures.age_curves import FEWEST, Curves, draw_curves, fit_all
-from agentsim.analysis.measures.baselines import baseline_for
+from agentsim.analysis.measures.comparison.baselines import baseline_for
 from agentsim.analysis.measures.evidence import with_interval
+from agentsim.analysis.measures.profiles.age_curves import FEWEST, Curves, draw_curves, fit_all
 from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.results.responses import Responses
 

@@ -8,9 +8,9 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.changes.talking import FEWEST_GROUPS, changes_of, is_paired
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.pairing import differences, kept_profiles, shared_rows
-from agentsim.analysis.measures.talking import FEWEST_GROUPS, changes_of, is_paired
 from agentsim.analysis.options import Level, Permutations
 from agentsim.errors import listing, unknown
 from agentsim.results.talks import talk_tallies

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis
-from agentsim.analysis.measures.common_items import beside_people
+from agentsim.analysis.measures.comparison.common_items import beside_people
 from agentsim.analysis.measures.experiment import judging, plots
 from agentsim.analysis.measures.experiment.agreement import Agreement
 from agentsim.analysis.measures.experiment.design import Design, check_factors, declared_in, spelt

@@ -8,11 +8,11 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.common_items import beside_people
+from agentsim.analysis.measures.comparison.common_items import beside_people
+from agentsim.analysis.measures.comparison.likeness import compare
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.measures.faults import NARROW
 from agentsim.analysis.measures.groups import groups_of_both
-from agentsim.analysis.measures.likeness import compare
+from agentsim.analysis.measures.quality.faults import NARROW
 from agentsim.analysis.measures.weights import has_attribute, require_attribute, weighting_remark, with_weight
 from agentsim.analysis.options import Groups, Human, Shown, Weight
 from agentsim.results.responses import Responses

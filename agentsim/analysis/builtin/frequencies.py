@@ -11,8 +11,8 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.groups import groups
-from agentsim.analysis.measures.margins import targets_of
-from agentsim.analysis.measures.toplines import Toplines, holds_number
+from agentsim.analysis.measures.polls.margins import targets_of
+from agentsim.analysis.measures.polls.toplines import Toplines, holds_number
 from agentsim.analysis.measures.weights import require_attribute
 from agentsim.analysis.options import Groups, Weight
 from agentsim.errors import InputError, listing

@@ -11,10 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.arms import within_arms
-from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
 from agentsim.analysis.measures.evidence import ALPHA, p_text
 from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
-from agentsim.analysis.measures.persona_pairs import draw_clusters, draw_densities, examples_of, pairs_of
+from agentsim.analysis.measures.quality.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
+from agentsim.analysis.measures.quality.persona_pairs import (
+    draw_clusters,
+    draw_densities,
+    examples_of,
+    pairs_of,
+)
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import Level
 from agentsim.results.responses import Responses

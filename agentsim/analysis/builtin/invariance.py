@@ -10,8 +10,8 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.factor_groups import Sides, by_attribute, with_people
-from agentsim.analysis.measures.factors import (
+from agentsim.analysis.measures.structure.factor_groups import Sides, by_attribute, with_people
+from agentsim.analysis.measures.structure.factors import (
     GOOD_CFI,
     GOOD_RMSEA,
     WEAK_LOADING,

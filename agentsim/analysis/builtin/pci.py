@@ -11,8 +11,9 @@ from scipy.special import stdtr
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.embedding import Embedder, embedder_name
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.explained import by_attributes, by_profiles
-from agentsim.analysis.measures.grounding import (
+from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.profiles.explained import by_attributes, by_profiles
+from agentsim.analysis.measures.profiles.grounding import (
     FEWEST_PROFILES,
     Grounding,
     densities,
@@ -20,7 +21,6 @@ from agentsim.analysis.measures.grounding import (
     embedded,
     top,
 )
-from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.options import Groups, Neighbours, Permutations, ProfileEmbedder
 from agentsim.errors import listing, unknown
 from agentsim.results.frames import persona_table

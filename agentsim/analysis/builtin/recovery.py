@@ -8,7 +8,16 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.cohort_tables import (
+from agentsim.analysis.measures.evidence import ALPHA, p_text
+from agentsim.analysis.measures.pairing import has_copied_repeats
+from agentsim.analysis.measures.profiles.grounding import (
+    MOST_TESTED,
+    Grounding,
+    densities,
+    distinct_rows,
+    embedded,
+)
+from agentsim.analysis.measures.structure.cohort_tables import (
     EXTREME,
     PCI,
     RANDOM,
@@ -17,12 +26,9 @@ from agentsim.analysis.measures.cohort_tables import (
     cohorts_table,
     shares_table,
 )
-from agentsim.analysis.measures.cohorts import mostly_failed, p_of_fit
-from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.factors import Planned, gap_remarks, instrument_model, is_hopeless
-from agentsim.analysis.measures.gappy_cohorts import fitter_of, is_affordable
-from agentsim.analysis.measures.grounding import MOST_TESTED, Grounding, densities, distinct_rows, embedded
-from agentsim.analysis.measures.pairing import has_copied_repeats
+from agentsim.analysis.measures.structure.cohorts import mostly_failed, p_of_fit
+from agentsim.analysis.measures.structure.factors import Planned, gap_remarks, instrument_model, is_hopeless
+from agentsim.analysis.measures.structure.gappy_cohorts import fitter_of, is_affordable
 from agentsim.analysis.options import (
     CommonFactor,
     FactorLevel,

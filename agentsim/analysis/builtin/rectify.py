@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.common_items import beside_people
+from agentsim.analysis.measures.comparison.common_items import beside_people
+from agentsim.analysis.measures.comparison.rectified import ENOUGH_CHOICES, FEWEST, Samples
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.measures.rectified import ENOUGH_CHOICES, FEWEST, Samples
 from agentsim.analysis.measures.weights import weighting_remark
 from agentsim.analysis.options import Groups, Human, Shown, Weight
 from agentsim.errors import listing

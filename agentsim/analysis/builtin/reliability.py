@@ -11,8 +11,8 @@ from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawin
 from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
-from agentsim.analysis.measures.faults import LOCKSTEP, REDUNDANT_ITEMS
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.quality.faults import LOCKSTEP, REDUNDANT_ITEMS
 from agentsim.analysis.measures.traits import acquiescence
 from agentsim.analysis.options import Groups
 from agentsim.errors import listing

@@ -8,11 +8,11 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
+from agentsim.analysis.measures.changes.positions import positions_of
+from agentsim.analysis.measures.changes.shifts import shifts_between
 from agentsim.analysis.measures.evidence import ALPHA, p_text, with_interval
-from agentsim.analysis.measures.faults import NARROW, WIDE
 from agentsim.analysis.measures.pairing import kept_profiles
-from agentsim.analysis.measures.positions import positions_of
-from agentsim.analysis.measures.shifts import shifts_between
+from agentsim.analysis.measures.quality.faults import NARROW, WIDE
 from agentsim.analysis.options import Level
 from agentsim.errors import listing, unknown
 

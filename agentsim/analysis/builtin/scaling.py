@@ -9,14 +9,14 @@ import pandas as pd
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.finding import Outcome
-from agentsim.analysis.measures.age_curves import UNITS, draw_curves, fit_all
-from agentsim.analysis.measures.baselines import Baseline, baseline_for
+from agentsim.analysis.measures.comparison.baselines import Baseline, baseline_for
 from agentsim.analysis.measures.evidence import with_interval
-from agentsim.analysis.measures.faults import NARROW
-from agentsim.analysis.measures.ladder import Rung, Step
 from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
-from agentsim.analysis.measures.spread import MOSTLY_NOISE
-from agentsim.analysis.measures.steadiness import persona_share
+from agentsim.analysis.measures.profiles.age_curves import UNITS, draw_curves, fit_all
+from agentsim.analysis.measures.profiles.ladder import Rung, Step
+from agentsim.analysis.measures.quality.faults import NARROW
+from agentsim.analysis.measures.quality.spread import MOSTLY_NOISE
+from agentsim.analysis.measures.quality.steadiness import persona_share
 from agentsim.analysis.options import HumanBaseline, Level, Resamples
 from agentsim.errors import listing
 from agentsim.results.responses import Responses

@@ -13,8 +13,8 @@ from agentsim.analysis.finding import labelled
 from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
 from agentsim.analysis.measures.pairing import has_no_persona, repeats_are, shared_rows
-from agentsim.analysis.measures.spread import MOSTLY_NOISE
-from agentsim.analysis.measures.steadiness import odd_sittings, steadiness
+from agentsim.analysis.measures.quality.spread import MOSTLY_NOISE
+from agentsim.analysis.measures.quality.steadiness import odd_sittings, steadiness
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.options import Level
 from agentsim.model.scoring import normed

@@ -11,11 +11,11 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, 
 from agentsim.analysis.finding import Outcome
 from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.clones import design_effect
-from agentsim.analysis.measures.common_items import beside_people
-from agentsim.analysis.measures.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
+from agentsim.analysis.measures.comparison.common_items import beside_people
 from agentsim.analysis.measures.pairing import has_no_persona
-from agentsim.analysis.measures.people import People, people_for, people_in
-from agentsim.analysis.measures.spread import Sample
+from agentsim.analysis.measures.quality.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
+from agentsim.analysis.measures.quality.people import People, people_for, people_in
+from agentsim.analysis.measures.quality.spread import Sample
 from agentsim.analysis.measures.traits import has_planted_traits
 from agentsim.analysis.options import Human
 from agentsim.stats.inference import mean

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from agentsim.analysis.finding import Finding
-from agentsim.analysis.measures.spread import MOSTLY_NOISE, Sample
+from agentsim.analysis.measures.quality.spread import MOSTLY_NOISE, Sample
 from agentsim.analysis.measures.traits import has_planted_traits
 from agentsim.results.responses import Responses
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.grounding import top
+from agentsim.analysis.measures.profiles.grounding import top
 from agentsim.errors import InputError
 from agentsim.stats.factor_model import FactorModel
 from agentsim.stats.inference import Floats, mean, p_at_least, variance

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from agentsim.analysis.measures.shown import COUNTING_ID, shown_items, shown_remark
+from agentsim.analysis.measures.comparison.shown import COUNTING_ID, shown_items, shown_remark
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
 from agentsim.model.instrument import Instrument

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from agentsim.analysis.measures.arms import within_arms
-from agentsim.analysis.measures.baselines import IPIP_ITEMS, built_in_baselines
-from agentsim.analysis.measures.spread import Sample
+from agentsim.analysis.measures.comparison.baselines import IPIP_ITEMS, built_in_baselines
+from agentsim.analysis.measures.quality.spread import Sample
 from agentsim.analysis.measures.traits import big_five_names
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.results.responses import Responses

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agentsim.analysis import drawing
-from agentsim.analysis.measures.distinctness import shape_of
+from agentsim.analysis.measures.quality.distinctness import shape_of
 from agentsim.results.responses import Responses
 from agentsim.stats.clustering import Clustering
 from agentsim.stats.inference import Floats, mean

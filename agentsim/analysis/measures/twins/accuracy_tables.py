@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis.measures.groups import groups
-from agentsim.analysis.measures.hits import Estimate, Hits, Scoring
-from agentsim.analysis.measures.predictors import Predictor, predictors
-from agentsim.analysis.measures.twinning import FEWEST, Twinned
+from agentsim.analysis.measures.twins.hits import Estimate, Hits, Scoring
+from agentsim.analysis.measures.twins.predictors import Predictor, predictors
+from agentsim.analysis.measures.twins.twinning import FEWEST, Twinned
 from agentsim.errors import check_known
 from agentsim.model.persona import Persona
 from agentsim.model.scoring import score

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agentsim.analysis.measures.cohorts import Fitter
+from agentsim.analysis.measures.structure.cohorts import Fitter
 from agentsim.stats.factor_model import FactorModel
 from agentsim.stats.inference import Floats
 

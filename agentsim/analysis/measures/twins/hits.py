@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from agentsim.analysis.measures.predictors import Predictor
-from agentsim.analysis.measures.twinning import FEWEST
+from agentsim.analysis.measures.twins.predictors import Predictor
+from agentsim.analysis.measures.twins.twinning import FEWEST
 from agentsim.stats.inference import Floats, jackknife_interval, mean, ratio
 
 _BLOCKS = 50

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis.measures.common_items import beside_people
-from agentsim.analysis.measures.questions import Known, Question, Topline, questions_of
-from agentsim.analysis.measures.share_table import read_share_table
+from agentsim.analysis.measures.calibration.questions import Known, Question, Topline, questions_of
+from agentsim.analysis.measures.calibration.share_table import read_share_table
+from agentsim.analysis.measures.comparison.common_items import beside_people
 from agentsim.analysis.measures.weights import weights_of
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import InputError, listing

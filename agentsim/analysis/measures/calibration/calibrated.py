@@ -9,8 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.option_features import WITHOUT_ORDER, WITHOUT_PERSONAS, rules_for
-from agentsim.analysis.measures.questions import Question, Topline, options_of, raw_shares, real_options
+from agentsim.analysis.measures.calibration.option_features import WITHOUT_ORDER, WITHOUT_PERSONAS, rules_for
+from agentsim.analysis.measures.calibration.questions import (
+    Question,
+    Topline,
+    options_of,
+    raw_shares,
+    real_options,
+)
 from agentsim.stats import share_errors
 from agentsim.stats.calibration import dealt, predict
 from agentsim.stats.inference import Floats, exact_interval

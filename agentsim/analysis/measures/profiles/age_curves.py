@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis import drawing
-from agentsim.analysis.measures.baselines import Baseline
+from agentsim.analysis.measures.comparison.baselines import Baseline
 from agentsim.analysis.measures.traits import random_sd
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.scoring import midpoints

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agentsim.analysis.measures.common_items import beside_people, with_only
+from agentsim.analysis.measures.comparison.common_items import beside_people, with_only
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.instrument import Instrument

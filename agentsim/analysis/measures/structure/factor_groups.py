@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentsim.analysis.measures.common_items import beside_people
-from agentsim.analysis.measures.factors import Planned, factor_places, side_name
+from agentsim.analysis.measures.comparison.common_items import beside_people
+from agentsim.analysis.measures.comparison.shown import shown_items, shown_remark
 from agentsim.analysis.measures.groups import groups
-from agentsim.analysis.measures.shown import shown_items, shown_remark
+from agentsim.analysis.measures.structure.factors import Planned, factor_places, side_name
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import listing
 from agentsim.results.responses import Responses

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from agentsim.analysis.measures.clones import design_effect
-from agentsim.analysis.measures.margins import Target
+from agentsim.analysis.measures.polls.margins import Target
 from agentsim.analysis.measures.weights import weights_of
 from agentsim.errors import InputError, listing
 from agentsim.model.answers import Missing

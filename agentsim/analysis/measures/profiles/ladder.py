@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.age_curves import Curves, fit_all
-from agentsim.analysis.measures.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
-from agentsim.analysis.measures.faults import faults_of
 from agentsim.analysis.measures.pairing import RICHER, differences, has_no_persona, profile_words, shared_rows
-from agentsim.analysis.measures.people import people_for
-from agentsim.analysis.measures.spread import Sample
-from agentsim.analysis.measures.steadiness import between_sd, persona_share, steadiness
+from agentsim.analysis.measures.profiles.age_curves import Curves, fit_all
+from agentsim.analysis.measures.quality.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
+from agentsim.analysis.measures.quality.faults import faults_of
+from agentsim.analysis.measures.quality.people import people_for
+from agentsim.analysis.measures.quality.spread import Sample
+from agentsim.analysis.measures.quality.steadiness import between_sd, persona_share, steadiness
 from agentsim.analysis.measures.traits import traits
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.results.responses import Responses

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis.measures.cohorts import INDICES, Fitter, p_of_fit
+from agentsim.analysis.measures.structure.cohorts import INDICES, Fitter, p_of_fit
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.inference import Floats, interval
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from agentsim.analysis.measures.people import People
-from agentsim.analysis.measures.spread import MOSTLY_NOISE, NEARLY_ALL_NOISE, Sample
+from agentsim.analysis.measures.quality.people import People
+from agentsim.analysis.measures.quality.spread import MOSTLY_NOISE, NEARLY_ALL_NOISE, Sample
 from agentsim.stats.inference import Floats, mean, ratio
 
 NARROW, WIDE = 2 / 3, 1.5  # times people's SD

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentsim.analysis.measures.twinning import Twinned
+from agentsim.analysis.measures.twins.twinning import Twinned
 from agentsim.model.twin import is_ordered
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, blanks_allowed

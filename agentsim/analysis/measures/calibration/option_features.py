@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
-from agentsim.analysis.measures.questions import Question, options_of, raw_shares, real_options
+from agentsim.analysis.measures.calibration.questions import Question, options_of, raw_shares, real_options
 from agentsim.stats.calibration import Options, Rule
 from agentsim.stats.inference import Floats
 

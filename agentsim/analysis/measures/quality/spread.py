@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.steadiness import persona_share
+from agentsim.analysis.measures.quality.steadiness import persona_share
 from agentsim.analysis.measures.traits import traits
 from agentsim.model.scoring import keyed
 from agentsim.results.responses import Responses

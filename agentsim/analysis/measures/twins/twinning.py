@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.common_items import beside_people, people_at, with_only
-from agentsim.analysis.measures.shown import shown_items, shown_remark
-from agentsim.analysis.measures.shown_features import shown_features
+from agentsim.analysis.measures.comparison.common_items import beside_people, people_at, with_only
+from agentsim.analysis.measures.comparison.shown import shown_items, shown_remark
+from agentsim.analysis.measures.twins.shown_features import shown_features
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import listing
 from agentsim.model.persona import Persona

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from agentsim.analysis.measures.groups import groups_of_both
-from agentsim.analysis.measures.toplines import holds_number
+from agentsim.analysis.measures.polls.toplines import holds_number
 from agentsim.analysis.measures.weights import has_attribute, require_attribute, weights_if_any, with_weight
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.instrument import Instrument

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis.measures.questions import Known, Question, Topline
+from agentsim.analysis.measures.calibration.questions import Known, Question, Topline
 from agentsim.errors import InputError, listing
 from agentsim.util import limits
 from agentsim.util.settings import within

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from agentsim.analysis.measures.common_items import beside_people
-from agentsim.analysis.measures.factors import instrument_model, median_loading, side_name
+from agentsim.analysis.measures.comparison.common_items import beside_people
+from agentsim.analysis.measures.structure.factors import instrument_model, median_loading, side_name
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import InputError, listing
 from agentsim.results.responses import Responses

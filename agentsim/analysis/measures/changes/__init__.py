@@ -1,0 +1,1 @@
+"""What `robustness` and `deliberation` measure: how the answers change between conditions."""

@@ -1,0 +1,1 @@
+"""What `frequencies` measures: shares and means, weighted or raked to a population's margins."""

@@ -1,0 +1,1 @@
+"""What `verdict`, `stability` and `identifiability` measure: signal, noise and spread."""

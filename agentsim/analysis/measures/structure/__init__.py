@@ -1,0 +1,1 @@
+"""What `cfa`, `invariance` and `recovery` measure: the fit of an instrument's factor model."""

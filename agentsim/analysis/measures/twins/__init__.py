@@ -1,0 +1,1 @@
+"""What `accuracy` measures: how well twins, and their rivals, predict each person."""
