@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SPEED = ["collection", "poll", "discussion", "kernels", "factors", "commands", "report", "local"]
+SPEED = ["collection", "poll", "discussion", "kernels", "factors", "commands", "features", "report", "local"]
 ACCURACY = ["nulls", "calibration", "effects", "deliberation"]
 
 for name in sys.argv[1:] or [*SPEED, *ACCURACY]:
