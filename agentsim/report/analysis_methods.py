@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsim.analysis.embedding import embedder_name
 from agentsim.report.chapters import Chapter
-from agentsim.report.methods import Section
+from agentsim.report.facts import Topic
 from agentsim.report.wording import Wording
 
 _THROUGHOUT = (
@@ -15,7 +15,7 @@ _THROUGHOUT = (
 )
 
 
-def analyses_section(chapters: list[Chapter], say: Wording) -> Section:
+def analyses_topic(chapters: list[Chapter], say: Wording) -> Topic:
     facts = [("Throughout", _THROUGHOUT)]
     facts += [(chapter.name, _method(chapter, say)) for chapter in chapters if chapter.result]
     reasons = [
@@ -25,7 +25,7 @@ def analyses_section(chapters: list[Chapter], say: Wording) -> Section:
     ]
     if reasons:
         facts.append(("Not made", f"{'; '.join(reasons)}."))
-    return Section("Analyses", facts)
+    return Topic("Analyses", facts)
 
 
 def _method(chapter: Chapter, say: Wording) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from agentsim.asking.methods import method_of
 from agentsim.model.calls import Sample
 from agentsim.model.records import Reading
-from agentsim.report.seen import seen_by
+from agentsim.report.seen import as_fielded, seen_by
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats.inference import Floats, ratio
 from agentsim.store.reader import Reader
@@ -79,7 +79,7 @@ def _part(part: Responses) -> dict[str, Any]:
         "name": f"{part.condition.name}: {instrument.name}",
         "total": len(part.personas),
         "repeats": part.condition.repeats,
-        "hasReplies": bool(part.simulated and method_of(part.simulated).reads_text),
+        "hasReplies": _has_replies(part),
         "scales": list(instrument.key()),
         "items": [
             {
@@ -143,11 +143,14 @@ def _whole_numbers(values: Floats) -> Any:
     return cells.tolist()
 
 
+def _has_replies(part: Responses) -> bool:
+    return bool(part.simulated and method_of(part.simulated).reads_text)
+
+
 def _replies(part: Responses, row: int, store: Reader) -> list[list[str]]:
-    persona, condition = part.personas[row].id, part.simulated
-    if condition is None or not method_of(condition).reads_text:
+    if not _has_replies(part):
         return []
-    items = next(one.items for one in condition.instruments if one.name == part.instrument.name)
+    persona, items = part.personas[row].id, as_fielded(part).items
     samples = dict(store.samples(persona).values())
     replies, seen = [], set()
     for reading in store.readings(part.condition.name, persona, part.instrument.name):

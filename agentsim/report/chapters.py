@@ -1,7 +1,7 @@
 """Every analysis applied to a run: its result, or why there is none."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -84,6 +84,11 @@ def chapters_of(run: Snapshot, plan: Plan) -> Iterator[Chapter]:
         for analysis, options in sorted(plan, key=lambda one: one[0].name in aside):
             yield _chapter(analysis, options, aside.get(analysis.name, partial(analysis.apply, run, options)))
             advance(1)
+
+
+def in_order(chapters: Iterable[Chapter], plan: Plan) -> list[Chapter]:
+    names = [analysis.name for analysis, _ in plan]
+    return sorted(chapters, key=lambda chapter: names.index(chapter.name))
 
 
 def _can_go_aside(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> bool:

@@ -9,9 +9,8 @@ from agentsim.model.blocks import Block, enclosing
 from agentsim.model.instrument import Instrument
 from agentsim.model.kinds.conjoint import Conjoint
 from agentsim.model.kinds.steps import Note
+from agentsim.report.facts import Facts
 from agentsim.util.text import counted
-
-Facts = list[tuple[str, str]]
 
 _MOST_BLOCKS = 60
 _DEALT = (

@@ -4,14 +4,13 @@ from collections import Counter
 
 from agentsim.model.condition import Condition, Simulated
 from agentsim.model.discussion import Discussion
+from agentsim.report.facts import Facts, prompt_texts, template_texts
 from agentsim.results.status import Status
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
 
-Pairs = list[tuple[str, str]]
 
-
-def discussion_record(store: Reader, condition: Condition, status: Status) -> tuple[Pairs, Pairs]:
+def discussion_record(store: Reader, condition: Condition, status: Status) -> tuple[Facts, Facts]:
     """Its facts, and its texts to the letter. Both are empty where there is no discussion."""
     if not isinstance(condition, Simulated) or not (discussion := condition.discussion):
         return [], []
@@ -30,14 +29,8 @@ def discussion_record(store: Reader, condition: Condition, status: Status) -> tu
         ("Discussion: procedure", procedure),
         ("Discussion: turns", tally),
     ]
-
-    texts = [
-        (f"Prompt for a turn: {one['role']} message", one["content"]) for one in discussion.example_prompt
-    ]
-    sources: dict[str, str] = {}
-    for template in (discussion.template, discussion.recap):
-        sources |= {template.name: template.source, **template.includes}
-    return facts, texts + [(f"Template {name}", source) for name, source in sources.items()]
+    prompt = prompt_texts("Prompt for a turn", discussion.example_prompt)
+    return facts, prompt + template_texts([discussion.template, discussion.recap])
 
 
 def _groups(seats: dict[str, int], discussion: Discussion) -> str:

@@ -6,7 +6,6 @@ It follows the parts of the GUIDE-LLM checklist (llm-checklist.com) that a run c
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
@@ -17,21 +16,12 @@ from agentsim.model.languages import LANGUAGES
 from agentsim.model.twin import kinds_of_showing
 from agentsim.report.design_methods import design_facts, stimuli
 from agentsim.report.discussion_methods import discussion_record
+from agentsim.report.facts import Facts, Topic, prompt_texts, template_texts
 from agentsim.results.status import Status, Tally
 from agentsim.store.reader import Reader
 from agentsim.util.text import counted
 
-
-@dataclass(frozen=True)
-class Section:
-    """Facts as names and sentences, and texts that are shown to the letter."""
-
-    title: str
-    facts: list[tuple[str, str]]
-    verbatim: list[tuple[str, str]] = field(default_factory=list)
-
-
-FOR_THE_AUTHOR = Section(
+FOR_THE_AUTHOR = Topic(
     "For the author to add",
     [
         ("Purpose", "Why a model was used, and how much of the work was automated."),
@@ -44,15 +34,15 @@ FOR_THE_AUTHOR = Section(
 )
 
 
-def methods_of(store: Reader, status: Status) -> list[Section]:
+def methods_of(store: Reader, status: Status) -> list[Topic]:
     """How the answers were collected."""
     conditions = store.conditions()
     asked = {tally.condition for tally in status.tallies}
-    sections = [_overview(store, conditions, status)]
-    sections += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
+    topics = [_overview(store, conditions, status)]
+    topics += [_condition(store, condition, status) for condition in conditions if condition.name in asked]
     instruments = {one.name: one for condition in conditions for one in condition.instruments}
     fielded = {one.name for own in conditions if isinstance(own, Simulated) for one in own.instruments}
-    return [*sections, *(_instrument(one, one.name in fielded, conditions) for one in instruments.values())]
+    return [*topics, *(_instrument(one, one.name in fielded, conditions) for one in instruments.values())]
 
 
 def _language(instrument: Instrument, conditions: list[Condition]) -> str | None:
@@ -63,7 +53,7 @@ def _language(instrument: Instrument, conditions: list[Condition]) -> str | None
     return f"{LANGUAGES[instrument.language]}, model-translated and not checked by a native speaker."
 
 
-def _instrument(instrument: Instrument, was_fielded: bool, conditions: list[Condition]) -> Section:
+def _instrument(instrument: Instrument, was_fielded: bool, conditions: list[Condition]) -> Topic:
     options = zip(instrument.codes or count(1), instrument.labels, strict=False)
     scoring = "A scale is the mean of its keyed items, if at least two thirds of them are answered."
     facts = [
@@ -79,10 +69,10 @@ def _instrument(instrument: Instrument, was_fielded: bool, conditions: list[Cond
     ]
     given = [(name, text) for name, text in facts if text]
     design = design_facts(instrument, was_fielded)
-    return Section(f"Instrument: {instrument.name}", [*given, *design], stimuli(instrument))
+    return Topic(f"Instrument: {instrument.name}", [*given, *design], stimuli(instrument))
 
 
-def _overview(store: Reader, conditions: list[Condition], status: Status) -> Section:
+def _overview(store: Reader, conditions: list[Condition], status: Status) -> Topic:
     software = dict.fromkeys(", ".join(map(" ".join, versions.items())) for versions in store.versions())
     if status.is_imported:
         facts = [("Respondents", "The answers were imported. The run does not record who or what gave them.")]
@@ -101,10 +91,10 @@ def _overview(store: Reader, conditions: list[Condition], status: Status) -> Sec
             "one valid option was recorded as missing, and its item was asked again. Nothing was imputed."
         )
         facts.append(("Reading of replies", reading))
-    return Section("Overview", [*facts, ("Software", "; then ".join(software))])
+    return Topic("Overview", [*facts, ("Software", "; then ".join(software))])
 
 
-def _condition(store: Reader, condition: Condition, status: Status) -> Section:
+def _condition(store: Reader, condition: Condition, status: Status) -> Topic:
     tallies = [tally for tally in status.tallies if tally.condition == condition.name]
     size = f"{counted(tallies[0].personas, 'respondent')}, {counted(condition.repeats, 'repeat')} each"
     facts, verbatim = [("Size", size)], []
@@ -115,10 +105,10 @@ def _condition(store: Reader, condition: Condition, status: Status) -> Section:
         verbatim = _prompts(condition)
     facts += [(f"Missing data ({tally.instrument})", _missing(tally, condition)) for tally in tallies]
     of_the_talk, its_prompts = discussion_record(store, condition, status)
-    return Section(f"Condition: {condition.name}", facts + of_the_talk, verbatim + its_prompts)
+    return Topic(f"Condition: {condition.name}", facts + of_the_talk, verbatim + its_prompts)
 
 
-def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
+def _simulation(store: Reader, condition: Simulated) -> Facts:
     asking = condition.asking
     facts = [("Personas", _personas(condition)), *_shown(store, condition)]
     facts += _calls(store, condition, "Model", of_profiles=False)
@@ -134,7 +124,7 @@ def _simulation(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
     return [*facts, ("Method", method), ("Order", order), ("Memory", memory), ("Seed", str(condition.seed))]
 
 
-def _shown(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
+def _shown(store: Reader, condition: Simulated) -> Facts:
     """What twins were told of their people."""
     if condition.population.source != "run":
         return []
@@ -147,17 +137,12 @@ def _shown(store: Reader, condition: Simulated) -> list[tuple[str, str]]:
     return [("Attributes shown", ", ".join(attributes) or "None"), ("Own answers shown", answers)]
 
 
-def _prompts(condition: Simulated) -> list[tuple[str, str]]:
-    texts = [
-        (f"First prompt for {name}: {message['role']} message", message["content"])
-        for name, messages in condition.example_prompts.items()
-        for message in messages
-    ]
+def _prompts(condition: Simulated) -> Facts:
+    texts = []
+    for name, messages in condition.example_prompts.items():
+        texts += prompt_texts(f"First prompt for {name}", messages)
     templates = [condition.template, condition.profile_template] if condition.writer else [condition.template]
-    for template in templates:
-        sources = {template.name: template.source, **template.includes}
-        texts += [(f"Template {name}", source) for name, source in sources.items()]
-    return texts
+    return texts + template_texts(templates)
 
 
 def _missing(tally: Tally, condition: Condition) -> str:
@@ -189,7 +174,7 @@ def _plain(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _calls(store: Reader, condition: Simulated, title: str, of_profiles: bool) -> list[tuple[str, str]]:
+def _calls(store: Reader, condition: Simulated, title: str, of_profiles: bool) -> Facts:
     model = condition.writer if of_profiles else condition.model
     assert model
     groups = store.call_groups(condition.name, of_profiles)
@@ -223,19 +208,19 @@ def _parameter(name: str, values: Counter[str], calls: int) -> str:
     return text
 
 
-def as_markdown(sections: list[Section]) -> str:
+def as_markdown(topics: list[Topic]) -> str:
     def inert(text: str) -> str:
         return re.sub(r"([\\`*\[\]<>&$|~]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
     lines = ["# Methods record"]
-    for section in sections:
+    for topic in topics:
         lines += [
             "",
-            f"## {inert(section.title)}",
+            f"## {inert(topic.title)}",
             "",
-            *(f"- **{inert(name)}:** {inert(text)}" for name, text in section.facts),
+            *(f"- **{inert(name)}:** {inert(text)}" for name, text in topic.facts),
         ]
-        for caption, text in section.verbatim:
+        for caption, text in topic.verbatim:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             lines += ["", f"{inert(caption)}:", "", f"{fence}text", text.rstrip(), fence]
     return "\n".join([*lines, ""])

@@ -30,6 +30,9 @@ class Mark:
     span: int = 1
 
 
+Scorecard = list[tuple[Chapter, list[Mark]]]
+
+
 def cards_of(run: Snapshot, chapters: list[Chapter]) -> list[Card]:
     result = next((chapter.result for chapter in chapters if chapter.name == "verdict"), None)
     if result is None:
@@ -45,7 +48,7 @@ def cards_of(run: Snapshot, chapters: list[Chapter]) -> list[Card]:
     return [Card(*words, own) for words, own in alike.items()]
 
 
-def scorecard_of(run: Snapshot, chapters: list[Chapter]) -> list[tuple[Chapter, list[Mark]]]:
+def scorecard_of(run: Snapshot, chapters: list[Chapter]) -> Scorecard:
     """A row for each check that was made, with a mark for each part of the run."""
     if len(run.whole) == 1:  # its card says it all
         chapters = [chapter for chapter in chapters if chapter.name != "verdict"]
@@ -54,6 +57,14 @@ def scorecard_of(run: Snapshot, chapters: list[Chapter]) -> list[tuple[Chapter, 
         for chapter in chapters
         if chapter.result and chapter.result.verdicts and chapter.guide.is_a_check
     ]
+
+
+def scorecard_words(scorecard: Scorecard, run: Snapshot) -> list[str]:
+    """What the page prints of it. There is room for each answer only where the run has one part."""
+    words = [chapter.title for chapter, _ in scorecard]
+    if len(run.whole) == 1:
+        words += [mark.answer for _, (mark,) in scorecard]
+    return words
 
 
 def _marks(run: Snapshot, verdicts: list[Finding]) -> list[Mark]:

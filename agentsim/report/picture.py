@@ -1,4 +1,4 @@
-"""The one picture of the first screen: how the scores are spread, beside people's."""
+"""The usual picture of the first screen: how the scores are spread, beside people's."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,9 +36,8 @@ class _Reference:
 
 def picture_of(run: Snapshot, cards: list[Card], human: Path | None) -> tuple["Figure", str] | None:
     """The figure and its caption, for the first instrument that has scores."""
-    groups = [[part for part in group if len(Sample.of(part))] for group in run.by_instrument()]
-    parts = next(filter(None, groups), None)
-    if parts is None:
+    parts, samples = _first_with_scores(run)
+    if not parts:
         return None
     chosen = _most_telling(run, parts, cards)
     both = _comparison(human, chosen[0])
@@ -46,9 +45,10 @@ def picture_of(run: Snapshot, cards: list[Card], human: Path | None) -> tuple["F
     if human and both:
         common = [item.id for item in both.part.instrument.items]
         chosen, reference = [with_only(part, common) for part in chosen], _of_run(human, both.people)
+        samples = _samples_of(chosen)
     else:
-        reference = _usual(chosen[0])
-    samples = {part.condition.name: Sample.of(part) for part in chosen}
+        samples = {part.condition.name: samples[part.condition.name] for part in chosen}
+        reference = _usual(chosen[0], samples[chosen[0].condition.name])
     scales = next(iter(samples.values())).scales
 
     caption = f"How the scores on {chosen[0].instrument.name} are spread, each curve drawn to one height."
@@ -66,6 +66,19 @@ def picture_of(run: Snapshot, cards: list[Card], human: Path | None) -> tuple["F
         return _draw(samples, reference), caption
 
 
+def _samples_of(parts: list[Responses]) -> dict[str, Sample]:
+    return {part.condition.name: Sample.of(part) for part in parts}
+
+
+def _first_with_scores(run: Snapshot) -> tuple[list[Responses], dict[str, Sample]]:
+    """The parts of one instrument in which anyone has a score, and each condition's sample."""
+    for group in run.by_instrument():
+        samples = _samples_of(group)
+        if parts := [part for part in group if len(samples[part.condition.name])]:
+            return parts, samples
+    return [], {}
+
+
 def _most_telling(run: Snapshot, parts: list[Responses], cards: list[Card]) -> list[Responses]:
     """One condition for each verdict first, and the model's own baseline last."""
     firsts = {card.labels[0] for card in cards}
@@ -81,8 +94,8 @@ def _comparison(human: Path | None, part: Responses) -> Comparison | None:
         return None
 
 
-def _usual(part: Responses) -> _Reference | None:
-    people, sample = people_for(part), Sample.of(part)
+def _usual(part: Responses, sample: Sample) -> _Reference | None:
+    people = people_for(part)
     if people is None:
         return None
     centres, spreads = (people.means - sample.lowest) / sample.width, people.sds / sample.width

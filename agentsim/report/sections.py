@@ -1,13 +1,12 @@
 """An analysis's result as a section of the page."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from agentsim.analysis import Finding, Result, drawing
+from agentsim.analysis import Finding, Result, Snapshot, drawing
 from agentsim.analysis.finding import labelled
 from agentsim.errors import listing
 from agentsim.report.chapters import Chapter, noted_failure
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FIGURES = 8
+# A figure of this name is for the first screen, and not for its section.
+_GLANCE = "at a glance"
 _OUTCOMES = {"pass": "passes", "unclear": "is unclear", "fail": "fails"}
 
 
@@ -39,37 +40,57 @@ class Section:
     verdicts: list[Finding]
     remarks: list[str]
     terms: list[tuple[str, str]]
+    glance: Picture | None
     pictures: list[Picture]
     pictures_left_out: int
     tables: list[Table]
 
 
-def section_of(
-    chapter: Chapter, labels: list[str], hidden: Collection[str], link: Link, say: Wording
-) -> Section:
-    """`labels` name the run's parts, and `hidden` the columns that would say the same on every row."""
+def section_of(chapter: Chapter, run: Snapshot, link: Link, say: Wording) -> Section:
     result, guide = chapter.result, chapter.guide
     assert result
     opening = _opening(result)
     said = {opening, *map(str, result.verdicts)}
+    labels = [run.label(part) for part in run.whole]
     remarks = _merged([finding for finding in result.findings if finding not in said], labels)
-    pictures = []
-    for name in list(result.figures)[:_MOST_FIGURES]:
-        kind, _, subject = name.partition(" (")
+
+    def picture(name: str) -> Picture | None:
         try:
             svg = inline_svg(result.figures[name], say)
         except Exception as error:  # a plug-in's drawing may fail in any way, and its findings still hold
             remarks.append(f"The figure {name} failed: {noted_failure(f'The figure {name}', error)}")
-            continue
-        pictures.append(Picture(name, subject.removesuffix(")"), guide.caption(kind), svg))
+            return None
+        kind, subject = _kind_and_subject(name)
+        return Picture(name, subject, guide.caption(kind), svg)
+
+    glances = [name for name in result.figures if _kind_and_subject(name)[0] == _GLANCE]
+    others = [name for name in result.figures if name not in glances]
+    glance = picture(glances[0]) if glances else None
+    pictures = list(filter(None, map(picture, others[:_MOST_FIGURES])))
+    hidden = _constant_columns(run)
     tables = [
         table_of(name, table, guide, hidden, link) for name, table in result.tables.items() if len(table)
     ]
     terms = terms_in(
-        [chapter.title, guide.about, *result.findings, *(picture.caption for picture in pictures)], guide
+        [chapter.title, guide.about, *result.findings, *(one.caption for one in pictures)], guide
     )
-    left_out = max(0, len(result.figures) - _MOST_FIGURES)
-    return Section(chapter, opening, result.verdicts, remarks, terms, pictures, left_out, tables)
+    left_out = len(others[_MOST_FIGURES:])
+    return Section(chapter, opening, result.verdicts, remarks, terms, glance, pictures, left_out, tables)
+
+
+def _kind_and_subject(figure: str) -> tuple[str, str]:
+    """In a run of several parts, a figure's name has that of its part in brackets."""
+    kind, _, subject = figure.partition(" (")
+    return kind, subject.removesuffix(")")
+
+
+def _constant_columns(run: Snapshot) -> list[str]:
+    """Those that would say the same on every row of every table."""
+    return [
+        key
+        for key in ("condition", "instrument")
+        if len({getattr(part, key).name for part in run.whole}) == 1
+    ]
 
 
 def _merged(remarks: list[str], labels: list[str]) -> list[str]:

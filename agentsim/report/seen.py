@@ -23,12 +23,17 @@ class Seen(NamedTuple):
     labels: tuple[str, ...] | None = None
 
 
+def as_fielded(part: Responses) -> Instrument:
+    """With the items that were asked, where the part's own has a column for each of their answers."""
+    return next(one for one in part.condition.instruments if one.name == part.instrument.name)
+
+
 def seen_by(part: Responses, row: int, store: Reader, repeats: int) -> dict[str, Seen]:
     """By the id of each column, over the first `repeats`."""
     persona, condition = part.personas[row], part.simulated
     if condition is None:
         return dict(_profiles_of(part.instrument, persona))
-    instrument = next(one for one in condition.instruments if one.name == part.instrument.name)
+    instrument = as_fielded(part)
     flow = instrument.flow if condition.rules > 1 else instrument.flow_without_pipes
     if flow.is_plain or not persona.attributes.keys() >= set(instrument.assigned_names()):
         return {}
