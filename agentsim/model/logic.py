@@ -99,9 +99,9 @@ class Comparison:
             return bool((bool(fact.values) and not fact.is_declined) == self.operand)
         if self.operator == "count":
             return len(fact.values) in self.operand
-        values = [_comparable(value) for value in fact.values]
+        values = [comparable(value) for value in fact.values]
         if self.operator == "is":
-            return any(_comparable(wanted) in values for wanted in self.operand)
+            return any(comparable(wanted) in values for wanted in self.operand)
         if self.operator == "contains":
             return any(self.operand.casefold() in str(value).casefold() for value in fact.values)
         numbers = [value for value in values if isinstance(value, float) and not fact.is_declined]
@@ -140,7 +140,8 @@ def test_of(condition: Mapping[str, Any], names: Names) -> Group:
     return Group("all", tuple(tests))
 
 
-def _comparable(value: float | str) -> float | str:
+def comparable(value: float | str) -> float | str:
+    """Equal for values that a condition cannot tell apart."""
     try:
         return float(value)
     except ValueError:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, StrictInt
 from agentsim.errors import InputError
 from agentsim.util import limits
 
-_BARE_NUMBER = re.compile(r"[-+]?\d{1,9}")
+BARE_NUMBER = re.compile(r"[-+]?\d{1,9}")
 # A minus sign counts only where it does not join two numbers, as it does in "1-2".
 _NUMBER = re.compile(r"(?:(?<![\w%])(?<!\d )[-−](?=\d))?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
@@ -59,7 +59,7 @@ def without_bare_numbers(data: Any) -> Any:
     bare = {
         place: int(text)
         for place, label in enumerate(labels)
-        if _BARE_NUMBER.fullmatch(text := str(label).strip())
+        if BARE_NUMBER.fullmatch(text := str(label).strip())
     }
     usual = list(range(1, len(labels) + 1))
     if given is None and labels and len(bare) == len(labels) and list(bare.values()) != usual:

@@ -132,6 +132,8 @@ def _exported(ledger: Ledger, factors: dict[str, list[str]]) -> Exported:
     for item, (first, *others) in ledger.ways.items():
         for factor in first.keys() & factors.keys():
             allowed = first[factor].union(*(way.get(factor, factors[factor]) for way in others))
-            for level in allowed if len(allowed) < len(factors[factor]) else ():
+            if len(allowed) == len(factors[factor]):
+                continue
+            for level in allowed:
                 levels[factor][level]["items"] = (*levels[factor][level].get("items", ()), item)
     return {"items": ledger.exported_items, "factors": levels} if levels else {"items": ledger.exported_items}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from agentsim.model.logic import comparable
 from agentsim.model.qualtrics.conditions import Required, are_exclusive
 from agentsim.model.qualtrics.ledger import Ledger, Scope
 from agentsim.model.qualtrics.orders import Order
@@ -46,9 +47,8 @@ class Randomisers:
             if own not in subset or is_whole:
                 member = Group(arms[own].name, arms[own].make(inner))
             elif own == order.subset[0]:
-                member = self._subset(
-                    name, [arms[one] for one in order.subset], order, inner if movable - subset else scope
-                )
+                drawn_from = [arms[one] for one in order.subset]
+                member = self._subset(name, drawn_from, order, inner if movable - subset else scope)
             else:
                 continue
             group.members.append(member)
@@ -127,9 +127,8 @@ def _named(name: str, arms: Sequence[Arm]) -> tuple[str, list[str]]:
         if _are_distinct(_values(own, arms)):
             return own, _values(own, arms)
     if varying:
-        return "_".join(varying[:3]), _numbered(
-            [", ".join(arm.values[own] for own in varying[:3]) for arm in arms]
-        )
+        fields = varying[:3]
+        return "_".join(fields), _numbered([", ".join(arm.values[own] for own in fields) for arm in arms])
     names = [_short(arm.name) for arm in arms]
     return _common_words(names) or name, _numbered(names)
 
@@ -142,13 +141,8 @@ def _is_plain(value: str) -> bool:
     return len(value) <= _LONGEST_LEVEL and _PLAIN_VALUE.fullmatch(value) is not None
 
 
-def _comparable(level: str) -> object:
-    number = number_in(level)
-    return level.casefold() if number is None else number
-
-
 def _are_distinct(levels: list[str]) -> bool:
-    return len(set(map(_comparable, levels))) == len(levels)
+    return len(set(map(comparable, levels))) == len(levels)
 
 
 def _short(name: str) -> str:

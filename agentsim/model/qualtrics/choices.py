@@ -159,7 +159,9 @@ class Choices:
             self._words(own.text if isinstance(own.value, str) else own["Display"].text) for own in labels
         ]
         if len(words) > 1:
-            words[0], words[-1] = words[0] and f"{low} = {words[0]}", words[-1] and f"{high} = {words[-1]}"
+            for place, end in ((0, low), (-1, high)):
+                if words[place]:
+                    words[place] = f"{end} = {words[place]}"
         return f" ({' … '.join(filter(None, words))})" if any(words) else ""
 
     def preselected(self, options: Options) -> str:

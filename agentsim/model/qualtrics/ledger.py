@@ -10,7 +10,7 @@ from agentsim.errors import InputError
 from agentsim.model.exported import ExportedItem, ExportedLevel
 from agentsim.model.qualtrics.conditions import Condition, Required, levels_required, names_in
 from agentsim.model.qualtrics.scripts import fields_set_by
-from agentsim.model.qualtrics.survey import Part, Survey, Unsupported, elements_of
+from agentsim.model.qualtrics.survey import Part, Survey, Unsupported, elements_of, is_text
 from agentsim.util import limits
 from agentsim.util.settings import Keys
 from agentsim.util.tables import column_name
@@ -80,6 +80,11 @@ class Asked:
     kind: str
     options: "Options | None" = None
 
+    @property
+    def is_selected_from(self) -> bool:
+        """As the options of a ranking or an allocation are not."""
+        return self.kind in ("choice", "rating", "multi")
+
 
 # A question's items, by what its locators end in: "" for the whole, "3" for a row, "3/TEXT" for a box.
 Parts: TypeAlias = dict[str, Asked]
@@ -102,14 +107,11 @@ class Ledger:
         self.ways: dict[str, list[Required]] = {}  # to each item
         self.check_count(len(self.in_flow) // 2)  # a timer may stand beside each question
         self.fields = Fields(self)
-        tags = (self.tag(name) for name in self.in_flow if not self._is_text(name))
+        tags = (self.tag(name) for name in self.in_flow if not is_text(survey.question(name)))
         self._tags = set(map(column_name, tags))
         self._taken: set[str] = set()
         self._numbers: Counter[str] = Counter()
         self._characters = self._pieces = 0
-
-    def _is_text(self, question: str) -> bool:
-        return self.survey.question(question)["QuestionType"].text == "DB"
 
     def tag(self, question: str) -> str:
         return " ".join(self.survey.question(question)["DataExportTag"].text.split())[:200] or question

@@ -159,12 +159,9 @@ def _of_answer(locator: Locator, parts: Parts, operator: str, right: str) -> Con
         return any_of(_chosen(asked, option) for asked in parts.values() if asked.options)
     if entry := locator.entry(parts):
         return _compared(name_of(entry), operator, right)
-    counted = (
-        parts.get(locator.rest)
-        if locator.selector in ("SelectedChoicesCount", "SelectedAnswerCount")
-        else None
-    )
-    if counted and counted.options and counted.kind in ("choice", "rating", "multi"):
+    is_a_count = locator.selector in ("SelectedChoicesCount", "SelectedAnswerCount")
+    counted = parts.get(locator.rest)
+    if is_a_count and counted and counted.options and counted.is_selected_from:
         possible = range(len(counted.options.ids) + 1)
         return {name_of(counted): {"count": [own for own in possible if _holds(str(own), operator, right)]}}
     raise Unsupported(f"has logic on {locator.selector} of {locator.question}")
@@ -173,7 +170,7 @@ def _of_answer(locator: Locator, parts: Parts, operator: str, right: str) -> Con
 def _chosen(asked: Asked, option: str) -> Condition:
     if asked.kind == "note":  # a question with one option, which everyone picks
         return {name_of(asked): {"shown": True}}
-    if asked.options is None or asked.kind not in ("choice", "rating", "multi"):
+    if asked.options is None or not asked.is_selected_from:
         raise Unsupported(f"has logic on an option of {asked.id}, which has none to select")
     return {name_of(asked): [asked.options.written(option)]} if option in asked.options.ids else False
 

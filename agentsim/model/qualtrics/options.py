@@ -8,13 +8,12 @@ from itertools import count, pairwise
 
 from agentsim.model.exported import ExportedItem
 from agentsim.model.missing_options import plainly_missing
-from agentsim.model.options import is_evenly_spaced
+from agentsim.model.options import BARE_NUMBER, is_evenly_spaced
 from agentsim.model.qualtrics.orders import Order
 from agentsim.model.qualtrics.survey import Unsupported, number_in
 from agentsim.util import limits
 from agentsim.util.settings import Keys
 
-_BARE = re.compile(r"[-+]?\d{1,9}")
 _FIRST_NUMBER = re.compile(r"-?\d[\d,]{0,15}")
 _FIRST_WORDS = 15  # characters, as in "Less than $10"
 _DEGREES = re.compile(
@@ -49,11 +48,11 @@ class Options:
         """As a condition names it."""
         place = self.ids.index(option)
         label = self.labels[place]
-        return label if label and not _BARE.fullmatch(label) and len(label) <= 60 else self.codes[place]
+        return label if label and not BARE_NUMBER.fullmatch(label) and len(label) <= 60 else self.codes[place]
 
     def keys(self) -> Keys:
         keys: Keys = {"labels": self.labels}
-        has_unnamed = any(not label or _BARE.fullmatch(label) for label in self.labels)
+        has_unnamed = any(not label or BARE_NUMBER.fullmatch(label) for label in self.labels)
         if has_unnamed or self.codes != list(range(1, len(self.codes) + 1)):
             keys["codes"] = self.codes
         if self.missing:
@@ -109,7 +108,7 @@ def options_of(
     codes = _codes(shown, numbers)
     scores = [codes[place] for place in real]
     # Without recodes, the values are ids that editing may have left in any order, and no scores.
-    are_mere_ids = not recodes and not any(map(_BARE.fullmatch, shown))
+    are_mere_ids = not recodes and not any(map(BARE_NUMBER.fullmatch, shown))
     if is_ordered and are_mere_ids and not (_is_monotone(scores) and is_evenly_spaced(scores)):
         codes = list(range(1, len(ids) + 1))
     is_ordered = is_ordered and _is_monotone([codes[place] for place in real])
@@ -128,9 +127,9 @@ def _distinct(labels: list[str]) -> list[str]:
 
 def _codes(labels: list[str], numbers: list[str]) -> list[int]:
     """The exported values where they can be codes. A label that is a bare number must be its own code."""
-    bare = {place: int(label) for place, label in enumerate(labels) if _BARE.fullmatch(label)}
+    bare = {place: int(label) for place, label in enumerate(labels) if BARE_NUMBER.fullmatch(label)}
     places = range(len(labels))
-    candidates = [[int(number) for number in numbers]] if all(map(_BARE.fullmatch, numbers)) else []
+    candidates = [[int(number) for number in numbers]] if all(map(BARE_NUMBER.fullmatch, numbers)) else []
     candidates.append([place + 1 for place in places])
     if bare:
         first, start = next(iter(bare.items()))

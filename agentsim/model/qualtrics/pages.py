@@ -11,8 +11,8 @@ from agentsim.model.qualtrics.conditions import Condition, all_of, any_of, negat
 from agentsim.model.qualtrics.ledger import Ledger, Loop, Scope
 from agentsim.model.qualtrics.logic import answer_test, condition_of
 from agentsim.model.qualtrics.orders import order_of
-from agentsim.model.qualtrics.placing import is_passed_over, is_text, placed
-from agentsim.model.qualtrics.survey import Part, Unsupported
+from agentsim.model.qualtrics.placing import is_passed_over, placed
+from agentsim.model.qualtrics.survey import Part, Unsupported, is_text
 from agentsim.model.qualtrics.tree import Group, Node, shown_if, step
 
 
@@ -193,6 +193,5 @@ class _Pages:
         if gate is True or operator in ("Selected", "NotEmpty", "NotDisplayed"):
             return test
         # A question that is not shown skips nothing.
-        return all_of(
-            [answer_test(f"q://{name}/QuestionDisplayed", "Displayed", "", self._ledger, scope), test]
-        )
+        shown = answer_test(f"q://{name}/QuestionDisplayed", "Displayed", "", self._ledger, scope)
+        return all_of([shown, test])

@@ -7,7 +7,7 @@ from agentsim.model.qualtrics.conditions import Condition
 from agentsim.model.qualtrics.ledger import Asked, Ledger, Scope
 from agentsim.model.qualtrics.questions import Question
 from agentsim.model.qualtrics.scripts import does_something
-from agentsim.model.qualtrics.survey import Part, Unsupported
+from agentsim.model.qualtrics.survey import Part, Unsupported, is_text
 from agentsim.model.qualtrics.tree import Group, Node, shown_if
 from agentsim.model.qualtrics.validation import Validation
 from agentsim.model.qualtrics.wording import wording
@@ -16,10 +16,6 @@ _ASKS_FOR_ID = re.compile(
     r"\byour (unique )?(prolific|m?turk|(mturk )?worker|sona|connect)( participant)? id\b", re.I
 )
 _LONGEST_REQUEST = 400
-
-
-def is_text(source: Part) -> bool:
-    return source["QuestionType"].text == "DB"
 
 
 def is_passed_over(source: Part, ledger: Ledger) -> bool:

@@ -96,13 +96,10 @@ class Question:
         exported: ExportedItem = {"id": self._key + source_ending}
         if name != own:
             exported["name"] = name
-        self.items.append(
-            (
-                item,
-                exported | (options.exported() if options else {}),
-                f"{self._text}\n{text}" if part else self._text,
-            )
-        )
+        if options:
+            exported |= options.exported()
+        words = f"{self._text}\n{text}" if part else self._text
+        self.items.append((item, exported, words))
         self.parts[self._key][part] = Asked(own, kind, options)
         return item
 
@@ -141,7 +138,7 @@ class Question:
 
     def _choice(self) -> list[Node]:
         is_multiple = self._selector.startswith("MA") or self._selector == "MSB"
-        options = self._choices.options(is_a_scale=False if is_multiple else self._is_a_scale())
+        options = self._choices.options(self._is_a_scale(is_multiple))
         kind, keys = self._closed(options, is_multiple, self._source["Choices"])
         text = self._text + self._choices.preselected(options)
         if self._selector == "NPS":
@@ -154,7 +151,10 @@ class Question:
                 nodes.append(self._box(own, f"_{number}", f"{item['text']} {label}", show_if=chosen))
         return nodes
 
-    def _is_a_scale(self) -> bool | None:
+    def _is_a_scale(self, is_multiple: bool) -> bool | None:
+        """None where only the labels can tell."""
+        if is_multiple:
+            return False
         return True if self._selector == "NPS" else None
 
     def _box(self, row: str, ending: str, text: str, **keys: Any) -> Keys:
@@ -162,6 +162,9 @@ class Question:
         if f"{self._stem}{ending}_TEXT" in self.columns:
             ending = f"{ending}_{row}"
         return self._item(f"{row}/TEXT", f"{ending}_TEXT", f"_{row}_TEXT", "text", text, **keys)
+
+    def _box_of_row(self, row: str, ending: str, text: str) -> list[Node]:
+        return [self._box(row, ending, text)] if self._source["Choices"][row]["TextEntry"].is_on else []
 
     def _entry(self) -> list[Node]:
         if self._selector == "FORM":
@@ -222,16 +225,12 @@ class Question:
         options = self._choices.answers(row if self._selector == "Profile" else None, not is_multiple, poles)
         kind, keys = self._closed(options, is_multiple, self._source["Answers"])
         text = " – ".join(poles) if poles else label or self._text
-        nodes: list[Node] = []
-        if self._source["Choices"][row]["TextEntry"].is_on:
-            nodes.append(self._box(row, f"_{place}", text))
-        return [*nodes, self._item(row, f"_{place}", f"_{row}", kind, text, options, self._tag(row), **keys)]
+        box = self._box_of_row(row, f"_{place}", text)
+        return [*box, self._item(row, f"_{place}", f"_{row}", kind, text, options, self._tag(row), **keys)]
 
     def _cells(self, row: str, place: int, label: str) -> list[Node]:
         kind, keys, limit = self._validation.entry()
-        nodes: list[Node] = []
-        if self._source["Choices"][row]["TextEntry"].is_on:
-            nodes.append(self._box(row, f"_{place}", label))
+        nodes = self._box_of_row(row, f"_{place}", label)
         for number, (own, heading) in enumerate(self._choices.headings().items(), 1):
             text = " – ".join(filter(None, [label or self._text, heading])) + limit
             tag = self._tag(row) and f"{self._tag(row)}_{number}"
@@ -249,12 +248,9 @@ class Question:
         }
         for column in self._source["AdditionalQuestions"].numbered():
             own = {part.key: part.value for part in column} | shared | {"QuestionType": "Matrix"}
-            if tags := [f"{self._name}#{column.key}_{tag.text}" for tag in column["ChoiceDataExportTags"]]:
-                own["ChoiceDataExportTags"] = dict(
-                    zip((tag.key for tag in column["ChoiceDataExportTags"]), tags, strict=True)
-                )
-            names = (f"{name}#{column.key}" for name in (self._key, self._name, self._stem))
-            key, name, stem = names
+            key, name, stem = (f"{whole}#{column.key}" for whole in (self._key, self._name, self._stem))
+            tags = column["ChoiceDataExportTags"]
+            own["ChoiceDataExportTags"] = {tag.key: f"{name}_{tag.text}" for tag in tags}
             inner = Question(Part(own), key, name, stem, self._ledger, self._scope)
             members += inner.nodes()
             self.parts |= inner.parts
@@ -283,22 +279,15 @@ class Question:
         )
 
     def _amount(self, keys: Keys, row: str, place: int, label: str) -> list[Node]:
-        nodes: list[Node] = []
-        if self._source["Choices"][row]["TextEntry"].is_on:
-            nodes.append(self._box(row, f"_{row}", label))
-        return [
-            *nodes,
-            self._item(row, f"_{row}", f"_{row}", "number", label or self._text, tag=self._tag(row), **keys),
-        ]
+        box, text = self._box_of_row(row, f"_{row}", label), label or self._text
+        return [*box, self._item(row, f"_{row}", f"_{row}", "number", text, tag=self._tag(row), **keys)]
 
     def _constant_sum(self) -> list[Node]:
         if total := self._validation.total():
             return self._per_option("allocate", total=total)
-        return (
-            self._sliders()
-            if self._selector in ("HSLIDER", "HBAR")
-            else self._rows(partial(self._amount, {}))
-        )
+        if self._selector in ("HSLIDER", "HBAR"):
+            return self._sliders()
+        return self._rows(partial(self._amount, {}))
 
     def _per_option(self, kind: str, **keys: Any) -> list[Node]:
         options = self._choices.options(is_a_scale=False, is_recoded=False)
@@ -310,6 +299,5 @@ class Question:
         nodes = self._alone(item)
         for own, label, code in zip(options.ids, options.labels, options.codes, strict=True):
             self.parts[self._key][own] = Asked(f"{item['id']}_{code}", "number")
-            if self._source["Choices"][own]["TextEntry"].is_on:
-                nodes.append(self._box(own, f"_{own}", f"{item['text']} {label}"))
+            nodes += self._box_of_row(own, f"_{own}", f"{item['text']} {label}")
         return self._flipped(options, nodes)

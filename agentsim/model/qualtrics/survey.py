@@ -122,6 +122,11 @@ class Survey:
         return [name for own in blocks for name in self.questions_in(self.blocks.get(own, Part()))]
 
 
+def is_text(question: Part) -> bool:
+    """A descriptive text, which asks nothing."""
+    return question["QuestionType"].text == "DB"
+
+
 def is_block(element: Part) -> bool:
     return element["Type"].text in ("Block", "Standard", "Default")
 

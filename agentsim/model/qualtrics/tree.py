@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from agentsim.model.kinds import ITEM_KINDS
 from agentsim.model.piping import pipes_in
 from agentsim.model.qualtrics.conditions import Condition, names_in
 from agentsim.util.settings import Keys
@@ -161,6 +162,7 @@ def _as_one_node(group: Group) -> "Node | None":
 
 
 def _could_share_a_sheet(one: Keys, other: Keys) -> bool:
-    if one["kind"] in ("text", "note", "set", "end", "break", "show", "count"):
+    kind = ITEM_KINDS[one["kind"]]
+    if kind.is_open or not kind.is_question:
         return False
     return all(one.get(key) == other.get(key) for key in ("kind", "block", "labels", "range", "show_if"))

@@ -25,9 +25,9 @@ class Validation:
         return {"least": min(least, max(options, 1))} | ({"most": most} if most else {})
 
     def _custom_most(self) -> int:
-        sets = (
-            self._settings["CustomValidation"]["Logic"].numbered() if self._type == "CustomValidation" else []
-        )
+        if self._type != "CustomValidation":
+            return 0
+        sets = self._settings["CustomValidation"]["Logic"].numbered()
         tests = [test for own in sets for test in own.numbered()]
         if len(tests) != 1 or not tests[0]["LeftOperand"].text.endswith("/SelectedChoicesCount"):
             return 0

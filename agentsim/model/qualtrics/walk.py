@@ -18,6 +18,7 @@ from agentsim.model.qualtrics.wording import wording
 
 _RANDOM_NUMBER = re.compile(r"\$\{rand://int/(-?\d{1,9}):(-?\d{1,9})\}")
 _MOST_RANDOM_LEVELS = 101
+_UNNAMED_GROUPS = ("", "New Group", "Untitled Group")
 _PASSED_THROUGH = {
     "Authenticator": "personas are taken to pass the authenticator",
     "TableOfContents": "the blocks of the table of contents are asked in their order",
@@ -107,9 +108,8 @@ class Walk:
         """A block that stands at several places keeps its ids, unless answers decide between the places."""
         ledger, name = self._ledger, name_of_block(block)
         made = self._made.get(block["ID"].text)
-        rivals = (
-            [own for own in made.scopes if not are_exclusive(own.required, scope.required)] if made else []
-        )
+        earlier = made.scopes if made else []
+        rivals = [own for own in earlier if not are_exclusive(own.required, scope.required)]
         if made and all(_is_foreseeable(own, scope) for own in rivals):
             if rivals:
                 ledger.adapt(
@@ -162,11 +162,7 @@ class Walk:
         if is_block(element):
             name = name_of_block(self._survey.block(element))
             exported = "".join(name.split())
-        elif element["Type"].text == "Group" and element["Description"].text not in (
-            "",
-            "New Group",
-            "Untitled Group",
-        ):
+        elif element["Type"].text == "Group" and element["Description"].text not in _UNNAMED_GROUPS:
             name = element["Description"].text
         inside = list(elements_of(element))
         content = [(one["Type"].text, one["ID"].text, values_set_by(one)) for one in inside]

@@ -37,9 +37,8 @@ def _fixed(found: re.Match[str], ledger: Ledger, scope: Scope) -> str:
     elif source == "q" and re.search("/(QuestionText|ChoiceDescription/.+)$", path):
         locator = locator_of(f"q://{path}")
         if question := ledger.survey.questions.get(locator.question):
-            text = (
-                question["Choices"][locator.rest]["Display"] if locator.rest else question["QuestionText"]
-            ).text
+            choice = question["Choices"][locator.rest]["Display"]
+            text = choice.text if locator.rest else question["QuestionText"].text
     ledger.spend(text)
     return text
 
