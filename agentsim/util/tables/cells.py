@@ -43,7 +43,7 @@ def cell_text(value: object) -> str:
             return text
         # Pasted text brings no-break spaces, and East Asian keyboards wide digits and letters.
         return unicodedata.normalize("NFKC", text) if _WIDE.fullmatch(text) else text.replace("\xa0", " ")
-    if value is None or value != value:
+    if value is None or type(value).__name__ == "NAType" or value != value:  # pandas' NA has no truth value
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -16,6 +16,8 @@ from agentsim.util.tables.grid import Row
 
 # Excel writes control characters, and an underscore that would begin one, by their numbers.
 _EXCEL_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
+# In a number's format, a per cent sign in quotes or behind a backslash is only a unit.
+_PERCENTAGE = re.compile(r'(?:"[^"]*"|\\.|[^"\\%])*%')
 
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -88,6 +90,9 @@ def excel(path: Path, sheet: str | None, is_table: Callable[[list[Row]], bool]) 
 
 
 def _excel_text(value: object, number_format: str | None) -> str:
+    # Excel keeps 50% as 0.5.
+    if number_format and _PERCENTAGE.match(number_format) and isinstance(value, int | float):
+        return f"{cell_text(round(100.0 * value, 10))}%"
     text = cell_text(value)
     if "_x" in text:
         text = _EXCEL_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)

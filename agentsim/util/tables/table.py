@@ -162,9 +162,11 @@ def _grid(rows: Iterable[Row], known: Container[str] | None) -> Grid:
     if not head:
         raise InputError("the table is empty; give it a header and some rows")
     place = 0 if known is None else find_header(head, known).place
-    header = head[place][1]
+    header, body = head[place][1], chain(head[place + 1 :], filled)
+    if not any(map(str.isalpha, "".join(header))):  # under items named 1, 2, 3, those may be the answers
+        return Grid(header, body)
     # Files joined end to end repeat the header.
-    return Grid(header, (row for row in chain(head[place + 1 :], filled) if row[1] != header))
+    return Grid(header, (row for row in body if row[1] != header))
 
 
 def _table(grid: Grid, decimal: str | None) -> Table:
