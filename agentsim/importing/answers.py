@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from agentsim.errors import InputError
-from agentsim.importing.cells import Answers, CellReader, Options, mark_of
+from agentsim.importing.cells import Answers, CellReader, Options, number_in
 from agentsim.importing.keying import as_given
 from agentsim.importing.missing import missing_marks
+from agentsim.importing.names import wholes_of
 from agentsim.importing.numbering import check_numbering, check_one_numbering
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column, Sheet
@@ -20,14 +21,8 @@ def answers_of(
     columns: Mapping[int, Column], instrument: Instrument, sheet: Sheet, settings: ImportOptions
 ) -> dict[int, Answers]:
     """By each item's place."""
-    columns = unpacked(columns, instrument, set(map(mark_of, settings.missing)))
-    codings = settings.codings()
-    options = {place: Options(instrument, instrument.items[place], codings) for place in columns}
-    for text, count in zip(settings.coded, codings, strict=True):
-        if all(len(own.coding) != count for own in options.values()):
-            raise InputError(
-                f'coded = "{text}" has {count} codes, and no item has that many options; mend it'
-            )
+    columns = unpacked(columns, instrument, settings.marks())
+    options = _options_of(columns, instrument, settings)
     missing = missing_marks(columns, options, settings)
     cells = {place: dict.fromkeys(column.cells) for place, column in columns.items()}
     meanings: dict[int, dict[str, Answer]] = {place: {} for place in columns}
@@ -54,3 +49,28 @@ def answers_of(
     answers = {place: Answers(columns[place], meanings[place]) for place in columns}
     check_one_numbering(answers, options, by_number)
     return as_wholes(as_given(answers, instrument, settings.recoded), instrument)
+
+
+def _options_of(
+    columns: Mapping[int, Column], instrument: Instrument, settings: ImportOptions
+) -> dict[int, Options]:
+    codings = settings.codings()
+    options = {place: Options(instrument, instrument.items[place], codings) for place in columns}
+    for text, count in zip(settings.coded, codings, strict=True):
+        if all(len(own.coding) != count for own in options.values()):
+            raise InputError(
+                f'coded = "{text}" has {count} codes, and no item has that many options; mend it'
+            )
+    # A `coded` that is there for five-point ratings must not turn round a ranking of five, or untick boxes.
+    explained = {len(own.coding) for own in options.values() if own.is_recounted and not own.item.whole}
+    for whole in wholes_of(instrument):
+        places = [place for place in whole.places if place in columns]
+        is_reached = any(len(options[place].coding) in explained for place in places)
+        if is_reached and all(_has_own_codes(columns[place], options[place], settings) for place in places):
+            options |= {place: Options(instrument, instrument.items[place], {}) for place in places}
+    return options
+
+
+def _has_own_codes(column: Column, options: Options, settings: ImportOptions) -> bool:
+    known = {None, *options.codes, *options.declined_by_number, *settings.marks()}
+    return all(number_in(cell) in known for cell in set(column.cells))

@@ -12,7 +12,6 @@ from agentsim.importing.sheet import Column
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
-from agentsim.model.kinds.number import Number
 from agentsim.util.tables.cells import NO_VALUE, Value, typed_column
 from agentsim.util.tables.labelled import means_no_answer
 
@@ -39,6 +38,11 @@ def mark_of(cell: str) -> Mark:
     """Equal for the spellings of one code, such as -99 and -99.0."""
     number = number_in(cell)
     return cell.casefold() if number is None else number
+
+
+def holds_nothing(cell: str) -> bool:
+    """As NA does, or the reason for a gap that an export gives."""
+    return cell.lower() in NO_VALUE or cell in list(Missing)
 
 
 def number_and_label(text: str) -> tuple[int | None, str]:
@@ -69,7 +73,7 @@ class Options:
     def _declined_by_number(self, instrument: Instrument) -> dict[float, int]:
         """A number or a column has only the codes that the user gave, and only those that are no answers."""
         item = self.item
-        if item.whole is None and not isinstance(item, Number):
+        if item.whole is None and not item.is_numeric:
             return {code: code for code in self.declined.values()}
         own = (item.whole or item).missing
         given = {label.casefold(): code for label, code in (own or instrument.missing or {}).items()}
@@ -78,14 +82,15 @@ class Options:
             number = given.get(label.casefold())
             if number is None or number in self.codes:
                 continue
-            is_an_answer = isinstance(item, Number) and item.could_be(number)
-            if not is_an_answer or (isinstance(item, Number) and not item.range and (own or number < 0)):
+            # Without bounds any number could be an answer, but not one that was given for this very item.
+            is_reserved = not item.bounds and (own or number < 0)
+            if is_reserved or not item.could_be(number):
                 found[number] = stored
         return found
 
     def could_be(self, mark: Mark) -> bool:
         """Whether a number in the file would be an answer."""
-        if isinstance(self.item, Number) and not isinstance(mark, str):
+        if self.item.is_numeric and not isinstance(mark, str):
             return self.item.could_be(mark)
         return mark in self.coding
 
@@ -132,7 +137,7 @@ class CellReader:
     def answer(self, cell: str) -> Answer:
         if not cell or mark_of(cell) in self.missing:
             return Missing.SKIPPED
-        if isinstance(self.options.item, Number) and (absent := self._in_place_of_a_number(cell)):
+        if self.options.item.is_numeric and (absent := self._in_place_of_a_number(cell)):
             return absent
         return self.options.item.imported(Cell(cell, lambda: self._option(cell), lambda: self._number(cell)))
 
@@ -140,9 +145,9 @@ class CellReader:
         label, options = self.column.book.get(cell, cell), self.options
         if (code := options.of_label(label)) is not None:
             return code
-        if (number := number_in(cell)) in options.declined_by_number:
-            return options.declined_by_number[number or 0]
-        is_absent = cell.lower() in NO_VALUE or cell in list(Missing) or mark_of(label) in self.missing
+        if (number := number_in(cell)) is not None and number in options.declined_by_number:
+            return options.declined_by_number[number]
+        is_absent = holds_nothing(cell) or mark_of(label) in self.missing
         return Missing.SKIPPED if is_absent or (label != cell and means_no_answer(label)) else None
 
     @cached_property
@@ -168,7 +173,7 @@ class CellReader:
             # A column cannot store a missing option under a code that is also one of its answers.
             is_declined = by_label in options.codes and cell in options.declined
             return Missing.DECLINED if is_declined else by_label
-        if cell.lower() in NO_VALUE or cell in list(Missing):
+        if holds_nothing(cell):
             return Missing.SKIPPED
         if (number := number_in(cell)) is not None:
             self._check_not_two_options(cell)

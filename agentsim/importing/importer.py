@@ -55,7 +55,6 @@ def import_answers(
         # A survey's arms are in no one column yet.
         without_arms = own.unchecked(factors={}) if whole.qualtrics else own
         sheet, settings = open_sheet(source, without_arms, names, settings)
-        sheet.translate(settings.codes)
         responses = SurveyResponses(sheet, whole)
         responses.adapt(settings)
         layout = layout_of(sheet, own, names, settings)

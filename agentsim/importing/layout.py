@@ -58,19 +58,23 @@ def layout_of(sheet: Sheet, instrument: Instrument, names: ItemNames, options: I
         free = [name for name in columns if name not in items]
     _check_all_found(instrument, items.values(), columns, options)
 
-    for role, usual in ROLES.items():
-        if named := getattr(options, role):
-            roles[role] = existing(named, list(sheet.columns))
-        elif named is None:
-            found = [name for name in (sheet.roles.get(role), *usual) if name in free]
-            if column := next((name for name in found if name not in roles.values()), None):
-                roles[role] = column
+    for role in ROLES:
+        if column := column_of_role(role, sheet, options, set(free) - set(roles.values())):
+            roles[role] = column
     if "value" in roles and "id" not in roles:
         raise InputError("a table with item and value needs a column id; add it, or name it with id")
     guessed = [column for role, column in roles.items() if not getattr(options, role, None)]
     _check_namesakes(sheet, free, {*guessed, *_WITH_A_MEANING})
     unwanted = {*roles.values(), *sheet.bookkeeping, "instrument", *OWN_COLUMNS[3:]}
     return Layout(items, roles, [name for name in free if name not in unwanted] + assigned)
+
+
+def column_of_role(role: str, sheet: Sheet, options: ImportOptions, free: Collection[str]) -> str | None:
+    """The one that the user named or, unless that was "", the first `free` one with a usual name."""
+    named: str | None = getattr(options, role)
+    if named is not None:
+        return existing(named, list(sheet.columns)) if named else None
+    return next((name for name in (sheet.roles.get(role), *ROLES[role]) if name in free), None)
 
 
 def _long_items(sheet: Sheet, instrument: Instrument, names: ItemNames) -> dict[str, int]:

@@ -7,7 +7,6 @@ from agentsim.errors import InputError, listing
 from agentsim.importing.cells import Mark, Options, mark_of, number_in
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.sheet import Column
-from agentsim.model.kinds.number import Number
 from agentsim.util.tables.cells import NO_VALUE
 from agentsim.util.tables.labelled import means_no_answer
 
@@ -20,7 +19,7 @@ def missing_marks(
     columns: Mapping[int, Column], options: Mapping[int, Options], settings: ImportOptions
 ) -> dict[int, set[Mark]]:
     """For each item. A 9 that marks no answer to the items of 1 to 5 is still an answer to one of 0 to 10."""
-    marks = set(map(mark_of, settings.missing))
+    marks = settings.marks()
     closed = [own for own in options.values() if not own.item.is_open]
     elsewhere = {mark for mark in marks if any(not own.could_be(mark) for own in closed)}
     missing, unclear = {}, []
@@ -29,9 +28,9 @@ def missing_marks(
         answers: set[Mark] = {
             number for number, code in own.coding.items() if number in marks and code not in declines
         }
-        if isinstance(own.item, Number):
+        if own.item.is_numeric:
             answers = set(filter(own.could_be, marks))
-            if not own.item.range:
+            if not own.item.bounds:
                 answers &= set(map(mark_of, missing_among("", set(columns[place].cells), settings)[1]))
         if own.is_recounted and answers - elsewhere:
             raise InputError(
@@ -55,7 +54,7 @@ def missing_among(name: str, cells: set[str], options: ImportOptions) -> tuple[s
 
     So -99 is no age, and 9 is still a number of years at school.
     """
-    marks = set(map(mark_of, options.missing))
+    marks = options.marks()
     coded = {cell for cell in cells if marks and mark_of(cell) in marks}
     if not coded:
         return set(), set()

@@ -49,9 +49,8 @@ def wholes_of(instrument: Instrument) -> list[Whole]:
         if isinstance(item, PerOption):
             places, columns = zip(*run, strict=True)
             declining = tuple(next(free) for _ in instrument.missing_of(item))
-            codes = frozenset(instrument.missing_of(columns[0]).values()) - set(
-                instrument.codes_of(columns[0])
-            )
+            declined = frozenset(instrument.missing_of(columns[0]).values())
+            codes = declined.difference(instrument.codes_of(columns[0]))
             wholes.append(Whole(item, places, next(free), declining, codes))
     return wholes
 

@@ -103,6 +103,8 @@ def _spans(codes: range, number: float) -> bool:
 def _unclear(what: str, codes: range, other: range, item: str | None = None) -> InputError:
     own, theirs = f"{codes[0]}-{codes[-1]}", f"{other[0]}-{other[-1]}"
     fix = f'set coded = "{theirs}"'
+    if len(codes) == 2:  # files with 1 for yes and 2 for no are common
+        fix += f' where {other[0]} means {codes[0]}, or "{other[1]}-{other[0]}" where it means {codes[1]}'
     if item:
         fix = f"give each code's meaning, as in codes.{item} = {{{other[0]} = {codes[0]}, ...}}"
     odd = next(number for number in other if number not in codes)

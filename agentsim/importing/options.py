@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 from pydantic import Field, field_validator
 
 from agentsim.errors import InputError
+from agentsim.importing.cells import Mark, mark_of
 from agentsim.util import limits
 from agentsim.util.settings import AllOrNames, Names
 from agentsim.util.tables import TableFormat
@@ -57,6 +58,10 @@ class ImportOptions(TableFormat):
         if len({len(_numbers(text)) for text in coded}) < len(coded):
             raise InputError("two of the ranges are equally long; give one for each number of options")
         return coded
+
+    def marks(self) -> set[Mark]:
+        """The codes in `missing`."""
+        return set(map(mark_of, self.missing))
 
     def codings(self) -> dict[int, range]:
         """The file's own codes, from the lowest option to the highest, by how many options an item has."""

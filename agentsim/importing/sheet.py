@@ -52,7 +52,6 @@ class Sheet:
     bookkeeping: set[str]
     roles: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, int] | None = None
-    is_translated: bool = False
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -64,10 +63,7 @@ class Sheet:
         return cls(lines, columns, table.decimals, table.platform, set(table.bookkeeping))
 
     def translate(self, codes: Mapping[str, Book]) -> None:
-        """Apply the user's `codes`, once. In a labelled column they are labels, in place of the file's."""
-        if self.is_translated:
-            return
-        self.is_translated = True
+        """Apply the user's `codes`. In a labelled column they are labels, in place of the file's."""
         for name, book in codes.items():
             column = self.columns[existing(name, list(self.columns))]
             if column.book:

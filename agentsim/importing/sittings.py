@@ -1,7 +1,6 @@
 """Whose answers each row holds, and from which sitting."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -111,8 +110,11 @@ def _answered_before(key: Sitting, line: int) -> InputError:
 
 
 def _numbered(of_each: list[list[str]]) -> dict[str, int]:
-    names: Iterable[str] = {name for own in of_each for name in own}
-    ordered = sorted(names, key=lambda name: (len(name), name))
+    """Names with numbers go by those. Words such as before and after go by the fullest respondent's rows."""
+    fullest_first = sorted(of_each, key=len, reverse=True)
+    ordered = list(dict.fromkeys(name for own in fullest_first for name in own))
+    if all(len(name) == 1 or re.search(r"\d", name) for name in ordered):
+        ordered.sort(key=lambda name: (len(name), name))
     if len(ordered) > min(limits.REPEATS, 2 * max(map(len, of_each), default=0)):
         raise InputError("the repeats are not numbered alike for each respondent; number them 1, 2, 3")
     return {name: number for number, name in enumerate(ordered, 1)}

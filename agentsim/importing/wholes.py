@@ -4,20 +4,18 @@ Their columns are read one by one, as other items are, and then checked together
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
 from agentsim.errors import InputError, listing
-from agentsim.importing.cells import Answers, Mark, mark_of, number_in
+from agentsim.importing.cells import Answers, Mark, holds_nothing, mark_of, number_in
 from agentsim.importing.names import Whole, unique, wholes_of, words
 from agentsim.importing.sheet import Column
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.instrument import Instrument
-from agentsim.model.kinds.multi import Multi
-from agentsim.model.kinds.rank import Rank
-from agentsim.util.tables.cells import NO_VALUE
+from agentsim.model.kinds.per_option import OptionList
 
 _TICKED = {"yes", "y", "true", "checked", "selected", "chosen", "x", "✓", "ja", "wahr", "sí", "oui", "sim"}
 _UNTICKED = {"no", "n", "false", "unchecked", "not selected", "not chosen", "nein", "falsch", "non", "não"}
@@ -38,32 +36,57 @@ def unpacked(
     """With only the instrument's own places, and with ticks as 1 and 0."""
     found = {place: column for place, column in columns.items() if place < len(instrument.items)}
     for whole in wholes_of(instrument):
-        present = [place for place in whole.places if place in found]
-        if whole.packed in columns and not present:
+        if whole.packed in columns and found.keys().isdisjoint(whole.places):
             found |= _split(columns[whole.packed], whole, instrument, missing)
-        elif isinstance(whole.item, Multi):
-            for place, label, code in zip(whole.places, *whole.item.options[:2], strict=True):
-                if place in found:
-                    found[place] = _ticks(found[place], label, code)
-        for place, (label, code) in zip(
-            whole.declining, instrument.missing_of(whole.item).items(), strict=True
-        ):
-            if place in columns:
-                _decline(found, present, _ticks(columns[place], label, code), label)
+        present = [place for place in whole.places if place in found]
+        offered = instrument.offered(whole.item)
+        places = [*whole.places, *whole.declining]
+        boxes = {
+            place: _Box(columns[place], label, code)
+            for place, label, code in zip(places, offered.labels, offered.codes, strict=True)
+            if place in columns and (whole.item.has_boxes or place in whole.declining)
+        }
+        are_codes = _are_ticked_with_codes(boxes.values(), missing)
+        for place, box in boxes.items():
+            if place in whole.places:
+                found[place] = box.ticks(are_codes)
+            else:
+                _decline(found, present, box.ticks(are_codes), box.label)
     return dict(sorted(found.items()))
 
 
-def _ticks(column: Column, label: str, code: int) -> Column:
-    """A tick may also be the option's own label or, in a column that has nothing else, its code."""
-    cells = set(column.cells) - {""}
-    meanings = {}
-    for cell in cells:
-        text = column.book.get(cell, cell)
-        is_own = (label and words(text) == words(label)) or (len(cells) == 1 and number_in(cell) == code != 0)
-        meanings[cell] = "1" if is_own else tick_in(text)
-        if meanings[cell] == text and number_in(cell) in (0, 1):
-            meanings[cell] = tick_in(cell)
-    return replace(column, cells=[meanings.get(cell, "") for cell in column.cells], book={})
+class _Box(NamedTuple):
+    """The column of an option that is ticked or not."""
+
+    column: Column
+    label: str
+    code: int
+
+    def ticks(self, are_codes: bool) -> Column:
+        """A tick may also be the option's own label or, with `are_codes`, its code."""
+        meanings = {cell: self._tick(cell, are_codes) for cell in set(self.column.cells)}
+        return replace(self.column, cells=[meanings[cell] for cell in self.column.cells], book={})
+
+    def _tick(self, cell: str, are_codes: bool) -> str:
+        text = self.column.book.get(cell, cell)
+        if cell and self.label and words(text) == words(self.label):
+            return "1"
+        if text != cell and tick_in(text) in ("0", "1"):
+            return tick_in(text)
+        if are_codes and number_in(cell) == self.code:
+            return "1"
+        return tick_in(cell if number_in(cell) in (0, 1) else text)
+
+
+def _are_ticked_with_codes(boxes: Iterable[_Box], missing: Collection[Mark]) -> bool:
+    """All the boxes must show it, since a lone column of 2s may be one in which everyone said no."""
+    used = set()
+    for box in boxes:
+        marks = {mark_of(cell) for cell in set(box.column.cells) if not holds_nothing(cell)}
+        if any(mark != box.code and mark not in missing for mark in marks):
+            return False
+        used |= marks & {box.code}
+    return bool(used - {0, 1})
 
 
 def _decline(found: dict[int, Column], places: Sequence[int], ticks: Column, label: str) -> None:
@@ -81,17 +104,17 @@ def _split(
     column: Column, whole: Whole, instrument: Instrument, missing: Collection[Mark]
 ) -> dict[int, Column]:
     item, cells = whole.item, column.words()
-    if not isinstance(item, Multi | Rank):
+    if not isinstance(item, OptionList):
         example = instrument.items[whole.places[0]].id
         raise InputError(f"{item.id} needs a column for each option's amount; name them as in {example}")
     _, labels, codes = instrument.offered(item)
     by_label = unique([(words(label), code) for label, code in zip(labels, codes, strict=True) if label])
     # The numbers in a ranking could be options or places.
-    by_name = _Names(by_label, codes if isinstance(item, Multi) else ())
+    by_name = _Names(by_label, codes if item.has_boxes else ())
     rows: dict[str, Sequence[object]] = {}
     for cell in dict.fromkeys(cells):
         readings = by_name.readings(cell)
-        is_blank = mark_of(cell) in missing or cell.lower() in NO_VALUE or cell in list(Missing)
+        is_blank = mark_of(cell) in missing or holds_nothing(cell)
         try:
             if not cell or (is_blank and not readings):
                 rows[cell] = [""] * len(whole.places)
@@ -107,7 +130,7 @@ def _split(
     }
 
 
-def _row(readings: set[tuple[int, ...]], item: Multi | Rank, labels: Mapping[int, str]) -> Sequence[object]:
+def _row(readings: set[tuple[int, ...]], item: OptionList, labels: Mapping[int, str]) -> Sequence[object]:
     if len(readings) > 1:
         raise InputError("can be split into options in two ways; separate them with semicolons")
     if not readings:
@@ -120,9 +143,7 @@ def _row(readings: set[tuple[int, ...]], item: Multi | Rank, labels: Mapping[int
         if len(codes) > 1:
             raise InputError(f"has {labels[declined[0]]!r} with other options; mend it")
         return [labels[declined[0]]] * len(item.options.codes)
-    if isinstance(item, Multi):
-        return item.ticks(codes)
-    return [codes.index(code) + 1 if code in codes[: item.ranked] else "" for code in item.options.codes]
+    return ["" if value == item.left_out else value for value in item.of_list(codes)]
 
 
 class _Names(NamedTuple):
@@ -193,12 +214,11 @@ def _settled(row: tuple[Answer, ...], whole: Whole, writes_zeros: bool) -> tuple
         return row
     if len(values) < len(row):
         # Where unticked boxes are written as 0, a blank one was not shown.
-        if isinstance(item, Multi) and writes_zeros:
+        if item.has_boxes and writes_zeros:
             return row
-        unchosen = item.ranked + 1 if isinstance(item, Rank) else 0
-        values = [one if isinstance(one, int | float) else unchosen for one in row]
+        values = [one if isinstance(one, int | float) else item.left_out for one in row]
     if len(row) < len(whole.places):  # the rest of it is not in the table
-        return tuple(values) if isinstance(item, Multi) else row
+        return tuple(values) if item.has_boxes else row
     fault = item.fault_in(values)
     if fault and not any(values):  # forms that start at zero write that for no answer
         return (Missing.SKIPPED,) * len(row)

@@ -56,9 +56,10 @@ def check_blocks(items: Sequence[Item], blocks: Mapping[str, Block]) -> None:
         before = around
     if unused := blocks.keys() - begun:
         raise InputError(f'the block {min(unused)!r} has no items; give some block = "{min(unused)}"')
+    _check_anchors(items, blocks)
 
 
-def check_anchors(items: Sequence[Item], blocks: Mapping[str, Block]) -> None:
+def _check_anchors(items: Sequence[Item], blocks: Mapping[str, Block]) -> None:
     for name, block in blocks.items():
         if block.anchored:
             members = [item.id for item in items if item.block == name]

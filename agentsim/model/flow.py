@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agentsim.errors import InputError, unknown
+from agentsim.errors import InputError, check_known, unknown
 from agentsim.model.blocks import enclosing
 from agentsim.model.kinds.steps import Count, Note, SetValues, Show
 from agentsim.model.logic import Group, Subject, test_of
@@ -68,10 +68,14 @@ class Flow:
             for item, gate in zip(instrument.items, self.items, strict=True)
         ]
 
+    def tests_of(self, place: int) -> list[Group]:
+        """All that must hold for an item to be shown: its own condition, and those of its blocks."""
+        gates = [self.items[place], *(self.blocks[name] for name in self.around[place])]
+        return [gate.test for gate in gates if gate.test]
+
     def places_tested(self, place: int) -> set[int]:
         """Those of the items on whose answers it depends whether this one is shown."""
-        gates = [self.items[place], *(self.blocks[name] for name in self.around[place])]
-        subjects = (subject for gate in gates if gate.test for subject in gate.test.subjects())
+        subjects = (subject for test in self.tests_of(place) for subject in test.subjects())
         return {subject.place for subject in subjects if subject.source == "answers"}
 
     def _add_place(self, block: str, place: int) -> None:
@@ -166,21 +170,14 @@ class _Names:
 
     def value_of(self, subject: Subject, written: float | str) -> float | str:
         if subject.source == "factors" and subject.name not in self._set:
-            _check_among(
-                f"level of {subject.name}", str(written), list(self._instrument.factors[subject.name])
-            )
+            check_known(f"level of {subject.name}", [str(written)], self._instrument.factors[subject.name])
         if subject.source != "answers":
             return written
         item = self._instrument.items[subject.place]
-        _, labels, codes = self._instrument.offered(
-            item if subject.column is None else item.columns()[subject.column]
-        )
+        if subject.column is not None:
+            item = item.columns()[subject.column]
+        _, labels, codes = self._instrument.offered(item)
         if not item.has_options or not codes or written in codes:
             return written
-        _check_among(f"option of {subject.name}", written, labels)
+        check_known(f"option of {subject.name}", [written], labels)
         return codes[labels.index(str(written))]
-
-
-def _check_among(what: str, written: float | str, choices: Sequence[str]) -> None:
-    if written not in choices:
-        raise unknown(what, written, choices)

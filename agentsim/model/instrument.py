@@ -4,30 +4,23 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from agentsim.errors import InputError, check_known, unknown
-from agentsim.model.blocks import Block, check_anchors, check_blocks, repeated_within
+from agentsim.errors import InputError, unknown
+from agentsim.model.blocks import Block, check_blocks, repeated_within
 from agentsim.model.cutting import cut_to, places_kept
 from agentsim.model.exported import Exported
 from agentsim.model.factors import Factors
 from agentsim.model.flow import Flow
-from agentsim.model.instrument_keys import filled_in, keys_in
+from agentsim.model.instrument_checks import check_instrument, check_logic
+from agentsim.model.instrument_keys import CUTS, InstrumentKeys, filled_in, keys_in
 from agentsim.model.item import Item
 from agentsim.model.item_table import ITEM_COLUMNS, items_of_table, read_item_table
 from agentsim.model.languages import Language
-from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
-from agentsim.model.options import (
-    Codes,
-    Labels,
-    Line,
-    Offer,
-    is_evenly_spaced,
-    no_repeats,
-    without_bare_numbers,
-)
+from agentsim.model.missing_options import MissingOptions, Split, split
+from agentsim.model.options import Codes, Labels, Line, Offer, without_bare_numbers
 from agentsim.model.wording import Wording
 from agentsim.util import limits
 from agentsim.util.files import PathLike
@@ -54,30 +47,6 @@ class Norm(Settings):
     sex: Sex
     ages: tuple[int, int]
     sums: dict[str, tuple[float, Annotated[float, Field(gt=0)]]]
-
-
-class InstrumentKeys(TypedDict, total=False):
-    name: str
-    extends: str
-    labels: Sequence[str | int]
-    codes: Sequence[int]
-    missing: Sequence[str] | Mapping[str, int]
-    only: Sequence[str]
-    without: Sequence[str]
-    skip_unsupported: bool
-    factors: Mapping[str, Sequence[str | float] | Mapping[str, str]]
-    blocks: Mapping[str, Mapping[str, object]]
-    memory: bool
-    language: str
-    items: Sequence[Item | Mapping[str, object] | str] | PathLike | Mapping[str, object]
-    scales: Sequence[Scale | Mapping[str, object]]
-    instructions: str | None
-    centre: bool
-    norms: Sequence[Mapping[str, object]]
-    percentiles: Literal["normal", "johnson"]
-    title: str | None
-    citation: str | None
-    terms: str | None
 
 
 class Instrument(Settings):
@@ -113,12 +82,12 @@ class Instrument(Settings):
 
     def __init__(self, /, **keys: Unpack[InstrumentKeys]) -> None:
         given = filled_in(dict(keys), Path())
-        only, without = given.pop("only", None), given.pop("without", ())
+        cuts = given.pop(CUTS)
         super().__init__(**given)
-        with_copies = self._with_copies()
-        whole = with_copies.with_items(list(map(with_copies._with_plainly_missing, with_copies.items)))
-        whole._check()
-        settled = whole if only is None and not without else whole.only(only, without)
+        settled = self._written_out()
+        check_instrument(settled)
+        for only, without in cuts:
+            settled = settled.only(only, without)
         # The model is frozen, and this is still its making.
         self.__dict__.update(settled.__dict__)
         self.__pydantic_fields_set__.update(settled.model_fields_set)
@@ -152,76 +121,18 @@ class Instrument(Settings):
 
     _bare_numbers_are_codes = model_validator(mode="before")(without_bare_numbers)
 
-    def _with_copies(self) -> Self:
-        """With an item for each task of a conjoint, and for each cell of a block that is repeated."""
+    def _written_out(self) -> Self:
+        """With each item's missing options settled, and a copy for each conjoint task and repeated cell."""
         check_blocks(self.items, self.blocks)
-        check_anchors(self.items, self.blocks)
-        items = [one for item in self.items for one in item.expanded()]
+        items = [item.with_missing_options(self.written_labels(item), self.missing) for item in self.items]
+        items = [one for item in items for one in item.expanded()]
         items, blocks = repeated_within(items, self.blocks, self.factors)
         if len(items) > limits.ITEMS:
             raise InputError(f"there are over {limits.ITEMS:,} items, with every task and cell; use fewer")
         return self.unchecked(items=tuple(items), blocks=blocks)
 
-    def _with_plainly_missing(self, item: Item) -> Item:
-        """`missing = []` says that every label is a real answer."""
-        named = self.missing if item.missing is None else item.missing
-        if named == {} or not item.is_scored or not item.may_be_declined:
-            return item
-        found = plainly_missing(self._listed(item), named or {})
-        return item.unchecked(missing=dict.fromkeys(found) | (named or {})) if found else item
-
-    def _check(self) -> None:
-        columns = [column.id for item in self.items for column in item.columns()]
-        no_repeats("item id", columns)
-        no_repeats("item id", (item.id for item in self.items))
-        no_repeats("scale", (scale.name for scale in self.scales))
-        if not columns:
-            raise InputError("there is no question among the items; add one")
-        if shared := set(map(column_name, columns)) & set(map(column_name, self.between())):
-            raise InputError(f"{min(shared)!r} names both a factor and an item; rename one")
-        for item in self.items:
-            self._check_options(item)
-        self._check_logic()
-        key = self.key()
-        for name, places in key.items():
-            if not places:
-                raise InputError(f"the scale {name!r} has no items; give it some, or remove it")
-            if len({frozenset(self.codes_of(self.items[place])) for place in places}) > 1:
-                raise InputError(
-                    f"the items of {name!r} differ in their number of options, or in their codes"
-                )
-        spellings = {name.strip(" .").casefold(): name for name in key}
-        for name in key:
-            if (twin := spellings[name.strip(" .").casefold()]) != name:
-                raise InputError(f"{name!r} and {twin!r} would be two scales; spell them alike")
-        check_known("scale in norms", (name for norm in self.norms for name in norm.sums), key)
-
-    def _check_logic(self) -> None:
-        """Making the flow resolves every name."""
-        assert self.flow
-
-    def _check_options(self, item: Item) -> None:
-        labels = self._listed(item)
-        codes = self.given_codes(item) or labels
-        if item.has_options and not labels:
-            raise InputError(f"item {item.id!r} has no options; add labels, to it or to the instrument")
-        if len(labels) != len(codes):
-            raise InputError(
-                f"item {item.id!r} has {len(codes)} codes and the instrument {len(labels)} labels; "
-                "give the item labels of its own"
-            )
-        if item.has_options and len(self.labels_of(item)) < 2:
-            raise InputError(f"item {item.id!r} has fewer than two options that are not missing; add labels")
-        with within(f"item {item.id!r}"):
-            no_repeats("code", self.offered(item).codes)
-            check_known("label in anchored", item.anchored, labels)
-        if item.reverse and codes and not is_evenly_spaced(self.codes_of(item)):
-            raise InputError(
-                f"item {item.id!r} is reversed, so its codes must be evenly spaced; renumber them"
-            )
-
-    def _listed(self, item: Item) -> tuple[str, ...]:
-        """The labels as they were written, with any missing options that stand among them."""
+    def written_labels(self, item: Item) -> tuple[str, ...]:
+        """With any missing options that stand among them."""
         if not item.has_options:
             return ()
         return item.labels or self.labels or ("",) * len(item.codes or self.codes or ())
@@ -235,9 +146,9 @@ class Instrument(Settings):
         return self.codes
 
     def _split(self, item: Item) -> Split:
-        labels = self._listed(item)
+        labels = self.written_labels(item)
         codes = self.given_codes(item) or tuple(range(1, len(labels) + 1))
-        missing = self.missing if item.missing is None else item.missing
+        missing = item.named_missing(self.missing)
         if not missing or not item.may_be_declined:
             return Split(labels, codes, {})
         return split(labels, codes, tuple(missing.items()))
@@ -297,7 +208,7 @@ class Instrument(Settings):
         """Cut down to some items, blocks or scales, in their order. Notes stay, unless in `without`."""
         cut = cut_to(self, places_kept(self, names, without))
         with within("only" if names else "without"):
-            cut._check_logic()
+            check_logic(cut)
         return cut
 
     def unchecked(self, **changes: Any) -> Self:
@@ -347,7 +258,7 @@ class Instrument(Settings):
 
     def structure(self) -> list[object]:
         """What two instruments must share for their scores to be in the same units."""
-        return [(item.id, item.scale, item.reverse, self.codes_of(item)) for item in self.items]
+        return [(item.id, item.scale, item.reverse, self.codes_of(item), item.bounds) for item in self.items]
 
     def worded(self) -> Self:
         """The instrument ready to ask: third-party wording fetched, and every item with a text."""

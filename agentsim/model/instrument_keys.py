@@ -1,18 +1,48 @@
 """From the keys of an instrument as they are written to those that it holds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from agentsim.errors import InputError, unknown
 from agentsim.model.item import Item
 from agentsim.model.item_table import read_item_table
 from agentsim.util import limits
-from agentsim.util.files import built_in, data_folder, locate
+from agentsim.util.files import PathLike, built_in, data_folder, locate
 from agentsim.util.settings import Keys, read_toml, within
 from agentsim.util.tables import TableFormat
 
+if TYPE_CHECKING:
+    from agentsim.model.instrument import Scale
+
+# Under this key, `filled_in` lists each `only` with its `without`, in the order in which they apply.
+CUTS = "only and without"
 _CHANGES = {"only", "without", "skip_unsupported"}
+
+
+class InstrumentKeys(TypedDict, total=False):
+    name: str
+    extends: str
+    labels: Sequence[str | int]
+    codes: Sequence[int]
+    missing: Sequence[str] | Mapping[str, int]
+    only: Sequence[str]
+    without: Sequence[str]
+    skip_unsupported: bool
+    factors: Mapping[str, Sequence[str | float] | Mapping[str, str]]
+    blocks: Mapping[str, Mapping[str, object]]
+    memory: bool
+    language: str
+    items: Sequence[Item | Mapping[str, object] | str] | PathLike | Mapping[str, object]
+    scales: "Sequence[Scale | Mapping[str, object]]"
+    instructions: str | None
+    centre: bool
+    norms: Sequence[Mapping[str, object]]
+    percentiles: Literal["normal", "johnson"]
+    title: str | None
+    citation: str | None
+    terms: str | None
 
 
 def built_in_instruments() -> dict[str, Path]:
@@ -38,17 +68,8 @@ def keys_in(name: str, folder: Path, skip_unsupported: bool = False) -> tuple[Ke
 
 def filled_in(keys: Keys, folder: Path) -> Keys:
     """With the keys of the instrument that it extends or cuts, and with each of its items as an `Item`."""
-    is_based_on_it = bool(keys.keys() & _CHANGES) or str(keys.get("name")).lower().endswith(".qsf")
-    if is_based_on_it and "name" in keys and not keys.keys() & {"items", "extends"}:
-        skip_unsupported = keys.pop("skip_unsupported", False)
-        if not isinstance(skip_unsupported, bool):
-            raise InputError(f"skip_unsupported takes true or false, not {skip_unsupported!r:.40}")
-        whole, path = keys_in(str(keys.pop("name")), folder, skip_unsupported)
-        keys, folder = whole | keys, path.parent
-    if base := keys.pop("extends", None):
-        if not isinstance(base, str) or base not in built_in_instruments():
-            raise unknown("instrument", base, built_in_instruments())
-        keys = _extended(read_toml(built_in_instruments()[base])) | keys
+    keys, folder = _with_named_file(keys, folder)
+    keys = _extended(keys)
     items = keys.get("items")
     if isinstance(items, str | os.PathLike | Mapping):
         options = dict(items) if isinstance(items, Mapping) else {"path": items}
@@ -59,10 +80,40 @@ def filled_in(keys: Keys, folder: Path) -> Keys:
     return keys
 
 
+def _with_named_file(keys: Keys, folder: Path) -> tuple[Keys, Path]:
+    """`name` may stand for a file, which may itself cut down another. Each cuts what the last one left."""
+    cuts, opened = keys.pop(CUTS, []), set()
+    while True:
+        names_a_file = _names_a_file(keys)
+        only, without = keys.pop("only", None), keys.pop("without", ())
+        if only is not None or without:
+            cuts = [(only, without), *cuts]
+        if not names_a_file:
+            return keys | {CUTS: cuts}, folder
+        skip_unsupported = keys.pop("skip_unsupported", False)
+        if not isinstance(skip_unsupported, bool):
+            raise InputError(f"skip_unsupported takes true or false, not {skip_unsupported!r:.40}")
+        whole, path = keys_in(str(keys.pop("name")), folder, skip_unsupported)
+        if path.resolve() in opened:
+            raise InputError(f"{path} names itself; give it items, or name another instrument")
+        opened.add(path.resolve())
+        keys, folder = whole | keys, path.parent
+
+
+def _names_a_file(keys: Keys) -> bool:
+    if "name" not in keys or "items" in keys or "extends" in keys:
+        return False
+    return bool(keys.keys() & _CHANGES) or str(keys["name"]).lower().endswith(".qsf")
+
+
 def _extended(keys: Keys) -> Keys:
     """A built-in instrument may itself extend another."""
     base = keys.pop("extends", None)
-    return _extended(read_toml(built_in_instruments()[base])) | keys if base else keys
+    if not base:
+        return keys
+    if not isinstance(base, str) or base not in built_in_instruments():
+        raise unknown("instrument", base, built_in_instruments())
+    return _extended(read_toml(built_in_instruments()[base])) | keys
 
 
 def _item(given: object, number: int) -> object:

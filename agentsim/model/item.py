@@ -1,6 +1,6 @@
 """One question. Each kind of question is a subclass, in `kinds/`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -9,7 +9,7 @@ from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.kinds import ITEM_KINDS
 from agentsim.model.logic import ShowIf
-from agentsim.model.missing_options import MissingOptions
+from agentsim.model.missing_options import MissingOptions, plainly_missing
 from agentsim.model.options import Codes, Labels, Line, Offer, without_bare_numbers
 from agentsim.util import limits
 from agentsim.util.settings import ONE_OR_SEVERAL, Settings
@@ -86,6 +86,7 @@ class Item(Settings):
     has_options: ClassVar[bool] = False
     picks_one_option: ClassVar[bool] = False  # so its options can be given probabilities
     is_scored: ClassVar[bool] = False
+    is_numeric: ClassVar[bool] = False  # answered with a number that is no option's code
     is_open: ClassVar[bool] = False  # answered in words, on a sheet of its own
     # What a prompt asks for: in a sentence, and in the example of a JSON reply.
     wanted: ClassVar[str]
@@ -121,6 +122,15 @@ class Item(Settings):
     def reply_tokens(self) -> int:
         return 7
 
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The lowest answer and the highest, for a numeric kind that has them."""
+        return None
+
+    def could_be(self, number: float) -> bool:
+        """For a numeric kind, whether this would be an answer."""
+        return False
+
     def limits(self, offer: Offer) -> dict[str, Any]:
         """What a prompt must say of a valid answer, beyond `wanted`."""
         return {}
@@ -131,6 +141,18 @@ class Item(Settings):
     def expanded(self) -> list["Item"]:
         """The items that an instrument holds for this one: several, where it asks several questions."""
         return [self]
+
+    def named_missing(self, shared: MissingOptions | None) -> MissingOptions | None:
+        """Its own missing options, or else those that the instrument's items share."""
+        return shared if self.missing is None else self.missing
+
+    def with_missing_options(self, labels: Sequence[str], shared: MissingOptions | None) -> Self:
+        """With any of its last `labels` that are plainly missing options. `missing = []` says none is."""
+        named = self.named_missing(shared)
+        if named == {} or not self.is_scored or not self.may_be_declined:
+            return self
+        found = plainly_missing(labels, named or {})
+        return self.unchecked(missing=dict.fromkeys(found) | (named or {})) if found else self
 
     def layout(self) -> object:
         """Equal for items that can stand on one sheet, under one list of options."""
@@ -152,7 +174,11 @@ class Item(Settings):
 
     def assigned_names(self) -> list[str]:
         """The attributes that hold what is drawn for each persona."""
-        return []
+        return list(self.assigned_columns())
+
+    def assigned_columns(self) -> dict[str, str]:
+        """For each of those, its column in a long export, where it stands on this item's rows."""
+        return {}
 
     def assigned(self, seed: int, persona: str, given: Mapping[str, str]) -> dict[str, str]:
         """Their values: those `given`, if they are whole and valid, and otherwise new ones."""

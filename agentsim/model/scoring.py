@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.model.instrument import Instrument
-from agentsim.model.item import Item
-from agentsim.model.kinds.number import Number
 
 Floats = NDArray[np.float64]
 
@@ -41,12 +39,8 @@ def keyed(instrument: Instrument, values: Floats) -> Floats:
 
 def midpoints(instrument: Instrument) -> Floats:
     """For each item, halfway between its lowest code and its highest."""
-    codes = [instrument.codes_of(item) or _range_of(item) for item in instrument.items]
+    codes = [instrument.codes_of(item) or item.bounds or (0, 0) for item in instrument.items]
     return np.array([(min(own) + max(own)) / 2 for own in codes])
-
-
-def _range_of(item: Item) -> tuple[float, float]:
-    return item.range if isinstance(item, Number) and item.range else (0, 0)
 
 
 def score(

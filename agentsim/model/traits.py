@@ -59,8 +59,7 @@ def with_traits(persona: Persona, seed: int) -> Persona:
 
 
 def without_traits(persona: Persona) -> Persona:
-    attributes = {name: value for name, value in persona.attributes.items() if name not in _TARGETS}
-    return Persona(persona.id, persona.profile, attributes)
+    return persona.without(_TARGETS)
 
 
 def trait_words(persona: Persona) -> str:

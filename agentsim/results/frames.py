@@ -87,13 +87,12 @@ def _repeats(part: Responses) -> range:
 
 def extra_columns(conditions: Sequence[Condition]) -> set[str]:
     """The columns of answers that only some studies need."""
-    items = [
-        item for condition in conditions for one in condition.instruments for item in one.in_columns().items
-    ]
+    instruments = [instrument for condition in conditions for instrument in condition.instruments]
+    items = [item for instrument in instruments for item in instrument.in_columns().items]
+    has_missing_options = any(one.missing_of(item) for one in instruments for item in one.items)
     needs = {
         "reason": any(isinstance(one, Simulated) and one.asking.reason for one in conditions),
-        "label": any(item.has_options and not item.is_scored for item in items)
-        or any(one.missing_of(item) for own in conditions for one in own.instruments for item in one.items),
+        "label": has_missing_options or any(item.has_options and not item.is_scored for item in items),
         "text": any(item.is_open for item in items),
     }
     return {name for name, is_needed in needs.items() if is_needed}
@@ -108,23 +107,27 @@ def answers_of(part: Responses, extras: set[str]) -> pd.DataFrame:
         "sample": part.sample,
     }
     if "label" in extras:
-        width = part.instrument.most_offered + 1
-        labels = [
-            label or None
-            for item in items
-            for label in ("", *part.instrument.offered(item).labels, *[""] * width)[:width]
-        ]
-        places = part.places
-        if part.declined is not None:
-            real = [len(part.instrument.codes_of(item)) for item in items]
-            places = np.where(part.declined > 0, part.declined + np.array(real), places)
-        columns["label"] = _words(labels, (width * np.arange(len(items)) + places).ravel())
+        columns["label"] = _labels(part)
     is_open = np.array([item.is_open for item in items])
     texts = np.full(part.values.shape, None) if part.texts is None and extras else part.texts
     for name, applies in (("reason", ~is_open), ("text", is_open)):
         if name in extras:
             columns[name] = np.where(applies, texts, np.array(None))  # type: ignore[arg-type]
     return _long(part, {"repeat": _repeats(part), "item": [item.id for item in items]}, columns)
+
+
+def _labels(part: Responses) -> Any:
+    """That of each chosen option, real or missing."""
+    instrument, width = part.instrument, part.instrument.most_offered + 1
+    labels = np.full((len(instrument.items), width), None)  # a gap is at the place 0
+    for row, item in zip(labels, instrument.items, strict=True):
+        offered = instrument.offered(item).labels
+        row[1 : len(offered) + 1] = [label or None for label in offered]
+    places = part.places
+    if part.declined is not None:
+        real = np.array([len(instrument.codes_of(item)) for item in instrument.items])
+        places = np.where(part.declined > 0, part.declined + real, places)
+    return _words(labels.ravel().tolist(), (width * np.arange(len(labels)) + places).ravel())
 
 
 def scores_of(part: Responses, centred: bool, normed: bool) -> pd.DataFrame:
@@ -150,11 +153,11 @@ def _probabilities(part: Responses) -> pd.DataFrame:
     mass = np.broadcast_to(raw.sum(axis=-1, keepdims=True), raw.shape)
     columns = {"probability": raw / np.maximum(mass, 1e-300), "valid_mass": mass}
     frame = _long(part, {"item": items, "option": range(raw.shape[-1])}, columns)
-    offered = [part.instrument.offered(item).codes for item in part.instrument.items]
-    codes = np.array([(*own, *[0] * raw.shape[-1])[: raw.shape[-1]] for own in offered], dtype=int)
+    codes, exists = np.zeros(raw.shape[1:], int), np.zeros(raw.shape[1:], bool)
+    for place, item in enumerate(part.instrument.items):
+        offered = part.instrument.offered(item).codes[: raw.shape[-1]]
+        codes[place, : len(offered)], exists[place, : len(offered)] = offered, True
     frame["option"] = np.broadcast_to(codes, raw.shape).ravel()
-    counts = list(map(len, offered))
-    exists = np.arange(raw.shape[-1]) < np.array(counts)[:, None]
     return frame[(exists & ~np.isnan(raw)).ravel()]
 
 

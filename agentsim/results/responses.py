@@ -75,8 +75,8 @@ class Responses:
 
     @cached_property
     def means(self) -> NDArray[np.float64]:
-        """Each persona's answers averaged over its repeats: (personas, items)."""
-        counts = (self.missing == 0).sum(axis=1)
+        """Each persona's answers averaged over its repeats: (personas, items). Open answers have none."""
+        counts = (~np.isnan(self.values)).sum(axis=1)
         return np.asarray(np.nansum(self.values, axis=1) / np.where(counts, counts, np.nan))
 
     @cached_property
@@ -124,9 +124,8 @@ class Responses:
             has_chosen = np.isin(self.missing[:, 0, :, None], [0, REASONS.index(Missing.DECLINED)])
             return np.where(has_chosen, chances, np.nan)
         answered = (~np.isnan(self.values)).sum(axis=1)[..., None]
-        places = np.arange(
-            1, max(len(self.instrument.missing_of(item)) for item in self.instrument.items) + 1
-        )
+        most_missing = max(len(self.instrument.missing_of(item)) for item in self.instrument.items)
+        places = np.arange(1, most_missing + 1)
         real = np.where(answered > 0, self.shares * answered, 0)
         counts = self._joined(real, (self.declined[..., None] == places).sum(axis=1))
         total = counts.sum(axis=-1, keepdims=True)
@@ -186,9 +185,8 @@ class Responses:
         missing = self.missing.min(axis=1, keepdims=True)
         if self.declining is not None:
             # Whoever would mostly decline has no expected answer, however the draws fell.
-            real = np.arange(self.instrument.most_offered) < (~np.isnan(self.codes)).sum(
-                axis=1, keepdims=True
-            )
+            real_options = (~np.isnan(self.codes)).sum(axis=1, keepdims=True)
+            real = np.arange(self.instrument.most_offered) < real_options
             answering = (self._tempered(self.offered_probabilities) * real).sum(axis=-1)[:, None]
             declined = REASONS.index(Missing.DECLINED)
             has_chosen = np.isin(missing, [0, declined])

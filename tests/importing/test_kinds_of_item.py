@@ -3,7 +3,9 @@
 import json
 import re
 
+import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from helpers import people
 from polling import AREAS, PETS, POLL, expected, respond, stored
@@ -110,7 +112,7 @@ def test_wholes_and_numbers(read, keys, table, right):
         (MULTI, 'id,q\na,1\nb,"Dog, hamster"', "line 3: 'Dog, hamster' is no list of the options"),
         (MULTI, "id,q\na,1.3", "is no list"),
         (MULTI, 'id,q\na,"1,4"', "line 2: an exclusive option is chosen with others"),
-        (MULTI, "id,q_1,q_2,q_3,q_4\na,1,2,2,2\nb,2,1,1,2", "seem to be coded 1-2"),
+        (MULTI, "id,q_1,q_2,q_3,q_4\na,1,2,2,2\nb,2,1,1,2", 'seem to be coded 1-2.* "2-1" where it means 1'),
         (MULTI | {"labels": ["A", "B", "A, B"]}, 'id,q\na,"A, B"', "in two ways"),
         (RANK, "id,q_1,q_2,q_3\na,1,2,3\nb,1,1,3", "line 3: the places from 1 to 3 must each be given once"),
         (RANK, "id,q_1,q_2,q_3\na,1,,", "must each be given once"),
@@ -196,3 +198,63 @@ def test_levels_are_kept_as_they_are_named(read):
         ["he", "Greg Baker", "None"],
         ["she", "Emily Walsh", "1.50"],
     ]
+
+
+def test_an_option_that_nobody_ticked_is_not_taken_for_ticked_with_its_code(read, tmp_path):
+    poll, right = one({"kind": "multi", "labels": ["A", "B", "C"]}), [[1, 0, 0], [0, 0, 1]]
+    table = pd.DataFrame({"q_1": [1, 2], "q_2": [2, 2], "q_3": [2, 1]})
+    books = {name: {1: "Yes", 2: "No"} for name in table}
+    pyreadstat.write_sav(table, tmp_path / "yes-no.sav", variable_value_labels=books)
+    assert rows(read(tmp_path / "yes-no.sav", poll)) == right
+    assert rows(read(table, poll, coded="2-1")) == right
+
+
+def test_a_tick_may_be_the_code_zero_or_stand_among_marks_for_no_answer(read):
+    poll = one({"kind": "multi", "labels": ["A", "B", "C"], "codes": [0, 1, 2]})
+    assert rows(read("id,q_0,q_1,q_2\na,0,-99,2\nb,-99,1,-99", poll, missing=-99)) == [[1, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "labels", "coded", "table", "right"),
+    [
+        (RANK, ["Low", "Middle", "High"], "3-1", "r,q_1,q_2,q_3\n1,1,3,2", [3, 1, 3, 2]),
+        (RANK, ["Low", "Middle", "High"], "0-2", "r,q_1,q_2,q_3\n0,0,2,1", [1, 1, 3, 2]),
+        (MULTI, ["No", "Yes"], "1-2", "r,q_1,q_2,q_3,q_4\n2,1,,1,", [2, 1, 0, 1, 0]),
+        (MULTI, ["No", "Yes"], "2-1", "r,q\n1,Dog;Fish", [2, 1, 0, 1, 0]),
+    ],
+)
+def test_the_codes_of_ratings_leave_places_and_ticks_as_they_are(read, keys, labels, coded, table, right):
+    poll = Instrument(name="x", items=[{"id": "r", "labels": labels}, {"id": "q", **keys}])
+    assert rows(read(table, poll, coded=coded)) == [right]
+
+
+def test_a_missing_option_may_have_a_column_beside_the_list_of_the_others(read):
+    assert rows(read("id,q,q_5\na,Dog,\nb,,1", one(MULTI))) == [[1, 0, 0, 0], ["Don't know"] * 4]
+
+
+@pytest.mark.parametrize(("value", "shown_as"), [(0.075, "0.0%"), (7.5, '0.0"%"'), (7.5, "0.0\\%")])
+def test_a_percentage_in_excel_is_the_number_that_it_shows(read, tmp_path, value, shown_as):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "q"])
+    book.active.append(["a", value])
+    book.active["B2"].number_format = shown_as
+    book.save(tmp_path / "shares.xlsx")
+    assert rows(read(tmp_path / "shares.xlsx", one({"kind": "number", "range": [0, 100]}))) == [[7.5]]
+
+
+def test_answers_that_spell_out_the_header_are_still_a_respondent(read):
+    poll = Instrument(name="x", labels=["Low", "Middle", "High"], items=[{"id": name} for name in "123"])
+    assert rows(read("1,2,3\n3,3,1\n1,2,3", poll)) == [[3, 3, 1], [1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    "table", ["b,after,2\na,before,1\na,after,2", "b,t10,2\na,t10,2\na,t9,1", "b,B,2\na,B,2\na,A,1"]
+)
+def test_repeats_with_names_keep_their_order(read, table):
+    assert rows(read(f"id,repeat,q\n{table}", one({"labels": ["No", "Yes"]}))) == [[None, 2], [1, 2]]
+
+
+def test_an_open_answer_has_no_mean(read):
+    poll = Instrument(name="x", items=[{"id": "n", "kind": "number"}, {"id": "why", "kind": "text"}])
+    (part,) = read("n,why\n3,Because.", poll).snapshot().whole
+    assert part.means[0, 0] == 3 and pd.isna(part.means[0, 1])

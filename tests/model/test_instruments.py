@@ -14,6 +14,7 @@ from ipipneo import IpipNeo
 
 from agentsim import InputError, Instrument, Persona
 from agentsim.model.instrument_keys import built_in_instruments
+from agentsim.model.sameness import wording_differences
 from agentsim.model.scoring import score
 
 IPIP = Instrument.load("ipip-neo-120")
@@ -253,3 +254,37 @@ def test_own_norms_give_normal_percentiles(server, db):
     np.testing.assert_allclose(
         scores[["mean", "t", "percentile"]], [[2, 60, 84.1345], [2, np.nan, np.nan]], atol=1e-4
     )
+
+
+def test_cutting_a_file_that_is_itself_cut_brings_nothing_back(tmp_path):
+    def ids(file, **keys):
+        return [item.id for item in Instrument(name=str(tmp_path / file), **keys).items]
+
+    items = '[{scale = "a"}, {scale = "a"}, {scale = "a"}, {scale = "b"}]'
+    (tmp_path / "whole.toml").write_text(
+        f'name = "x"\nlabels = ["No", "Yes"]\nwithout = ["i1"]\nitems = {items}'
+    )
+    (tmp_path / "short.toml").write_text('name = "whole.toml"\nonly = ["i2", "i4"]')
+    (tmp_path / "loop.toml").write_text('name = "loop.toml"\nonly = ["i1"]')
+    assert ids("whole.toml", without=["i2"]) == ["i3", "i4"]
+    assert ids("short.toml", only=["a"]) == ["i2"]
+    with pytest.raises(InputError, match="names itself"):
+        Instrument.load(tmp_path / "loop.toml")
+
+
+def test_numbers_on_other_ranges_are_in_other_units():
+    short, long = (Instrument(name="x", items=[{"kind": "number", "range": [0, top]}]) for top in (10, 100))
+    assert short.structure() != long.structure()
+
+
+def test_a_conjoint_with_its_attributes_in_another_order_is_worded_otherwise():
+    def conjoint(names):
+        attributes = {name: ["x", "y"] for name in names}
+        return Instrument(name="x", items=[{"kind": "conjoint", "text": "Who?", "attributes": attributes}])
+
+    assert wording_differences(conjoint("ab"), conjoint("ba"))
+    assert not wording_differences(conjoint("ab"), conjoint("ab"))
+
+
+def test_a_gap_in_a_data_frame_is_no_attribute():
+    assert Persona("a", age=pd.NA, town="Oslo").attributes == {"town": "Oslo"}

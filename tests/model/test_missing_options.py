@@ -107,3 +107,67 @@ def test_probabilities_of_declining_stay_out_of_expected_values():
     np.testing.assert_allclose(expected.offered_shares[:, 0], [[0.1, 0.1, 0.1, 0.7], [0.2, 0, 0.6, 0.2]])
     np.testing.assert_allclose(drawn.offered_shares, expected.offered_shares, atol=0.07)
     np.testing.assert_allclose(drawn.shares[1, 0], [0.25, 0, 0.75], atol=0.07)
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer", "values"),
+    [
+        ("multi", "[1, 3]", [1, 0, 1]),
+        ("rank", "[3, 1, 2]", [2, 3, 1]),
+        ("allocate", "[70, 30, 0]", [70, 30, 0]),
+    ],
+)
+@pytest.mark.parametrize(
+    ("shared", "own"),
+    [(["Refused"], None), (["Don't know", "Refused"], None), (None, ["Refused"]), (["Other"], ["Refused"])],
+)
+def test_a_plain_last_label_joins_the_missing_options_that_are_named(kind, answer, values, shared, own):
+    def reply(messages):
+        assert "4 = Don't know\n5 = Refused" in messages[-1]["content"]
+        return next((f"[{n}]" for n in (4, 5) if f"[p{n - 4}]" in str(messages)), answer)
+
+    item = {"kind": kind, "text": "So?", "labels": ["A", "B", "C", "Don't know"], "missing": own}
+    poll = {"name": "x", "missing": shared, "items": [item]}
+    run = Study(instrument=poll, personas=people(3), backend=reply).run()
+    assert wide(run, "label").loc[["p0", "p1"]].values.tolist() == [["Don't know"] * 3, ["Refused"] * 3]
+    assert wide(run).loc["p2"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("shared", "keys", "missing"),
+    [
+        ({"Don't know": 8, "Refused": 9}, {}, {"Don't know": 8, "Refused": 9}),
+        ([], {}, {}),
+        (["Refused"], {"missing": []}, {}),
+        (None, {"exclusive": "No pet"}, {"Don't know": 4}),
+        (["Refused"], {"exclusive": ["No pet", "Don't know"]}, {"Refused": 5}),
+        (["Cat"], {}, {"Cat": 2, "Don't know": 4}),
+    ],
+)
+def test_a_select_all_has_a_column_for_just_the_options_that_are_not_missing(shared, keys, missing):
+    labels = ["Dog", "Cat", "No pet", "Don't know"]
+    own = Instrument(name="x", missing=shared, items=[{"kind": "multi", "labels": labels, **keys}])
+    assert own.missing_of(own.items[0]) == missing
+    real = [f"i1_{code}" for code, label in enumerate(labels, 1) if label not in missing]
+    assert [column.id for column in own.in_columns().items] == real
+    assert own.model_copy(update={"title": "Again"}).items == own.items
+
+
+def test_a_limit_counts_only_the_options_that_are_not_missing():
+    with pytest.raises(InputError, match="only 3 options to rank"):
+        Instrument(name="x", items=[{"kind": "rank", "labels": ["A", "B", "C", "Don't know"], "top": 4}])
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "test"),
+    [("allocate", "[50, 50]", {"q_2": 50}), ("multi", "[1]", {"q_2": {"below": 1}})],
+)
+def test_a_condition_tests_a_columns_own_value_beside_missing_options(kind, reply, test):
+    first = {"id": "q", "kind": kind, "text": "So?", "labels": ["A", "B"]}
+    items = [first, {"id": "why", "kind": "text", "text": "Why?", "show_if": test}]
+    run = Study(
+        instrument={"name": "x", "missing": {"Don't know": 0}, "items": items},
+        personas=people(1),
+        backend=lambda messages: "Because." if "Why?" in str(messages) else reply,
+    ).run()
+    assert wide(run, "text").why.tolist() == ["Because."]

@@ -1,6 +1,6 @@
 """The responses to a Qualtrics survey, brought into line with the instrument that was made of it."""
 
-from agentsim.importing.cells import Answers, mark_of
+from agentsim.importing.cells import Answers
 from agentsim.importing.levels import settle_levels
 from agentsim.importing.options import ImportOptions
 from agentsim.importing.qualtrics.arms import add_arms, recorded_arms
@@ -28,7 +28,7 @@ class SurveyResponses:
         if self._exports:
             self._align(options)
         if self._instrument.qualtrics:
-            settle_levels(self._sheet, self._instrument, set(map(mark_of, options.missing)))
+            settle_levels(self._sheet, self._instrument, options.marks())
 
     def _align(self, options: ImportOptions) -> None:
         named = [options.id, options.repeat, options.condition, options.profile, *options.drop]

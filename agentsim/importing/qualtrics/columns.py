@@ -8,6 +8,7 @@ from dataclasses import replace
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.model.exported import ExportedItem
 from agentsim.model.item import Item
+from agentsim.model.kinds.multi import Multi
 from agentsim.model.kinds.per_option import PerOption
 from agentsim.util.tables import column_name
 from agentsim.util.tables.platforms.qualtrics import import_id_of
@@ -60,8 +61,8 @@ class _Finder:
             fitting = [(item, own) for item, own in self._by_id.get(source, []) if _fits(name, item, own)]
             whole, _, number = source.rpartition("_")
             wholes = [(item, own) for item, own in self._by_id.get(whole, []) if _fits(name, item, own)]
-            if wholes and wholes[0][0].kind == "multi":
-                number = name.rpartition("_")[2] if number != "DO" else number
+            if wholes and isinstance(wholes[0][0], Multi) and number != "DO":
+                number = name.rpartition("_")[2]
         elif self._times[name] == 1:
             fitting = self._by_name.get(name, [])
             whole, _, number = name.rpartition("_")
@@ -89,4 +90,4 @@ def _option_columns(wholes: Exports, number: str, question: str) -> Iterator[str
             named = [code for label, code in labels.items() if label and wording.endswith(f" - {label}")]
             code = named[0] if len(named) == 1 else numbers.get(number)
             if code is not None:
-                yield f"{item.id}_{code}"
+                yield item.column_id(code)

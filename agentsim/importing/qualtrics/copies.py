@@ -24,23 +24,20 @@ def shared_out(answers: dict[int, Answers], instrument: Instrument, exports: Exp
         return
     at = {column.id: place for place, column in enumerate(instrument.in_columns().items)}
     given = {name: list(answers[place]) for name, place in at.items() if place in answers}
-    flow = instrument.flow
 
     def is_reached(place: int, row: int) -> bool:
-        gates = [flow.items[place], *(flow.blocks[name] for name in flow.around[place])]
         facts = partial(_fact, instrument, given, sheet, row)
-        return all(gate.test.holds(facts) for gate in gates if gate.test)
+        return all(test.holds(facts) for test in instrument.flow.tests_of(place))
 
     for places in shared:
         rows = range(len(sheet.lines))
         reached = [next((place for place in places if is_reached(place, row)), places[0]) for row in rows]
         for place in places:
+            are_kept = [one == place for one in reached]
             for column in instrument.items[place].columns():
                 if column.id in given:
-                    own = answers[at[column.id]] = _only(
-                        answers[at[column.id]], [one == place for one in reached]
-                    )
-                    given[column.id] = list(own)
+                    answers[at[column.id]] = _only(answers[at[column.id]], are_kept)
+                    given[column.id] = list(answers[at[column.id]])
 
 
 def _only(answers: Answers, are_kept: list[bool]) -> Answers:
@@ -67,5 +64,5 @@ def _fact(
     if len(values) < len(columns):
         return Fact((), was_shown=False)
     if len(values) == 1:
-        return Fact(tuple(values))
+        return Fact(tuple(values), is_declined=values[0] in instrument.missing_of(columns[0]).values())
     return Fact(item.values_in(tuple(map(float, values)), instrument.offered(item)))

@@ -1,6 +1,6 @@
 """Turning the cells of a Qualtrics survey's responses into its instrument's codes, where the two differ."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from agentsim.errors import InputError
 from agentsim.importing.cells import mark_of, number_in
@@ -9,6 +9,7 @@ from agentsim.importing.qualtrics.columns import Exports
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.model.exported import ExportedItem
 from agentsim.model.item import Item
+from agentsim.model.kinds.multi import Multi
 from agentsim.util.tables import cell_text, column_name
 
 
@@ -20,7 +21,7 @@ def recode(sheet: Sheet, exports: Exports, options: ImportOptions) -> None:
         if item.has_options and (column := sheet.columns.get(column_name(item.id))) and not column.book
     ]
     form = options.exported or _form_of(closed, sheet)
-    missing = set(map(mark_of, options.missing))
+    missing = options.marks()
     for one in closed:
         if form is None and one.is_open_to_doubt():
             raise InputError(
@@ -29,14 +30,14 @@ def recode(sheet: Sheet, exports: Exports, options: ImportOptions) -> None:
             )
         one.recode(form == "labels", missing)
     for item, exported in exports:
-        if item.kind == "multi":
+        if isinstance(item, Multi):
             _mark_ticks(sheet, item, exported)
 
 
-def _mark_ticks(sheet: Sheet, item: Item, exported: ExportedItem) -> None:
+def _mark_ticks(sheet: Sheet, item: Multi, exported: ExportedItem) -> None:
     """Where each option has a column, a tick may be its label as Qualtrics writes it."""
     for label, code in _labels(item, exported).items():
-        if column := sheet.columns.get(column_name(f"{item.id}_{code}")):
+        if column := sheet.columns.get(column_name(item.column_id(code))):
             ticks = {cell for cell in set(column.cells) if _squeezed(cell) == label and number_in(cell) != 0}
             column.cells = ["1" if cell in ticks else cell for cell in column.cells]
 
@@ -65,20 +66,20 @@ class _Closed:
         self.labels = _labels(item, exported)
         self.numbers = exported.get("numbers", {str(code): code for code in _codes_of(item)})
         self._is_renumbered = "numbers" in exported
+        self._is_a_list = isinstance(item, Multi)
         self.cells = set(column.cells) - {""}
 
     def by_label(self, cell: str) -> list[int] | None:
         return self._codes(_squeezed(cell), self.labels)
 
     def by_number(self, cell: str) -> list[int] | None:
-        number = None if self.item.kind == "multi" and "," in cell else number_in(cell)
+        number = None if self._is_a_list and "," in cell else number_in(cell)
         return self._codes(_squeezed(cell) if number is None else cell_text(number), self.numbers)
 
     def _codes(self, cell: str, known: Mapping[str, int]) -> list[int] | None:
         if cell in known:
             return [known[cell]]
-        codes = list(_ticked(cell, known)) if self.item.kind == "multi" else [None]
-        return None if None in codes else [code for code in codes if code is not None]
+        return _ticked(cell, known) if self._is_a_list else None
 
     def is_open_to_doubt(self) -> bool:
         readings = ((self.by_label(cell), self.by_number(cell)) for cell in self.cells)
@@ -102,13 +103,16 @@ class _Closed:
         self._column.cells = [book.get(cell, cell) for cell in self._column.cells]
 
 
-def _ticked(cell: str, known: Mapping[str, int]) -> Iterator[int | None]:
+def _ticked(cell: str, known: Mapping[str, int]) -> list[int] | None:
     """The options of a list with commas, in which a label may have commas of its own."""
-    longest_first = sorted(known, key=len, reverse=True)
+    longest_first, codes = sorted(known, key=len, reverse=True), []
     while cell:
         found = next((own for own in longest_first if f"{cell},".startswith(f"{own},")), None)
-        yield None if found is None else known[found]
-        cell = "" if found is None else cell[len(found) + 1 :]
+        if found is None:
+            return None
+        codes.append(known[found])
+        cell = cell[len(found) + 1 :]
+    return codes
 
 
 def _form_of(closed: list[_Closed], sheet: Sheet) -> str | None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentsim.importing.cells import mark_of
 from agentsim.importing.levels import settle_levels
 from agentsim.importing.names import ItemNames
 from agentsim.importing.options import ImportOptions
@@ -24,7 +23,7 @@ def open_sheet(
     if not isinstance(source, Path):
         sheet = Sheet.of(table_of_frame(source, decimal=options.decimal))
     elif johnson.is_one(source, instrument):
-        return Sheet.of(johnson.read(source, instrument)), johnson.settled(options)
+        sheet, options = Sheet.of(johnson.read(source, instrument)), johnson.settled(options)
     else:
         sheet = Sheet.of(read_coded(source, names, options))
         if source.suffix.lower() in (".csv", ".tsv", ".gz"):
@@ -36,5 +35,5 @@ def open_sheet(
     sheet.translate(options.codes)
     if sheet.platform != own_export.PLATFORM and (tasks := profiles.tasks_in(sheet, instrument, names)):
         profiles.adapt(sheet, tasks, names, options)
-    settle_levels(sheet, instrument, set(map(mark_of, options.missing)))
+    settle_levels(sheet, instrument, options.marks())
     return sheet, options

@@ -4,32 +4,26 @@ from agentsim.errors import InputError
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.model.answers import Missing
 from agentsim.model.instrument import Instrument
-from agentsim.model.kinds.conjoint import Conjoint
 from agentsim.personas.rows import OWN_COLUMNS
-from agentsim.results.design_names import declined_names, factor_name, profile_name
-from agentsim.results.wide_names import KEYS, wide_name
+from agentsim.results.column_names import (
+    BESIDE_A_VALUE,
+    LONG_KEYS,
+    WIDE_KEYS,
+    declined_names,
+    factor_name,
+    wide_name,
+)
 from agentsim.util.tables import column_name
 from agentsim.util.tables.cells import without_formula_guard
 from agentsim.util.tables.labelled import SPSS_NAME_LENGTH, STATA_NAME_LENGTH, valid_names
 
 PLATFORM = "agentsim"
-_OF_ANSWERS = (
-    "instrument",
-    "missing_reason",
-    "attempt",
-    "sample",
-    "reason",
-    "label",
-    "text",
-    *OWN_COLUMNS[3:],
-)
 _REASONS = {reason.value: reason for reason in Missing}
 
 
 def is_one(sheet: Sheet) -> bool:
     """By its first columns. Other tools' tables may have a `persona` that is a profile, beside an id."""
-    names = list(sheet.columns)
-    return names[:3] == list(KEYS) or names[:5] == ["condition", "persona", "instrument", "repeat", "item"]
+    return any(tuple(sheet.columns)[: len(keys)] == keys for keys in (WIDE_KEYS, LONG_KEYS))
 
 
 def remove_formula_guards(sheet: Sheet) -> None:
@@ -69,7 +63,7 @@ def _restore(sheet: Sheet, name: str) -> None:
 
 def _adapt_long(sheet: Sheet, instrument: Instrument) -> None:
     sheet.platform = PLATFORM
-    sheet.bookkeeping |= set(_OF_ANSWERS)
+    sheet.bookkeeping |= {"instrument", *BESIDE_A_VALUE, *OWN_COLUMNS[3:]}
     value = sheet.columns.get("value")
     if value and "text" in sheet.columns:
         value.cells = [
@@ -92,13 +86,11 @@ def _spread_profiles(sheet: Sheet, instrument: Instrument) -> None:
     varying = [factor_name(name) for name in instrument.factors.keys() - instrument.between().keys()]
     items = sheet.columns["item"].cells
     for item in instrument.items:
-        if not isinstance(item, Conjoint):
-            continue
-        for shown in item.shown_attributes():
-            if found := _find(sheet, profile_name(*shown)):
+        for attribute, name in item.assigned_columns().items():
+            if found := _find(sheet, name):
                 rows = zip(sheet.columns[found].cells, items, strict=True)
                 cells = [cell if own == item.id else "" for cell, own in rows]
-                sheet.columns[item.column_of(*shown)] = Column(cells, sheet.lines)
+                sheet.columns[attribute] = Column(cells, sheet.lines)
                 sheet.bookkeeping.add(found)
     sheet.bookkeeping.update(filter(None, (_find(sheet, name) for name in varying)))
 
@@ -107,7 +99,7 @@ def _adapt_wide(sheet: Sheet, instrument: Instrument) -> None:
     for several in (True, False):
         names = [wide_name(instrument.name, item.id, several) for item in instrument.items]
         declined = declined_names(instrument, several)
-        every = [*KEYS, *names, *declined.values()]
+        every = [*WIDE_KEYS, *names, *declined.values()]
         fitted = [valid_names(every, longest) for longest in (SPSS_NAME_LENGTH, STATA_NAME_LENGTH)]
         for spelled in ({name: name for name in every}, *fitted):
             aliases = {column_name(spelled[name]): place for place, name in enumerate(names)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from agentsim.errors import InputError, listing
 from agentsim.importing.cells import mark_of, number_in
-from agentsim.importing.layout import ROLES
+from agentsim.importing.layout import column_of_role
 from agentsim.importing.levels import as_levels
 from agentsim.importing.names import ItemNames
 from agentsim.importing.options import ImportOptions
@@ -13,24 +13,13 @@ from agentsim.importing.sheet import Column, Sheet
 from agentsim.importing.wholes import tick_in
 from agentsim.model.instrument import Instrument
 from agentsim.model.kinds.conjoint import Conjoint
-from agentsim.personas.rows import existing
 from agentsim.util.tables.cells import NO_VALUE, bare_name
 
 log = logging.getLogger(__name__)
 
 _TASK = (
-    "task",
-    "taskno",
-    "tasknumber",
-    "taskid",
-    "contestno",
-    "contest",
-    "choiceset",
-    "set",
-    "round",
-    "trial",
-    "pair",
-    "qes",
+    *("task", "taskno", "tasknumber", "taskid", "contestno", "contest"),
+    *("choiceset", "set", "round", "trial", "pair", "qes"),
 )
 _PROFILE = ("profile", "profileno", "profilenumber", "alternative", "alt", "concept", "candidate", "option")
 _CHOSEN = ("chosen", "choice", "selected", "picked", "preferred", "y")
@@ -52,7 +41,7 @@ def tasks_in(sheet: Sheet, instrument: Instrument, names: ItemNames) -> list[Con
 
 def adapt(sheet: Sheet, tasks: list[Conjoint], names: ItemNames, options: ImportOptions) -> None:
     """Bring the sheet to a row for each sitting, with a column for each task and for each level shown."""
-    first, missing = tasks[0], set(map(mark_of, options.missing))
+    first, missing = tasks[0], options.marks()
     sources = {name: _needed(sheet.columns, [name], f"the attribute {name!r}") for name in first.attributes}
     levels = {
         name: as_levels(sheet.columns[column], column, first.attributes[name], missing).cells
@@ -99,19 +88,10 @@ def _needed(columns: Iterable[str], usual: Sequence[str], what: str) -> str:
 
 
 def _key_columns(sheet: Sheet, options: ImportOptions) -> list[str]:
-    keys = []
-    for role in ("id", "condition", "repeat"):
-        named = getattr(options, role)
-        usual = [name for name in (sheet.roles.get(role), *ROLES[role]) if name in sheet.columns]
-        if named:
-            keys.append(existing(named, list(sheet.columns)))
-        elif named is None and usual:
-            keys.append(str(usual[0]))
-        elif role == "id":
-            raise InputError(
-                "a table with a row for each profile needs a column id; add it, or name it with id"
-            )
-    return keys
+    keys = [column_of_role(role, sheet, options, sheet.columns) for role in ("id", "condition", "repeat")]
+    if keys[0] is None:
+        raise InputError("a table with a row for each profile needs a column id; add it, or name it with id")
+    return [key for key in keys if key]
 
 
 def _chosen_column(free: list[str], task: Conjoint) -> str:
@@ -130,9 +110,8 @@ def _grids(
     for rows in sittings:
         by_task: dict[str, list[int]] = {}
         for number, row in enumerate(rows):
-            by_task.setdefault(sheet.columns[task].cells[row] if task else str(number // size), []).append(
-                row
-            )
+            name = sheet.columns[task].cells[row] if task else str(number // size)
+            by_task.setdefault(name, []).append(row)
         if len(by_task) > len(tasks):
             raise InputError(
                 f"line {sheet.lines[rows[0]]}: this respondent has {len(by_task)} tasks, and the conjoint "

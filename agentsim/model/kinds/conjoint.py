@@ -58,7 +58,7 @@ class Conjoint(Choice):
         ]
 
     def layout(self) -> object:
-        return self.id, self.attributes, self.profiles, self.forbid, self.show_if
+        return self.id, list(self.attributes.items()), self.profiles, self.forbid, self.show_if
 
     def piped_texts(self) -> list[str | None]:
         return [*super().piped_texts(), *(text for own in self.attributes.values() for text in own.values())]
@@ -71,8 +71,11 @@ class Conjoint(Choice):
         """Each profile's number, with the name of each attribute."""
         return [(profile, name) for profile in range(1, self.profiles + 1) for name in self.attributes]
 
-    def assigned_names(self) -> list[str]:
-        return [self.column_of(*shown) for shown in self.shown_attributes()]
+    def assigned_columns(self) -> dict[str, str]:
+        return {
+            self.column_of(profile, attribute): column_name(f"profile_{profile}_{attribute}")
+            for profile, attribute in self.shown_attributes()
+        }
 
     def assigned(self, seed: int, persona: str, given: Mapping[str, str]) -> dict[str, str]:
         """Every allowed profile is as likely as any other, and no task shows one twice."""
@@ -90,16 +93,15 @@ class Conjoint(Choice):
             profile = [
                 levels[int(chance * len(levels))] for levels, chance in zip(choices, chances, strict=True)
             ]
-            if profile not in drawn and not self._is_forbidden(
-                dict(zip(self.attributes, profile, strict=True))
-            ):
+            if profile not in drawn and not self._is_forbidden(profile):
                 drawn.append(profile)
             if len(drawn) == self.profiles:
                 break
         return dict(zip(names, (level for own in drawn for level in own), strict=True))
 
-    def _is_forbidden(self, profile: Mapping[str, str]) -> bool:
-        return any(all(profile[name] in levels for name, levels in own.items()) for own in self.forbid)
+    def _is_forbidden(self, profile: list[str]) -> bool:
+        shown = dict(zip(self.attributes, profile, strict=True))
+        return any(all(shown[name] in levels for name, levels in own.items()) for own in self.forbid)
 
     def labels_for(self, labels: tuple[str, ...], assigned: Mapping[str, object]) -> tuple[str, ...]:
         described = [

@@ -9,13 +9,13 @@ from agentsim.errors import InputError, check_known
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.item import Item, SheetReply
 from agentsim.model.kinds.one_option import Choice
-from agentsim.model.kinds.per_option import PerOption, list_schema
+from agentsim.model.kinds.per_option import OptionList
 from agentsim.model.missing_options import is_plainly_none
 from agentsim.model.options import Line, Offer
 from agentsim.util.settings import ONE_OR_SEVERAL
 
 
-class Multi(PerOption):
+class Multi(OptionList):
     """From `least` to `most` options are chosen, or else one of the `exclusive` ones alone.
 
     By default a last label such as "None of these" is exclusive.
@@ -25,6 +25,7 @@ class Multi(PerOption):
     most: StrictInt | None = Field(None, ge=1)
     exclusive: Annotated[tuple[Line, ...], ONE_OR_SEVERAL] | None = None
 
+    has_boxes = True
     wanted = "a JSON list of the numbers of the options that you choose"
     placeholder = "[<option number>, ...]"
 
@@ -54,6 +55,9 @@ class Multi(PerOption):
         together = max(1, len(self.options.codes) - len(self.exclusive_codes))
         return min(self.most or together, together)
 
+    def is_meant_as_real(self, label: str) -> bool:
+        return label in (self.exclusive or ())
+
     def keeps_its_place(self, label: str) -> bool:
         labels, codes, _ = self.options
         is_exclusive = label in labels and codes[labels.index(label)] in self.exclusive_codes
@@ -63,9 +67,6 @@ class Multi(PerOption):
         alone = [*self.exclusive_codes, *self.declined_in(offer.codes)]
         numbers = [number for number, code in zip(offer.numbers, offer.codes, strict=True) if code in alone]
         return {"least": self._least, "most": self.most and self._most, "alone": numbers}
-
-    def reply_schema(self, offer: Offer) -> dict[str, Any]:
-        return list_schema({"type": "integer", "enum": list(offer.numbers)})
 
     def read(self, reply: SheetReply, offer: Offer) -> Read:
         return reply.selections().checked(self._valid)
@@ -77,10 +78,10 @@ class Multi(PerOption):
         if declined := self.declined_in(codes):
             return declined[0] if len(codes) == 1 else Missing.CONTRADICTORY
         if set(codes) & set(self.exclusive_codes):
-            return self.ticks(codes) if len(codes) == 1 else Missing.CONTRADICTORY
-        return self.ticks(codes) if self._least <= len(codes) <= self._most else Missing.WRONG_COUNT
+            return self.of_list(codes) if len(codes) == 1 else Missing.CONTRADICTORY
+        return self.of_list(codes) if self._least <= len(codes) <= self._most else Missing.WRONG_COUNT
 
-    def ticks(self, codes: Sequence[float]) -> tuple[int, ...]:
+    def of_list(self, codes: Sequence[float]) -> tuple[int, ...]:
         return tuple(int(code in codes) for code in self.options.codes)
 
     def fault_in(self, values: Sequence[float]) -> str | None:
@@ -96,7 +97,7 @@ class Multi(PerOption):
         codes = [code for code in self.options.codes if code not in self.exclusive_codes]
         first = int(chance * len(codes))
         count = max(self._least, min(self._most, len(codes) // 2), 1)
-        return self.ticks((codes[first:] + codes[:first])[:count])
+        return self.of_list((codes[first:] + codes[:first])[:count])
 
     def column(self, **keys: Any) -> Item:
         return Choice.model_construct(kind="choice", labels=("Not chosen", "Chosen"), codes=(0, 1), **keys)

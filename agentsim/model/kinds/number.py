@@ -25,6 +25,7 @@ class Number(Item):
     decimals: Decimals | None = None
 
     is_scored = True
+    is_numeric = True
     may_be_declined = True
     wanted = "one number"
     placeholder = "<number>"
@@ -41,6 +42,10 @@ class Number(Item):
             if code is not None and self.could_be(code) and self.range:
                 raise InputError(f"the code of {label!r} is in the range of {self.id}; choose one outside it")
         return self
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return self.range
 
     def could_be(self, number: float) -> bool:
         return not isinstance(self._valid(number), Missing)

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
 from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Value
 from agentsim.model.item import Item
-from agentsim.model.missing_options import Split, plainly_missing, split
+from agentsim.model.missing_options import MissingOptions, Split, plainly_missing, split
 from agentsim.model.options import Offer, have_numbers, without_bare_numbers
 from agentsim.model.piping import pipes_in
 
@@ -18,11 +18,12 @@ class PerOption(Item):
     """An answer is a tuple in the order of `labels`, or else the code of a missing option.
 
     Tables have a column for each option, named by its code. Since the item alone decides what they are, it
-    always has labels and codes of its own.
+    always has labels and codes of its own, and takes over the instrument's missing options.
     """
 
     has_options = True
     may_be_declined = True
+    has_boxes: ClassVar[bool] = False  # each option is ticked or not, whatever is done with the others
 
     @model_validator(mode="before")
     @classmethod
@@ -30,16 +31,27 @@ class PerOption(Item):
         keys = without_bare_numbers(data)
         if not isinstance(keys, Mapping) or not isinstance(labels := keys.get("labels"), list) or not labels:
             return keys
-        own: dict[str, Any] = {"codes": keys["codes"] or list(range(1, len(labels) + 1))}
-        if keys.get("missing") is None and not keys.get("exclusive"):
-            own["missing"] = plainly_missing([str(label) for label in labels], {}) or None
-        return {**keys, **own}
+        return {**keys, "codes": keys["codes"] or list(range(1, len(labels) + 1))}
 
     @model_validator(mode="after")
     def _has_options(self) -> Self:
         if not self.labels:
             raise InputError(f"{self.id} is a {self.kind} item, which needs labels of its own; add them")
         return self
+
+    def with_missing_options(self, labels: Sequence[str], shared: MissingOptions | None) -> Self:
+        named = self.named_missing(shared)
+        if named == {}:
+            return self
+        found = [label for label in plainly_missing(labels, named or {}) if not self.is_meant_as_real(label)]
+        missing = dict.fromkeys(found) | (named or {})
+        if not missing or missing == self.missing:
+            return self
+        return self.model_copy(update={"missing": missing})  # its limits are checked again, on fewer options
+
+    def is_meant_as_real(self, label: str) -> bool:
+        """Whether its other keys treat the label as an answer, whatever the label says."""
+        return False
 
     @property
     def options(self) -> Split:
@@ -54,6 +66,11 @@ class PerOption(Item):
     @property
     def reply_tokens(self) -> int:
         return 6 + 3 * len(self.options.codes)
+
+    @property
+    def left_out(self) -> int:
+        """The value of an option that an answer does not name."""
+        return 0
 
     @abstractmethod
     def column(self, **keys: Any) -> Item:
@@ -101,6 +118,17 @@ class PerOption(Item):
 
     def in_words(self, value: Value, offer: Offer) -> str:
         return ", ".join(Item.in_words(self, code, offer) for code in PerOption.values_in(self, value, offer))
+
+
+class OptionList(PerOption):
+    """The respondent lists some of the options, or else one missing option alone."""
+
+    def reply_schema(self, offer: Offer) -> dict[str, Any]:
+        return list_schema({"type": "integer", "enum": list(offer.numbers)})
+
+    @abstractmethod
+    def of_list(self, codes: Sequence[float]) -> tuple[int, ...]:
+        """The value for each option, where these are the ones listed."""
 
 
 def column_text(text: str, label: str, code: int) -> str:

@@ -9,11 +9,11 @@ from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.item import Item, SheetReply
 from agentsim.model.kinds.one_option import Choice
-from agentsim.model.kinds.per_option import PerOption, list_schema
+from agentsim.model.kinds.per_option import OptionList
 from agentsim.model.options import Offer
 
 
-class Rank(PerOption):
+class Rank(OptionList):
     """Each option gets its place, from 1. With `top`, so many are ranked, and the rest share the next."""
 
     top: StrictInt | None = Field(None, ge=1)
@@ -31,12 +31,13 @@ class Rank(PerOption):
     def ranked(self) -> int:
         return self.top or len(self.options.codes)
 
+    @property
+    def left_out(self) -> int:
+        return self.ranked + 1
+
     def limits(self, offer: Offer) -> dict[str, Any]:
         count = len(self.options.codes)
         return {"count": count, "top": self.ranked, "alone": list(offer.numbers[count:])}
-
-    def reply_schema(self, offer: Offer) -> dict[str, Any]:
-        return list_schema({"type": "integer", "enum": list(offer.numbers)})
 
     def read(self, reply: SheetReply, offer: Offer) -> Read:
         return reply.rankings(len(self.options.codes)).checked(self._valid)
@@ -50,11 +51,11 @@ class Rank(PerOption):
         # Whoever ranks them all has said which are the top ones.
         if len(codes) not in (self.ranked, len(self.options.codes)):
             return Missing.WRONG_COUNT
-        return self.places(codes)
+        return self.of_list(codes)
 
-    def places(self, codes: Sequence[float]) -> tuple[int, ...]:
+    def of_list(self, codes: Sequence[float]) -> tuple[int, ...]:
         top = list(codes[: self.ranked])
-        return tuple(top.index(code) + 1 if code in top else self.ranked + 1 for code in self.options.codes)
+        return tuple(top.index(code) + 1 if code in top else self.left_out for code in self.options.codes)
 
     def listed(self, value: tuple[float, ...]) -> list[int]:
         places = self.by_code(value)
@@ -65,14 +66,14 @@ class Rank(PerOption):
         return super().values_in(value, offer)[:1]
 
     def fault_in(self, values: Sequence[float]) -> str | None:
-        if sorted(values) == sorted(self.places(self.options.codes)):
+        if sorted(values) == sorted(self.of_list(self.options.codes)):
             return None
         return f"the places from 1 to {self.ranked} must each be given once"
 
     def example(self, offer: Offer, chance: float) -> Answer:
         codes = self.options.codes
         first = int(chance * len(codes))
-        return self.places(codes[first:] + codes[:first])
+        return self.of_list(codes[first:] + codes[:first])
 
     def column(self, **keys: Any) -> Item:
         labels = ("",) * self.ranked

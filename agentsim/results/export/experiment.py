@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from agentsim.model.condition import Condition
 from agentsim.model.instrument import Instrument
-from agentsim.model.kinds.conjoint import Conjoint
 from agentsim.results import frames
-from agentsim.results.design_names import factor_name, profile_name
+from agentsim.results.column_names import factor_name
 from agentsim.results.loading import in_chunks
 from agentsim.results.responses import Responses
 from agentsim.store.reader import Reader
@@ -33,8 +32,7 @@ def long_answers(store: Reader, conditions: Sequence[Condition]) -> Iterator[pd.
 def _names(instrument: Instrument) -> Iterator[str]:
     yield from map(factor_name, instrument.factors)
     for item in instrument.items:
-        if isinstance(item, Conjoint):
-            yield from (profile_name(*shown) for shown in item.shown_attributes())
+        yield from item.assigned_columns().values()
 
 
 def _fill(columns: dict[str, NDArray[np.object_]], part: Responses) -> None:
@@ -47,6 +45,5 @@ def _fill(columns: dict[str, NDArray[np.object_]], part: Responses) -> None:
     for place, item in enumerate(part.instrument.items):
         for factor, level in (item.levels or {}).items():
             columns[factor_name(factor)][..., place] = level
-        if isinstance(item, Conjoint):
-            for shown in item.shown_attributes():
-                columns[profile_name(*shown)][..., place] = dealt(item.column_of(*shown))
+        for attribute, column in item.assigned_columns().items():
+            columns[column][..., place] = dealt(attribute)

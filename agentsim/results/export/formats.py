@@ -69,35 +69,35 @@ def _guarded(text: str) -> str:
 
 
 def _write_delimited(chunks: Chunks, path: Path, codebook: Codebook, delimiter: str) -> None:
+    with path.open("wb") as file:
+        for number, chunk in enumerate(chunks):
+            if number == 0:
+                header = chunk[:0].rename(columns=_guarded)
+                file.write(header.to_csv(index=False, sep=delimiter, lineterminator="\n").encode())
+            for name in _text_columns(chunk):
+                formulas = filter(_FORMULA.match, chunk[name].dropna().unique())
+                if guarded := {text: _guarded(text) for text in formulas}:
+                    chunk[name] = chunk[name].replace(guarded)
+            file.write(_delimited_rows(chunk, delimiter))
+
+
+def _delimited_rows(chunk: pd.DataFrame, delimiter: str) -> Any:
+    """Arrow can quote all text or none, and refuses the latter where some text needs quotes."""
     import pyarrow
     from pyarrow import csv
 
-    with path.open("wb") as file:
-        for number, chunk in enumerate(chunks):
-            for name in _text_columns(chunk):
-                if unsafe := {
-                    text: _guarded(text) for text in chunk[name].dropna().unique() if _FORMULA.match(text)
-                }:
-                    chunk[name] = chunk[name].replace(unsafe)
-            if number == 0:
-                file.write(
-                    chunk[:0]
-                    .rename(columns=_guarded)
-                    .to_csv(index=False, sep=delimiter, lineterminator="\n")
-                    .encode()
-                )
-            table = pyarrow.Table.from_pandas(chunk, preserve_index=False)
-            sink = pyarrow.BufferOutputStream()
-            try:
-                csv.write_csv(
-                    table,
-                    sink,
-                    csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="none"),
-                )
-            except pyarrow.ArrowInvalid:  # some text needs quotes, and Arrow can only quote all of it
-                sink = pyarrow.BufferOutputStream()
-                csv.write_csv(table, sink, csv.WriteOptions(include_header=False, delimiter=delimiter))
-            file.write(sink.getvalue())
+    table = pyarrow.Table.from_pandas(chunk, preserve_index=False)
+
+    def written(quoting: str) -> Any:
+        sink = pyarrow.BufferOutputStream()
+        options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
+        csv.write_csv(table, sink, options)
+        return sink.getvalue()
+
+    try:
+        return written("none")
+    except pyarrow.ArrowInvalid:
+        return written("needed")
 
 
 def _write_json_lines(chunks: Chunks, path: Path, codebook: Codebook) -> None:

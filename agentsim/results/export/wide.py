@@ -12,12 +12,11 @@ from agentsim.model.condition import Condition, Imported
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
 from agentsim.results import frames
-from agentsim.results.design_names import declined_names
+from agentsim.results.column_names import declined_names, wide_name
 from agentsim.results.export.codebook import Codebook
 from agentsim.results.export.experiment import long_answers
 from agentsim.results.loading import chunk_size, responses_of
 from agentsim.results.responses import Responses
-from agentsim.results.wide_names import wide_name
 from agentsim.store.reader import Reader
 from agentsim.util.tables import column_name
 

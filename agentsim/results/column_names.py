@@ -1,25 +1,19 @@
-"""The names of the columns in which an export keeps missing options and what an experiment dealt."""
+"""The names of an export's columns, which an import must find again."""
 
 from agentsim.model.instrument import Instrument
 from agentsim.personas.rows import OWN_COLUMNS
-from agentsim.results.wide_names import wide_name
 from agentsim.util.tables import column_name
 
-_OF_LONG_ANSWERS = {
-    *OWN_COLUMNS,
-    *(
-        "instrument",
-        "repeat",
-        "item",
-        "value",
-        "missing_reason",
-        "attempt",
-        "sample",
-        "label",
-        "reason",
-        "text",
-    ),
-}
+WIDE_KEYS = ("condition", "persona", "repeat")
+LONG_KEYS = ("condition", "persona", "instrument", "repeat", "item")
+BESIDE_A_VALUE = ("missing_reason", "attempt", "sample", "label", "reason", "text")
+
+
+def wide_name(instrument: str, name: str, several: bool) -> str:
+    """Two instruments' `i1` must not share a column."""
+    if several:
+        return f"{instrument.replace('-', '_')}_{name}"
+    return f"{name}_answer" if name.lower() in WIDE_KEYS else name
 
 
 def declined_names(instrument: Instrument, several: bool) -> dict[int, str]:
@@ -38,9 +32,5 @@ def declined_names(instrument: Instrument, several: bool) -> dict[int, str]:
 def factor_name(factor: str) -> str:
     """In a long table."""
     name = column_name(factor)
-    return f"{name}_attribute" if name in _OF_LONG_ANSWERS else name
-
-
-def profile_name(profile: int, attribute: str) -> str:
-    """In a long table, where each task's row has its own profiles."""
-    return column_name(f"profile_{profile}_{attribute}")
+    is_taken = name in (*OWN_COLUMNS, *LONG_KEYS, "value", *BESIDE_A_VALUE)
+    return f"{name}_attribute" if is_taken else name
