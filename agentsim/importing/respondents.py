@@ -1,6 +1,7 @@
 """Who answered: each one's id, profile and attributes, without what identifies them."""
 
 import logging
+import unicodedata
 from collections.abc import Collection
 
 from agentsim.errors import InputError, check_known, listing
@@ -65,7 +66,7 @@ def _attribute_columns(
         blank, kept = missing_among(title, set(own), options)
         if kept and name not in map(column_name, options.codes):
             unclear.append(name)
-        columns[title] = _checked(title, _without(Column(own, sheet.lines), blank))
+        columns[title] = _checked(title, _without(Column(_composed(own), sheet.lines), blank))
     if unclear:
         log.warning(
             'The codes in missing may be real in %s, and are kept. To blank one, set codes.%s = {%s = ""}.',
@@ -84,6 +85,12 @@ def _private(cells: dict[str, list[str]], sheet: Sheet, options: ImportOptions) 
     private = [name for name in found if not is_kept(name, kept)]
     say_left_out(private)
     return private
+
+
+def _composed(cells: list[str]) -> list[str]:
+    """macOS may store an accent apart from its letter, which would make two groups of one."""
+    composed = {cell: unicodedata.normalize("NFC", cell) for cell in set(cells)}
+    return list(map(composed.__getitem__, cells))
 
 
 def _without(column: Column, blank: Collection[str]) -> Column:

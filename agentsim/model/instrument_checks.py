@@ -1,5 +1,6 @@
 """What must hold between the parts of a new instrument. One that a run has stored is never checked again."""
 
+import unicodedata
 from typing import TYPE_CHECKING
 
 from agentsim.errors import InputError, check_known
@@ -63,8 +64,12 @@ def _check_scales(instrument: "Instrument") -> None:
             raise InputError(f"the scale {name!r} has no items; give it some, or remove it")
         if len({frozenset(instrument.codes_of(instrument.items[place])) for place in places}) > 1:
             raise InputError(f"the items of {name!r} differ in their number of options, or in their codes")
-    spellings = {name.strip(" .").casefold(): name for name in key}
+    spellings = {_spelling(name): name for name in key}
     for name in key:
-        if (twin := spellings[name.strip(" .").casefold()]) != name:
+        if (twin := spellings[_spelling(name)]) != name:
             raise InputError(f"{name!r} and {twin!r} would be two scales; spell them alike")
     check_known("scale in norms", (name for norm in instrument.norms for name in norm.sums), key)
+
+
+def _spelling(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip(" .").casefold()

@@ -248,3 +248,8 @@ def test_real_answers_pass_and_are_noticed_once_recoded(read, reference, name):
     turned = {item.id: len(own.labels) + 1 - table[item.id] for item in own.items if item.reverse}
     with pytest.raises(InputError, match="recoded already"):
         read(table.assign(**turned), own)
+
+
+def test_an_accent_that_is_stored_apart_makes_no_second_group(read):
+    run = read(pd.DataFrame({"t1": [1, 2], "town": ["Zürich", "Zu\u0308rich"]}), ENDS)
+    assert run.personas().town.tolist() == ["Zürich", "Zürich"]

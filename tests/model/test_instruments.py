@@ -288,3 +288,8 @@ def test_a_conjoint_with_its_attributes_in_another_order_is_worded_otherwise():
 
 def test_a_gap_in_a_data_frame_is_no_attribute():
     assert Persona("a", age=pd.NA, town="Oslo").attributes == {"town": "Oslo"}
+
+
+def test_an_accent_that_is_stored_apart_makes_no_second_scale():
+    with pytest.raises(InputError, match="would be two scales"):
+        Instrument(name="x", labels=["No", "Yes"], items=[{"scale": "Wärme"}, {"scale": "Wa\u0308rme"}])
