@@ -9,7 +9,6 @@ from agentsim.asking.schemas import Schema, sheet_schema, with_reason
 from agentsim.asking.task import Question
 from agentsim.errors import InputError
 from agentsim.model.calls import Chat
-from agentsim.model.kinds.per_option import PerOption
 from agentsim.model.records import Reading, Shown
 from agentsim.model.sameness import replies_digest
 
@@ -25,11 +24,6 @@ class WrittenChoice(Method):
         instrument, template = form.instrument, form.condition.template
         states_limits = any("limits" in source for source in template.identity())
         for item in instrument.items:
-            if isinstance(item, PerOption) and instrument.labels_of(item) != item.options.labels:
-                raise InputError(
-                    f"a label of {item.id} is among the instrument's missing options; give the item a key "
-                    "missing of its own"
-                )
             if not states_limits and any(item.limits(instrument.offered(item)).values()):
                 raise InputError(
                     f"the prompt {template.name!r} does not say what a valid answer to {item.id} is; add "
