@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, SerializeAsAny, model_validator
 
 from agentsim.errors import InputError
 from agentsim.model.answers import Answer, Missing, Read, Value
@@ -79,7 +79,8 @@ class Item(Settings):
     within: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()
     levels: dict[str, str] | None = None
     outcome: str | None = None
-    whole: "Item | None" = Field(None, exclude=True, repr=False)  # of a column, the item that it is part of
+    # Of a column, the item that it is part of. An imported run stores its instrument as columns.
+    whole: "SerializeAsAny[Item] | None" = Field(None, repr=False)
 
     is_question: ClassVar[bool] = True
     may_be_declined: ClassVar[bool] = False  # so it is offered the missing options
@@ -157,7 +158,7 @@ class Item(Settings):
     def layout(self) -> object:
         """Equal for items that can stand on one sheet, under one list of options."""
         return self.model_dump(
-            exclude={"id", "text", "text_female", "scale", "reverse", "missing", "outcome"}
+            exclude={"id", "text", "text_female", "scale", "reverse", "missing", "outcome", "whole"}
         )
 
     def placement(self) -> object:

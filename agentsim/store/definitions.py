@@ -13,6 +13,7 @@ from agentsim.model.blocks import Block
 from agentsim.model.condition import Asking, Condition, Imported, Interlocutor, Model, Population, Simulated
 from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument, Norm, Scale
+from agentsim.model.item import Item
 from agentsim.model.kinds import ITEM_KINDS
 from agentsim.model.templates import Template
 from agentsim.model.wording import Wording
@@ -90,7 +91,7 @@ def _record(kind: type[Record], keys: Mapping[str, Any]) -> Record:
 
 def _instrument(keys: Mapping[str, Any]) -> Instrument:
     parts: dict[str, Any] = {
-        "items": [_part(ITEM_KINDS[item["kind"]], item) for item in keys["items"]],
+        "items": list(map(_item, keys["items"])),
         "scales": [_part(Scale, scale) for scale in keys["scales"]],
         "norms": [_part(Norm, norm) for norm in keys["norms"]],
         "blocks": {name: _part(Block, block) for name, block in keys.get("blocks", {}).items()},
@@ -99,6 +100,11 @@ def _instrument(keys: Mapping[str, Any]) -> Instrument:
         downloads = {name: _part(Download, own) for name, own in wording.items() if isinstance(own, dict)}
         parts["wording"] = _part(Wording, wording | downloads)
     return _part(Instrument, {**keys, **parts})
+
+
+def _item(keys: Mapping[str, Any]) -> Item:
+    whole = {"whole": _item(keys["whole"])} if "whole" in keys else {}
+    return cast(Item, _part(ITEM_KINDS[keys["kind"]], {**keys, **whole}))
 
 
 def _part(kind: type[Part], keys: Mapping[str, Any]) -> Part:

@@ -258,3 +258,12 @@ def test_an_open_answer_has_no_mean(read):
     poll = Instrument(name="x", items=[{"id": "n", "kind": "number"}, {"id": "why", "kind": "text"}])
     (part,) = read("n,why\n3,Because.", poll).snapshot().whole
     assert part.means[0, 0] == 3 and pd.isna(part.means[0, 1])
+
+
+def test_an_imported_ranking_is_still_one_question(read):
+    table = "f,q_1,q_2,q_3\n" + "u,1,2,3\nu,2,1,3\nv,3,1,2\nv,3,2,1\n" * 5
+    effects = (
+        read(table, one(RANK, factors={"f": ["u", "v"]})).analyze("effects", outcome="q").tables["effects"]
+    )
+    assert effects.outcome.tolist() == ["q_1", "q_2", "q_3"]
+    assert effects.estimate.tolist() == pytest.approx([1.5, 0, -1.5])
