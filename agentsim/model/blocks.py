@@ -1,4 +1,4 @@
-"""Blocks: runs of items that share a stimulus, a condition or a random order."""
+"""Blocks: runs of items that share a stimulus, a rule or a random order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product

@@ -1,4 +1,4 @@
-"""An instrument's logic, checked and made ready: what each item's conditions and pipes refer to."""
+"""An instrument's logic, checked and made ready: what each item's rules and pipes refer to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class Flow:
         ]
 
     def tests_of(self, place: int) -> list[Group]:
-        """All that must hold for an item to be shown: its own condition, and those of its blocks."""
+        """All that must hold for an item to be shown: its own rule, and those of its blocks."""
         gates = [self.items[place], *(self.blocks[name] for name in self.around[place])]
         return [gate.test for gate in gates if gate.test]
 

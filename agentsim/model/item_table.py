@@ -83,7 +83,7 @@ def _value(name: str, cell: str, line: int, decimals: str) -> Any:
             table = cell if cell.startswith("{") else f"{{{cell}}}"
             return tomllib.loads(f"show_if = {table}")["show_if"]
         except tomllib.TOMLDecodeError:
-            raise unlike('a condition as in pet = "Yes", with straight quotes') from None
+            raise unlike('a rule as in pet = "Yes", with straight quotes') from None
     if name == "range":
         ends = _RANGE.fullmatch(plain)
         numbers = typed_column(name, ends.groups(), decimals) if ends else []

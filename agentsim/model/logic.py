@@ -1,4 +1,4 @@
-"""The conditions of `show_if`: as they are written, and as tests."""
+"""The rules of `show_if`: as they are written, and as tests."""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
@@ -14,14 +14,14 @@ _OPERATORS = ("is", *_ORDERINGS, "contains", "count", "answered", "shown")
 _DEEPEST = 20
 
 
-def _tidied(condition: Any, depth: int = 0) -> dict[str, Any]:
-    """With every list as a tuple, so that a condition equals its stored self."""
-    if not isinstance(condition, Mapping):
-        raise InputError(f'a condition is a table such as {{pet = "Yes"}}, not {condition!r:.40}')
+def _tidied(rule: Any, depth: int = 0) -> dict[str, Any]:
+    """With every list as a tuple, so that a rule equals its stored self."""
+    if not isinstance(rule, Mapping):
+        raise InputError(f'a rule is a table such as {{pet = "Yes"}}, not {rule!r:.40}')
     if depth > _DEEPEST:
-        raise InputError(f"the condition is nested over {_DEEPEST} deep; simplify it")
+        raise InputError(f"the rule is nested over {_DEEPEST} deep; simplify it")
     tidied: dict[str, Any] = {}
-    for name, wanted in condition.items():
+    for name, wanted in rule.items():
         if name == "not":
             tidied[name] = _tidied(wanted, depth + 1)
         elif name in ("any", "all"):
@@ -59,7 +59,7 @@ ShowIf = Annotated[dict[str, Any], AfterValidator(_tidied)]
 
 
 class Subject(NamedTuple):
-    """What a condition or a pipe names. An answer has its item's `place`, and may be one `column` of it."""
+    """What a rule or a pipe names. An answer has its item's `place`, and may be one `column` of it."""
 
     source: str
     name: str
@@ -124,9 +124,9 @@ class Group:
             yield from test.subjects() if isinstance(test, Group) else [test.subject]
 
 
-def test_of(condition: Mapping[str, Any], names: Names) -> Group:
+def test_of(rule: Mapping[str, Any], names: Names) -> Group:
     tests: list[Group | Comparison] = []
-    for name, wanted in condition.items():
+    for name, wanted in rule.items():
         if name == "not" and isinstance(wanted, Mapping):
             tests.append(Group("not", (test_of(wanted, names),)))
         elif name in ("any", "all") and all(isinstance(one, Mapping) for one in wanted):
@@ -141,7 +141,7 @@ def test_of(condition: Mapping[str, Any], names: Names) -> Group:
 
 
 def comparable(value: float | str) -> float | str:
-    """Equal for values that a condition cannot tell apart."""
+    """Equal for values that a rule cannot tell apart."""
     try:
         return float(value)
     except ValueError:

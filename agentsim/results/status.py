@@ -85,7 +85,8 @@ class Status:
         return not any(tally.pending for tally in self.tallies)
 
     def __str__(self) -> str:
-        rows = [("condition", "instrument", "personas", "repeats", "answered", "asked again", "missing")]
+        who = "respondents" if self.is_imported else "personas"
+        rows = [("condition", "instrument", who, "repeats", "answered", "asked again", "missing")]
         for tally in self.tallies:
             asked = max(1, tally.expected - tally.unasked)
             rows.append(

@@ -10,7 +10,7 @@ from helpers import ROOT
 import agentsim
 from agentsim.cli import app
 
-PAGES = ["README.md", "docs/first-study.md", "docs/analyses.md", "docs/profile-analyses.md"]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
 QUOTES = [
     pytest.param(command, quote, id=f"{page}: {command}")
     for page in PAGES
