@@ -85,6 +85,11 @@ def rows_named(axes: "Axes", names: Sequence[object]) -> None:
     axes.set_ylim(len(names) - 0.4, -0.6)
 
 
+def offset(number: int, count: int) -> float:
+    """How far from the middle of a row to put one of `count` series, so that they lie side by side."""
+    return 0.7 * ((number + 0.5) / count - 0.5)
+
+
 def intervals(
     axes: "Axes", rows: Any, value: Any, low: Any, high: Any, number: int = 0, **style: Any
 ) -> None:
@@ -111,6 +116,12 @@ def density(axes: "Axes", values: Any, **style: Any) -> None:
 def persona_mark(persona: str) -> str:
     """As the `gid` of a label or a series, it makes the report link that to the persona's view."""
     return f"persona:{persona}"
+
+
+def sittings(axes: "Axes", points: Any, persona: str, number: int) -> None:
+    """One persona's sittings, as points (sittings, 2) that lead to its view in the report."""
+    look = series(number, linestyle="", markersize=3.5, alpha=0.7)
+    axes.plot(*points.T, **look, label=name(persona, 66), gid=persona_mark(persona))
 
 
 def legend(figure: "Figure", columns: int = 4) -> None:

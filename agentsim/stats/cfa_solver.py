@@ -70,9 +70,8 @@ class Solver(Descent[Solution]):
 
     def refine(self, near: Solution) -> Solution | None:
         """From the solution for almost the same correlations."""
-        return self.descend(self.at(near.loadings, near.residuals, near.tau), IMPATIENT_STEPS, is_near=True)[
-            0
-        ]
+        start = self.at(near.loadings, near.residuals, near.tau)
+        return self.descend(start, IMPATIENT_STEPS, is_near=True)[0]
 
     def _start(self) -> tuple[Floats, Floats]:
         """A few rounds of principal axes within each factor."""

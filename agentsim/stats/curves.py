@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from agentsim.errors import InputError
-from agentsim.stats.factor_model import numeric_columns
+from agentsim.stats.columns import numeric_columns
 from agentsim.stats.inference import Floats
 
 PAPER_AGES = (20, 30, 40, 50, 60, 70)

@@ -14,6 +14,11 @@ def trait_variances(scores: Floats) -> Floats:
     return np.asarray(mean(variance(scores, axis=1), axis=1))
 
 
+def sitting_sds(scores: Floats) -> Floats:
+    """Each trait's SD over the personas in one sitting, pooled over the repeats."""
+    return np.asarray(np.sqrt(mean(variance(scores, axis=0), axis=0)))
+
+
 def degrees_of_freedom(scores: Floats) -> Floats:
     """Satterthwaite's, for each persona. Traits whose noise is correlated count for fewer."""
     repeats = (~np.isnan(scores)).any(axis=2).sum(axis=1)

@@ -4,19 +4,19 @@ import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from agentsim.errors import InputError, check_known, listing, unknown
 from agentsim.stats.cfa_solver import Solution, Solver
+from agentsim.stats.columns import numeric_columns
 from agentsim.stats.fiml import Moments, maximise
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.inference import Floats, ratio
+from agentsim.stats.matrices import one_thread
 from agentsim.stats.observed import Missing, Observed
 
 Likelihood = Literal["normal", "wishart"]
@@ -102,28 +102,6 @@ def cfa(
     """
     model = FactorModel(factors, common_factor, likelihood, reverse, missing)
     return model.fit(numeric_columns(table, model.items))
-
-
-def numeric_columns(table: pd.DataFrame, names: list[str]) -> Floats:
-    # By place, since looking names up in pandas would take a quarter as long as a whole fit.
-    places = {name: place for place, name in enumerate(table.columns.tolist())}
-    check_known("column", names, places)
-    wanted = [places[name] for name in names]
-    own, order = (table, wanted) if len(names) == len(places) else (table.iloc[:, wanted], slice(None))
-    try:
-        return own.to_numpy(dtype=float, na_value=np.nan)[:, order]
-    except (TypeError, ValueError):
-        raise InputError("some of the items' columns hold text; give numbers") from None
-
-
-@cache
-def _threads() -> Any:
-    return ThreadpoolController()
-
-
-def one_thread() -> Any:
-    """On matrices this small, BLAS threads cost more than they save."""
-    return _threads().limit(limits=1, user_api="blas")
 
 
 class FactorModel:

@@ -52,11 +52,8 @@ class Answers:
         centred, is_gappy = values - self._centre, np.isnan(values).any(axis=1)
         self.has_gaps = bool(is_gappy.any())
         complete, gappy = centred[~is_gappy], centred[is_gappy]
-        self._complete, self._sums, self._products = (
-            len(complete),
-            complete.sum(axis=0),
-            complete.T @ complete,
-        )
+        self._complete = len(complete)
+        self._sums, self._products = complete.sum(axis=0), complete.T @ complete
         self._is_given, self._gappy = ~np.isnan(gappy), np.nan_to_num(gappy)
         self._blocks = list(_blocks(~self._is_given))
 

@@ -1,20 +1,34 @@
-"""Permutation p-values, false discovery rates and bootstrap intervals."""
+"""Means that allow for gaps, 95% intervals, permutation p-values and false discovery rates."""
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, stdtr, stdtrit
 
 Floats: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.intp]
 
+Z_95 = 1.959963984540054  # half a normal 95% interval, in standard errors
 # Differences this small are rounding, so the two values count as tied.
 _TIE = 1e-9
 # Of freedom, however few the heavy weights are. Intervals on fewer would be far wider than they need be.
 FEWEST_DEGREES = 5
+
+
+class Bounded(NamedTuple):
+    """An estimate and its 95% interval. Whatever is not known is NaN."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+    def named(self, name: str) -> dict[str, float]:
+        """As three columns of a table."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
 def p_at_least(observed: ArrayLike, null: ArrayLike) -> Any:
@@ -76,7 +90,7 @@ def interval(draws: ArrayLike) -> Any:
         return np.nanpercentile(np.asarray(draws, dtype=float), [2.5, 97.5], axis=0)
 
 
-def bootstrap(statistic: Callable[[NDArray[np.intp]], Any], n: int, draws: int, seed: int) -> Floats:
+def bootstrap(statistic: Callable[[Rows], Any], n: int, draws: int, seed: int) -> Floats:
     """The statistic of each of `draws` resamples of `n` rows."""
     rng = np.random.default_rng(seed)
     return np.array([statistic(rng.integers(n, size=n)) for _ in range(draws)], dtype=float)

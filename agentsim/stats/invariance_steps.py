@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from agentsim.errors import InputError, check_known
-from agentsim.stats.factor_model import Cfa, FactorModel, numeric_columns, one_thread
+from agentsim.stats.columns import numeric_columns
+from agentsim.stats.factor_model import Cfa, FactorModel
 from agentsim.stats.fit_indices import Indices
 from agentsim.stats.group_model import GroupFit, GroupModel
 from agentsim.stats.group_solver import Parameter, Shared
 from agentsim.stats.inference import Floats, ratio
+from agentsim.stats.matrices import one_thread
 from agentsim.stats.observed import Missing, Observed
 
 MOST_GROUPS = 12
@@ -156,7 +158,8 @@ def _let_go(together: GroupModel, fit: GroupFit, parameter: Parameter) -> tuple[
     """One odd item makes its factor's others look odd, so each round frees only the worst of each factor."""
     factor_of, size = together.model.factor_of, len(together.model.items)
     chi2, values = np.full(size, np.nan), np.full((len(together.groups), size), np.nan)
-    (is_freed, is_doubtful), is_finished = np.zeros((2, size), bool), False
+    is_freed, is_doubtful = np.zeros(size, bool), np.zeros(size, bool)
+    is_finished = False
     while released := together.releases(fit, parameter):
         is_anchor = fit.shared.anchors
         anchors = np.bincount(factor_of, is_anchor)[factor_of]
@@ -168,7 +171,8 @@ def _let_go(together: GroupModel, fit: GroupFit, parameter: Parameter) -> tuple[
         is_doubtful = is_pair & np.isin(factor_of, factor_of[is_suspect])
 
         worst = pd.Series(chi2)[is_suspect & ~is_pair].groupby(factor_of[is_suspect & ~is_pair]).idxmax()
-        if is_finished := worst.empty:
+        if worst.empty:
+            is_finished = True
             break
         is_worst = np.isin(np.arange(size), worst)
         is_freed |= is_worst

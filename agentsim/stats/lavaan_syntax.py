@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from agentsim.errors import InputError, unknown
-from agentsim.stats.factor_model import Cfa, Likelihood, numeric_columns, one_thread
+from agentsim.stats.columns import numeric_columns
+from agentsim.stats.factor_model import Cfa, Likelihood
 from agentsim.stats.fiml import Moments, maximise
 from agentsim.stats.fit_indices import Indices
+from agentsim.stats.matrices import one_thread
 from agentsim.stats.observed import Missing, Observed
 
 _TERM = r"(?:(?:-?\d*\.?\d+|(?!NA\b)[A-Za-z]\w*) ?\* ?)?[A-Za-z_][\w.]*"

@@ -1,7 +1,11 @@
 """Covariance matrices, straight through LAPACK, since the factor models handle thousands of small ones."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
+from threadpoolctl import ThreadpoolController
 
 from agentsim.stats.inference import Floats
 
@@ -40,3 +44,13 @@ def inverses_of(matrices: Floats) -> tuple[Floats, Floats] | None:
             return None
         inverses[place], log_dets[place] = inverted
     return inverses, log_dets
+
+
+@cache
+def _threads() -> Any:
+    return ThreadpoolController()
+
+
+def one_thread() -> Any:
+    """On matrices this small, BLAS threads cost more than they save."""
+    return _threads().limit(limits=1, user_api="blas")

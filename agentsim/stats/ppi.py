@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from agentsim.stats.inference import FEWEST_DEGREES, Floats, effective_size, ratio
+from agentsim.stats.inference import FEWEST_DEGREES, Z_95, Floats, effective_size, ratio
 
-_Z = 1.959963984540054
 _ENOUGH_PEOPLE = 50
 
 
@@ -49,7 +48,7 @@ def rectified_mean(
     # On few people the normal interval is too short, since the mean, variance and weight are all estimates.
     # Uneven weights leave a variance resting on the few heaviest, however many the others are.
     n = effective_size(ours)
-    z = _Z
+    z = Z_95
     if len(people) < _ENOUGH_PEOPLE or np.ptp(ours):
         freedom = max(effective_size(ours**2) - 2, FEWEST_DEGREES)
         z = stdtrit(freedom, 0.975) * np.sqrt(ratio(n, n - 2))

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Z_95, Floats
 
-_Z = float(ndtri(0.975))
 _MOST_WORTH = 10_000
 
 
@@ -58,7 +57,7 @@ def sampling_distances(shares: Floats, people: Floats) -> Floats:
 def people_for(wanted: float, low: ArrayLike, high: ArrayLike) -> Any:
     """How many people give a 95% margin of `wanted`, on the hardest share from `low` to `high`."""
     hardest = np.clip(0.5, low, high)
-    return _Z**2 * hardest * (1 - hardest) / wanted**2
+    return Z_95**2 * hardest * (1 - hardest) / wanted**2
 
 
 def mean_over_batteries(values: Floats, batteries: Sequence[object]) -> tuple[float, float, float]:

@@ -76,7 +76,7 @@ def test_recovery_keeps_personas_with_gaps(db, monkeypatch):
     table = table_of(sample(0, 200, 0.08), profile=[f"Person {n}" for n in range(200)])
     run = run_of(db, OWN, table)
     exact = run.analyze("recovery", keep=0.5, **QUICK["recovery"])
-    monkeypatch.setattr("agentsim.analysis.measures.structure.gappy_cohorts._AFFORDABLE", 0)
+    monkeypatch.setattr("agentsim.analysis.measures.structure.cohorts._AFFORDABLE", 0)
     short = run.analyze("recovery", keep=0.5, **QUICK["recovery"])
     assert ["one round of FIML" in " ".join(own.findings) for own in (exact, short)] == [False, True]
     exact, short = (own.tables["cohorts"].set_index("cohort").loc["random"] for own in (exact, short))

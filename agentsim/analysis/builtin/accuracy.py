@@ -10,6 +10,7 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.evidence import with_interval
+from agentsim.analysis.measures.items import has_averaged_answers
 from agentsim.analysis.measures.twins.accuracy_tables import accuracy_tables
 from agentsim.analysis.measures.twins.twinning import FEWEST, Twinned, second_wave, twinned
 from agentsim.analysis.measures.weights import weights_of
@@ -63,8 +64,7 @@ def accuracy(
     def one(part: Responses) -> Result:
         pairs = twinned(part, human, shown or ())
         people = pairs.people
-        has_options = [item.has_options for item in people.instrument.items]
-        if ((people.places == 0) & ~np.isnan(people.values))[..., has_options].any():
+        if has_averaged_answers(people):
             raise NotApplicable("people's single answers, not averaged ones")
         weights = weights_of(people, weight)
         if np.count_nonzero(weights[pairs.rows]) < FEWEST:
@@ -232,8 +232,8 @@ def _draw_summary(summary: pd.DataFrame) -> "Figure":
         del measures["r"]
     figure, panels = drawing.panels(len(measures), size=(3.6, 0.6 + 0.3 * len(summary)), sharey=True)
     for axes, (name, title) in zip(panels, measures.items(), strict=True):
-        for colour, is_twins in enumerate((True, False)):
-            own = summary[summary.predictor.isin(["twins", "one_sitting"]) == is_twins]
+        is_twins = summary.predictor.isin(["twins", "one_sitting"])
+        for colour, own in enumerate((summary[is_twins], summary[~is_twins])):
             drawing.intervals(axes, own.index, own[name], own[f"{name}_low"], own[f"{name}_high"], colour)
         axes.axvline(
             summary[name][summary.predictor == "commonest"].iloc[0],

@@ -192,7 +192,11 @@ def _draw_errors(tables: dict[str, pd.DataFrame]) -> "Figure":
     # Every mark is an element of the report's page.
     checked = checked.iloc[:: 1 + len(checked) // 1000]
     for axes, column, name, colour in zip(
-        others, ("raw", "predicted"), ("Raw", "Calibrated"), drawing.COLOURS[1::-1], strict=True
+        others,
+        ("raw", "predicted"),
+        ("Raw", "Calibrated"),
+        (drawing.COLOURS[1], drawing.COLOURS[0]),
+        strict=True,
     ):
         axes.plot([0, 1], [0, 1], color=drawing.GREY, linewidth=0.8)
         axes.plot(checked[column], checked.known, "o", color=colour, markersize=2.5, alpha=0.5)

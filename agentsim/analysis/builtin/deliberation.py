@@ -1,7 +1,7 @@
 """Deliberation: what talking in groups does to the answers."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.changes.talking import FEWEST_GROUPS, changes_of, is_paired
-from agentsim.analysis.measures.evidence import with_interval
+from agentsim.analysis.measures.evidence import joined_with_and, row_to_quote, with_interval
 from agentsim.analysis.measures.pairing import differences, kept_profiles, shared_rows
 from agentsim.analysis.options import Level, Permutations
 from agentsim.errors import listing, unknown
@@ -141,9 +141,7 @@ def _judge(table: pd.DataFrame, part: Responses, control: Responses | None) -> F
             evidence += (
                 " Models agree too readily, so do not take this for a consensus that people would reach."
             )
-        return Finding(
-            "fail", f"No, {' and '.join(filter(None, [', '.join(found[:-1]), found[-1]]))}", evidence
-        )
+        return Finding("fail", f"No, {joined_with_and(found)}", evidence)
     if not control:
         evidence += " A change that all groups share would not show: add a condition without the discussion."
         return Finding("unclear", "No pull toward the group shows, but there is no control", evidence)
@@ -164,16 +162,10 @@ def _may_be_large(table: pd.DataFrame) -> bool:
     return bool(is_respread.any() or is_moved.any())
 
 
-def _most(table: pd.DataFrame, size: "pd.Series[float]", preferred: "pd.Series[bool]") -> Any:
-    """The row with the largest `size`, among the preferred ones if there are any."""
-    candidates = size[preferred] if preferred.any() else size
-    return table.loc[candidates.index].iloc[int(candidates.fillna(-np.inf).argmax())]
-
-
 def _spread_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
     is_changed = kinds.drop(columns="shifted").any(axis=1)
     gaps = pd.concat([table.within - table.regrouped, table.within - table.within_control], axis=1)
-    row = _most(table, gaps.abs().max(axis=1) / table.sd, is_changed)
+    row = row_to_quote(table, gaps.abs().max(axis=1) / table.sd, is_changed)
     if np.isnan(row.within):
         return "No group has two members with answers."
     text = (
@@ -182,7 +174,7 @@ def _spread_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
         f"{row.regrouped_high:.2f})"
     )
     text += "." if np.isnan(row.within_control) else f" and {row.within_control:.2f} without a talk."
-    row = _most(table, table.apart, kinds.parted)
+    row = row_to_quote(table, table.apart, kinds.parted)
     if kinds.parted.any() and not np.isnan(row.apart):
         text += (
             f" On {row.outcome}, a group's mean lies {row.apart:.2f} from the overall one, against "
@@ -194,7 +186,7 @@ def _spread_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
 
 
 def _shift_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
-    row = _most(table, table["shift"].abs() / table.sd.clip(lower=1e-9), kinds.shifted)
+    row = row_to_quote(table, table["shift"].abs() / table.sd.clip(lower=1e-9), kinds.shifted)
     if np.isnan(row["shift"]):
         return ""
     text = (
@@ -210,7 +202,7 @@ def _shift_evidence(table: pd.DataFrame, kinds: pd.DataFrame) -> str:
 def _collapses(table: pd.DataFrame, groups: pd.DataFrame) -> list[str]:
     """Small groups also agree by chance, so the control's count stands beside the talk's."""
     collapsed = groups[groups.collapsed]
-    row = _most(
+    row = row_to_quote(
         table, table.one_view - table.one_view_control.fillna(0), table.outcome.isin(collapsed.outcome)
     )
     if collapsed.empty or row.one_view <= row.one_view_control:

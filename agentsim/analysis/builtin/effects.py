@@ -17,7 +17,8 @@ from agentsim.analysis.measures.experiment.design import Design, check_factors, 
 from agentsim.analysis.measures.experiment.estimates import Estimates
 from agentsim.analysis.measures.experiment.outcomes import Questions, check_names
 from agentsim.analysis.measures.experiment.trials import Sample
-from agentsim.analysis.measures.weights import has_attribute, require_attribute, weighting_remark, with_weight
+from agentsim.analysis.measures.groups import require_attribute
+from agentsim.analysis.measures.weights import require_weight_in_either, weighting_remark, with_weight
 from agentsim.analysis.options import Groups, Human, Weight
 from agentsim.analysis.result import Drawing
 from agentsim.util.settings import AllOrNames, Names
@@ -41,19 +42,8 @@ Interactions = Annotated[
 
 _COLUMNS = [
     *("attribute", "group", "outcome", "option", "factor", "level", "reference"),
-    *(
-        "other_factor",
-        "other_level",
-        "other_reference",
-        "estimate",
-        "se",
-        "low",
-        "high",
-        "in_sds",
-        "p",
-        "q",
-        "n",
-    ),
+    *("other_factor", "other_level", "other_reference"),
+    *("estimate", "se", "low", "high", "in_sds", "p", "q", "n"),
     *("people_estimate", "people_se", "people_low", "people_high", "people_q", "people_n"),
     *("compared_with", "gap", "gap_low", "gap_high", "gap_q"),
 ]
@@ -146,7 +136,9 @@ def _alone(own: Estimates, interactions: bool | list[str] | None, by: list[str] 
 
 def _subgroup_figures(subgroups: pd.DataFrame) -> dict[str, Drawing]:
     figures: dict[str, Drawing] = {}
-    for attribute, table in subgroups.groupby("attribute", sort=False) if len(subgroups) else ():
+    if subgroups.empty:
+        return figures
+    for attribute, table in subgroups.groupby("attribute", sort=False):
         series = {str(group): own for group, own in table.groupby("group", sort=False)}
         if len(series) <= _MOST_SERIES:
             figures[f"effects by {attribute}"] = partial(plots.forest, series, plots.drawn_outcomes(table))
@@ -166,8 +158,7 @@ def _with_people(
         both = beside_people(human, part, ratings=False).without_shown()
     except NotApplicable as error:
         return _uncompared(alone, f"That needs {error.need}.")
-    if weight and not has_attribute(both.people, weight):
-        require_attribute(part, weight, "for the weights")
+    require_weight_in_either(weight, part, both.people)
     # The personas' instrument says which items are one outcome, and what the arms are.
     ours = own if both.part is part else estimated(both.part)
     theirs = estimated(replace(both.people, instrument=both.part.instrument))

@@ -11,9 +11,10 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, a
 from agentsim.analysis.measures.comparison.common_items import beside_people
 from agentsim.analysis.measures.comparison.likeness import compare
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.measures.groups import groups_of_both
+from agentsim.analysis.measures.groups import groups_of_both, has_attribute, require_attribute
+from agentsim.analysis.measures.items import has_averaged_answers
 from agentsim.analysis.measures.quality.faults import NARROW
-from agentsim.analysis.measures.weights import has_attribute, require_attribute, weighting_remark, with_weight
+from agentsim.analysis.measures.weights import require_weight_in_either, weighting_remark, with_weight
 from agentsim.analysis.options import Groups, Human, Shown, Weight
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import q_values
@@ -50,14 +51,13 @@ def fidelity(
 
     def one(part: Responses) -> Result:
         both = beside_people(human, part).without_shown(shown)
-        if weight and not has_attribute(part, weight):
-            require_attribute(both.people, weight, "for the weights")
+        require_weight_in_either(weight, both.people, part)
         part, people = with_weight(both.part.answering(), weight), with_weight(both.people, weight)
         if len(part.personas) < _FEWEST_PERSONAS:
             raise NotApplicable(f"{_FEWEST_PERSONAS} or more personas with answers to the people's items")
         if len(people.personas) < _FEWEST:
             raise NotApplicable(f"{_FEWEST} or more people")
-        if any(((side.places == 0) & ~np.isnan(side.values)).any() for side in (part, people)):
+        if has_averaged_answers(part) or has_averaged_answers(people):
             raise NotApplicable("single answers on both sides, not averaged ones")
         items, overall = compare(part, people, splits, weight)
         subgroups = _subgroups(part, people, by, min(splits, _SUBGROUP_SPLITS), weight)

@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.groups import groups, require_attribute, with_group
+from agentsim.analysis.measures.items import holds_number
 from agentsim.analysis.measures.polls.margins import targets_of
-from agentsim.analysis.measures.polls.toplines import Toplines, holds_number
-from agentsim.analysis.measures.weights import require_attribute
+from agentsim.analysis.measures.polls.toplines import Toplines
 from agentsim.analysis.options import Groups, Weight
 from agentsim.errors import InputError, listing
 from agentsim.stats.inference import effective_size
@@ -61,10 +61,7 @@ def frequencies(
 
 
 def _keyed(tables: dict[str, pd.DataFrame], attribute: str | None, group: str) -> dict[str, pd.DataFrame]:
-    return {
-        name: table.assign(attribute=attribute, group=group)[["attribute", "group", *table]]
-        for name, table in tables.items()
-    }
+    return {name: with_group(table, attribute, group) for name, table in tables.items()}
 
 
 def _by_group(toplines: Toplines, by: list[str]) -> dict[str, pd.DataFrame]:
@@ -171,7 +168,7 @@ def _draw(options: pd.DataFrame) -> "Figure":
     height = 0.7 + (0.16 + 0.05 * len(series)) * (rows[-1] + 1)
     figure, (axes,) = drawing.panels(size=(6.5, height))
     for number, (group, table) in enumerate(series):
-        own, offset = table.head(len(shown)), 0.7 * ((number + 0.5) / len(series) - 0.5)
+        own, offset = table.head(len(shown)), drawing.offset(number, len(series))
         name = f"{own.attribute.iloc[0]} = {group}" if pd.notna(own.attribute.iloc[0]) else "everyone"
         bounds = 100 * own.low, 100 * own.high
         drawing.intervals(axes, rows + offset, 100 * own.share, *bounds, number, label=drawing.name(name))

@@ -173,15 +173,7 @@ def _draw_components(clusterings: dict[str, Clustering], ids: dict[str, list[str
         if len(rest):
             axes.plot(*rest.T, ".", color="#CCCCCC", markersize=3, label="other personas")
         for number, persona in enumerate(named):
-            own = points[whose == persona][:300]
-            axes.plot(
-                *own.T,
-                **drawing.series(number, linestyle=""),
-                markersize=3.5,
-                alpha=0.7,
-                label=drawing.name(persona, 66),
-                gid=drawing.persona_mark(persona),
-            )
+            drawing.sittings(axes, points[whose == persona][:300], persona, number)
         axes.set(
             title=f"{drawing.name(name)}: ARI {clustering.ari:z.3f}",
             xlabel=f"Component 1 ({shares[0]:.0%})",

@@ -12,6 +12,7 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, a
 from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.items import code_ranges
 from agentsim.analysis.measures.traits import from_acquiescence
 from agentsim.errors import InputError, unknown
 from agentsim.results.responses import Responses
@@ -104,7 +105,7 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
 def _judge(table: pd.DataFrame, part: Responses, measure: str) -> tuple[Finding, list[str]]:
     """The finding for one condition, and a sentence for each of its groups if it has several."""
     margin = ((table.high - table.low) / 2).max()
-    of_range = margin / mean(np.fmax.reduce(part.codes, axis=1) - np.fmin.reduce(part.codes, axis=1))
+    of_range = margin / mean(code_ranges(part))
     evidence = f"The widest 95% interval reaches {margin:.2f} to either side, for personas like these."
     if np.isnan(margin):
         finding = Finding("unclear", "One sitting gives no interval")
@@ -143,7 +144,7 @@ def _draw_scores(table: pd.DataFrame, measure: str) -> "Figure":
     series, scales = _series(table), list(table.scale.unique())
     figure, (axes,) = drawing.panels(size=(6.5, 1 + len(scales) * (0.12 + 0.07 * len(series))))
     for number, (name, own) in enumerate(series):
-        rows = np.arange(len(own)) + 0.7 * ((number + 0.5) / len(series) - 0.5)
+        rows = np.arange(len(own)) + drawing.offset(number, len(series))
         drawing.intervals(axes, rows, own[measure], own.low, own.high, number, label=drawing.name(name))
     drawing.rows_named(axes, scales)
     axes.set(xlabel=f"{measure.capitalize()} score, with its 95% interval", ylabel="Scale")

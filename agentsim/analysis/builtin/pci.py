@@ -1,40 +1,46 @@
 """Persona-Conditioned Informativeness."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy.special import stdtr
 
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
-from agentsim.analysis.embedding import Embedder, embedder_name
+from agentsim.analysis.embedding import embedder_name
 from agentsim.analysis.measures.evidence import ALPHA, p_text
-from agentsim.analysis.measures.groups import groups
 from agentsim.analysis.measures.profiles.explained import by_attributes, by_profiles
 from agentsim.analysis.measures.profiles.grounding import (
     FEWEST_PROFILES,
     Grounding,
-    densities,
     distinct_rows,
     embedded,
     top,
 )
+from agentsim.analysis.measures.profiles.pci_tables import (
+    field_table,
+    grounding_table,
+    items_table,
+    local_table,
+    personas_table,
+    subgroups_table,
+    sweep_table,
+)
 from agentsim.analysis.options import Groups, Neighbours, Permutations, ProfileEmbedder
-from agentsim.errors import listing, unknown
+from agentsim.errors import listing
 from agentsim.results.frames import persona_table
 from agentsim.results.responses import Responses
-from agentsim.stats.inference import Floats, mean, p_at_least, q_values, ratio
-from agentsim.stats.moran import Deviations, Graph, Pci
+from agentsim.stats.inference import Floats
+from agentsim.stats.moran import Deviations, Graph
 from agentsim.util.settings import Names
 from agentsim.util.text import cell, counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_QUADRANTS = ("high-high", "low-low", "high-low", "low-high")
-_SMALLEST_GROUP = 10
+_ITEMS_NAMED = 60  # on the axis of a figure
 _SLIGHT = 0.05  # of the variance; our judgement
 
 
@@ -67,155 +73,30 @@ def pci(
         cohort = ranked[: max(1, round(keep * n))]
 
         tables = {
-            "grounding": _grounding(result, test, neighbours, embedder_name(embedder)).assign(
+            "grounding": grounding_table(result, test, neighbours, embedder_name(embedder)).assign(
                 profiles=len(distinct_rows(part)), explained=by_profiles(tested, vectors[test.rows])
             ),
             "attributes": by_attributes(tested, by, permutations),
-            "items": _items(part, result, test),
-            "subgroups": _subgroups(part, test, by),
+            "items": items_table(part, result, test),
+            "subgroups": subgroups_table(part, test, by),
             "cohort": persona_table([part.personas[row] for row in cohort]),
-            "personas": _personas(part, result, ranked, len(cohort)),
-            "local": _local(part, result),
+            "personas": personas_table(part, result, ranked, len(cohort)),
+            "local": local_table(part, result),
         }
         if sweep:
-            tables["sweep"] = _sweep(deviations, vectors, result, neighbours, len(cohort), seed)
+            tables["sweep"] = sweep_table(deviations, vectors, result, neighbours, len(cohort), seed)
         figures = {
             "grounding": partial(_draw_grounding, test, result.scores, result.scores[cohort[-1]]),
             "items": partial(_draw_items, tables["items"]),
         }
         if fields:
             tables["fields"] = pd.concat(
-                _field(run, part, name, embedder, neighbours, permutations) for name in fields
+                field_table(run, part, name, embedder, neighbours, permutations) for name in fields
             )
             figures["fields"] = partial(_draw_fields, tables["fields"])
         return Result(_judge(tables), tables, figures)
 
     return run.each(one)
-
-
-def _grounding(result: Pci, test: Grounding, k: int, embedder: str) -> pd.DataFrame:
-    row = {
-        "personas": len(result.z),
-        "k": k,
-        "isolated": int(result.isolated.sum()),
-        "tested": len(test.rows),
-        "moran_i": test.moran_i,
-        "null_mean": mean(test.null_i),
-        "null_95": np.nanquantile(test.null_i, 0.95),
-        "p": test.p,
-        "embedder": embedder,
-    }
-    return pd.DataFrame([row])
-
-
-def _item_tests(part: Responses, test: Grounding) -> dict[str, Any]:
-    return {
-        "item": [item.id for item in part.instrument.items],
-        "scale": [item.scale for item in part.instrument.items],
-        "moran_i": test.observed.global_i,
-        "null_95": np.quantile(test.null.global_i, 0.95, axis=0),
-        "p": test.item_p,
-        "q": test.item_q,
-        "grounded": test.item_q <= ALPHA,
-    }
-
-
-def _items(part: Responses, result: Pci, test: Grounding) -> pd.DataFrame:
-    quadrants = result.quadrants
-    shares = {name.replace("-", "_"): (quadrants == name).mean(axis=0) for name in _QUADRANTS}
-    return pd.DataFrame(_item_tests(part, test) | {"pci": mean(np.maximum(result.local, 0), axis=0)} | shares)
-
-
-def _personas(part: Responses, result: Pci, ranked: Any, kept: int) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "persona": [part.personas[row].id for row in ranked],
-            "rank": np.arange(1, len(ranked) + 1),
-            "pci": result.scores[ranked],
-            "discordant_share": (result.local < 0).mean(axis=1)[ranked],
-            "isolated": result.isolated[ranked],
-            "selected": np.arange(len(ranked)) < kept,
-        }
-    )
-
-
-def _local(part: Responses, result: Pci) -> pd.DataFrame:
-    cells = pd.MultiIndex.from_product([[p.id for p in part.personas], [i.id for i in part.instrument.items]])
-    table = cells.to_frame(index=False, name=["persona", "item"])
-    return table.assign(local_i=result.local.ravel(), quadrant=result.quadrants.ravel())
-
-
-def _sweep(
-    deviations: Deviations, vectors: Floats, reference: Pci, k: int, kept: int, seed: int
-) -> pd.DataFrame:
-    rows = []
-    for other in densities(len(vectors), k):
-        scores = reference.scores if other == k else deviations.on(Graph(vectors, other)).scores
-        overlap = np.isin(top(scores, kept, seed), top(reference.scores, kept, seed)).mean()
-        spearman = pd.DataFrame({"own": scores, "reference": reference.scores}).corr("spearman").iloc[0, 1]
-        rows.append({"k": other, "mean_pci": scores.mean(), "spearman": spearman, "cohort_overlap": overlap})
-    return pd.DataFrame(rows)
-
-
-def _subgroups(part: Responses, test: Grounding, by: list[str] | None) -> pd.DataFrame:
-    """A group's mean local I must differ both from its shuffles and, by a t-test, from 0.
-
-    The shuffles alone would flag chance too often where the other personas are grounded.
-    """
-    signed = mean(test.observed.local, axis=1)
-    rows = []
-    for attribute, group, members in groups(
-        [part.personas[row] for row in test.rows], by, _SMALLEST_GROUP, assigned=part.condition.assigned_names
-    ):
-        own, null = signed[members], test.null.signed[:, members].mean(axis=1)
-        t = ratio(own.mean(), own.std(ddof=1) / np.sqrt(len(own)))
-        sides = [
-            np.maximum(p_at_least(side * own.mean(), side * null), stdtr(len(own) - 1, -side * t))
-            for side in (1, -1)
-        ]
-        rows.append(
-            (
-                attribute,
-                group,
-                len(own),
-                test.observed.scores[members].mean(),
-                own.mean(),
-                null.mean(),
-                *sides,
-            )
-        )
-    table = pd.DataFrame(
-        rows, columns=["attribute", "group", "n", "pci", "local_i", "null_mean", "p", "p_below"]
-    )
-    below = q_values(table.pop("p_below")) <= ALPHA
-    table["q"] = q_values(table["p"])
-    return table.assign(
-        verdict=np.where(table["q"] <= ALPHA, "grounded", np.where(below, "discordant", "weak"))
-    )
-
-
-def _field(
-    run: Snapshot, part: Responses, name: str, embedder: Embedder, k: int, permutations: int
-) -> pd.DataFrame:
-    """The tests of each item on a graph of one attribute alone."""
-    rows = np.flatnonzero([name in persona.attributes for persona in part.personas])
-    if len(rows) < 3:
-        raise unknown("field", name, dict.fromkeys(key for p in part.personas for key in p.attributes))
-    own = part.take(rows)
-    values = pd.Series([persona.attributes[name] for persona in own.personas])
-    if values.dtype.kind in "if":
-        # On a quarter circle, the cosine falls as two ranks move apart.
-        angles = values.rank(pct=True).to_numpy() * np.pi / 2
-        vectors = np.column_stack([np.cos(angles), np.sin(angles)])
-    elif values.value_counts().median() >= 5:  # categories, which are either the same or not
-        vectors = pd.get_dummies(values.astype(str)).to_numpy(dtype=float)
-    else:
-        vectors = run.embed(own.personas, embedder, name)
-    test = Grounding.test(own, vectors, round(k * len(rows) / len(part.personas)), permutations)
-    deviation = (test.observed.global_i - test.null.global_i.mean(axis=0)) / np.where(
-        test.varies, test.null.global_i.std(axis=0) + 1e-12, np.nan
-    )
-    return pd.DataFrame({"field": name, **_item_tests(own, test), "z": deviation, "field_p": test.p})
 
 
 def _verdict(row: Any, items: pd.DataFrame, attributes: pd.DataFrame) -> Finding:
@@ -262,11 +143,9 @@ def _judge(tables: dict[str, pd.DataFrame]) -> list[Finding | str]:
         )
     if is_grounded and items.grounded.any():
         findings += _subgroup_remarks(tables["subgroups"])
-    caveat = (
-        "PCI also favours extreme responders"
-        if is_grounded
-        else "With no agreement, PCI merely finds extreme responders"
-    )
+    caveat = "With no agreement, PCI merely finds extreme responders"
+    if is_grounded:
+        caveat = "PCI also favours extreme responders"
     findings.append(f"The cohort of highest PCI holds {counted(len(tables['cohort']), 'persona')}. {caveat}.")
     if "fields" in tables:
         findings += _field_remarks(tables["fields"])
@@ -322,7 +201,7 @@ def _draw_items(items: pd.DataFrame) -> "Figure":
     ):
         axes.plot(own.index, own.moran_i, **drawing.series(number, linestyle=""), label=label)
     axes.plot(items.index, items.null_95, "_", color="black", label="95% of shuffles fall below")
-    named = items["item"].iloc[:: -(-len(items) // 60)]
+    named = items["item"].iloc[:: math.ceil(len(items) / _ITEMS_NAMED)]
     axes.set_xticks(named.index, [drawing.name(item, 10) for item in named], rotation=90, fontsize=7)
     axes.set(xlabel="Item", ylabel="Moran's I")
     drawing.legend(figure)
@@ -343,7 +222,7 @@ def _draw_fields(fields: pd.DataFrame) -> "Figure":
         markeredgewidth=0.4,
     )
     drawing.rows_named(axes, list(z.index))
-    step = -(-z.shape[1] // 60)
+    step = math.ceil(z.shape[1] / _ITEMS_NAMED)
     axes.set_xticks(
         range(0, z.shape[1], step), [drawing.name(i, 10) for i in z.columns[::step]], rotation=90, fontsize=7
     )

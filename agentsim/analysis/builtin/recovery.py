@@ -1,5 +1,6 @@
 """Construct recovery: does the cohort of highest PCI fit the instrument's model better than others?"""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,9 +27,8 @@ from agentsim.analysis.measures.structure.cohort_tables import (
     cohorts_table,
     shares_table,
 )
-from agentsim.analysis.measures.structure.cohorts import mostly_failed, p_of_fit
+from agentsim.analysis.measures.structure.cohorts import fitter_of, is_affordable, mostly_failed, p_of_fit
 from agentsim.analysis.measures.structure.factors import Planned, gap_remarks, instrument_model, is_hopeless
-from agentsim.analysis.measures.structure.gappy_cohorts import fitter_of, is_affordable
 from agentsim.analysis.options import (
     CommonFactor,
     FactorLevel,
@@ -39,8 +39,9 @@ from agentsim.analysis.options import (
 )
 from agentsim.errors import InputError
 from agentsim.results.responses import Responses
-from agentsim.stats.factor_model import FactorModel, one_thread
+from agentsim.stats.factor_model import FactorModel
 from agentsim.stats.inference import mean, variance
+from agentsim.stats.matrices import one_thread
 from agentsim.stats.moran import Deviations, Graph, shuffles
 from agentsim.stats.observed import Missing, usable_rows
 
@@ -80,10 +81,8 @@ def recovery(
         distinct = distinct_rows(part)
         part, vectors, copies = part.take(distinct), vectors[distinct], len(part.personas) - len(distinct)
         planned = instrument_model(part, level, common_factor, "wishart", missing or "fiml")
-        values, remarks = (
-            planned.values,
-            [*planned.remarks, *gap_remarks(planned.values, planned.model.missing)],
-        )
+        values = planned.values
+        remarks = [*planned.remarks, *gap_remarks(values, planned.model.missing)]
         if copies:
             remarks.append(f"{copies:,} personas are left out, since their profiles are copies of others'.")
         everyone = np.flatnonzero(usable_rows(values, planned.model.missing))
@@ -163,8 +162,9 @@ def _converging(planned: Planned) -> FactorModel | None:
 
 
 def _share(keep: float | None, n: int, items: int) -> float:
-    """By default the paper's tenth, or as many tenths as give two personas for each item."""
-    share = keep or next((tenths / 10 for tenths in range(1, 6) if tenths * n >= 20 * items), 0.5)
+    """By default the paper's 10%, raised in steps of 10% to give two personas an item, but not past half."""
+    tenths_needed = math.ceil(10 * 2 * items / n)
+    share = keep or min(tenths_needed, 5) / 10
     if round(share * n) <= items:
         raise NotApplicable(
             f"a cohort larger than its {items} items, but {share:.0%} of {n:,} personas is "
@@ -173,9 +173,9 @@ def _share(keep: float | None, n: int, items: int) -> float:
     return share
 
 
-def _tests(fits: dict[str, pd.DataFrame], densities: int) -> dict[str, float]:
+def _tests(fits: dict[str, pd.DataFrame], values_of_k: int) -> dict[str, float]:
     return {
-        "p_random": p_of_fit(fits[PCI], fits[RANDOM], "cfi", densities),
+        "p_random": p_of_fit(fits[PCI], fits[RANDOM], "cfi", values_of_k),
         "p_shuffled": p_of_fit(fits[PCI], fits[SHUFFLED], "cfi"),
     }
 

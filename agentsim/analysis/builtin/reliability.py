@@ -20,8 +20,8 @@ from agentsim.model.answers import Missing
 from agentsim.model.scoring import keyed
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats import reliability as kernel
-from agentsim.stats.factor_model import one_thread
 from agentsim.stats.inference import Floats, mean, mean_interval, q_values, ratio
+from agentsim.stats.matrices import one_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +47,7 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
         split = [
             {"scale": name, **kernel.variance_split(values[..., own])}
             for name, own in part.instrument.key().items()
-            if own[1:]
+            if len(own) > 1
         ]
         if part.is_expected:  # these have no noise, so what is left is the persona's own view of an item
             split = [row | {"persona_by_item": row["noise"], "noise": 0.0} for row in split]

@@ -10,7 +10,7 @@ from pydantic import Field
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.changes.positions import positions_of
 from agentsim.analysis.measures.changes.shifts import shifts_between
-from agentsim.analysis.measures.evidence import ALPHA, p_text, with_interval
+from agentsim.analysis.measures.evidence import ALPHA, joined_with_and, p_text, row_to_quote, with_interval
 from agentsim.analysis.measures.pairing import kept_profiles
 from agentsim.analysis.measures.quality.faults import NARROW, WIDE
 from agentsim.analysis.options import Level
@@ -116,8 +116,7 @@ def _judge_shifts(shifts: pd.DataFrame) -> Finding:
             "unclear", "Not tested, since other profiles are meant to change the answers", evidence
         )
     if kinds := [kind for kind, scales in changed.items() if scales.any()]:
-        named = " and ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
-        return Finding("fail", f"No, the {named} change", evidence)
+        return Finding("fail", f"No, the {joined_with_and(kinds)} change", evidence)
     if not shifts.spearman_of_a_rerun.mean() >= _FIRM_RANKING:
         return Finding(
             "unclear", "It cannot be told, since the reference has no firm ranking to keep", evidence
@@ -131,10 +130,7 @@ def _judge_shifts(shifts: pd.DataFrame) -> Finding:
 
 
 def _shift_evidence(shifts: pd.DataFrame, changed: dict[str, Any]) -> str:
-    def worst(kind: str, size: "pd.Series[float]") -> Any:
-        return shifts.loc[size.fillna(-np.inf)[changed[kind] | ~changed[kind].any()].idxmax()]
-
-    row = worst("means", shifts["shift"].abs())
+    row = row_to_quote(shifts, shifts["shift"].abs(), changed["means"])
     text = (
         f"Against {row.reference}, the mean moves most on {row.scale}, by "
         f"{with_interval(row['shift'], row.low, row.high)}, where scores have an SD of {row.score_sd:.2f}."
@@ -144,13 +140,13 @@ def _shift_evidence(shifts: pd.DataFrame, changed: dict[str, Any]) -> str:
         text += f" It moves on {len(moved)} of {len(shifts)} scales: {listing(moved.scale)}."
     if (moved["shift"] - moved.from_acquiescence).abs().sum(skipna=False) < moved["shift"].abs().sum() / 2:
         text += " A change in the pull toward agreeing would alone give most of that."
-    row = worst("rankings", -shifts.spearman)
+    row = row_to_quote(shifts, -shifts.spearman, changed["rankings"])
     if not np.isnan(row.spearman):
         text += f" The personas' rankings agree least on {row.scale}, at {row.spearman:z.2f}"
         rerun = row.spearman_of_a_rerun
         text += "." if np.isnan(rerun) else f", where a mere rerun would give about {rerun:.2f}."
     if changed["spreads"].any():
-        row = worst("spreads", (shifts.sd_ratio - 1).abs())
+        row = row_to_quote(shifts, (shifts.sd_ratio - 1).abs(), changed["spreads"])
         text += f" The SD of {row.scale} is {row.sd_ratio:.2f} times what it was."
     return text
 
@@ -186,7 +182,7 @@ def _draw_shifts(shifts: pd.DataFrame) -> "Figure":
         label="SD of one persona's repeats",
     )
     for number, (name, own) in enumerate(series):
-        rows = np.arange(len(own)) + 0.75 * ((number + 0.5) / len(series) - 0.5)
+        rows = np.arange(len(own)) + drawing.offset(number, len(series))
         look, label = number, drawing.name(name, 76)
         if len(series) > _CONDITIONS_NAMED:
             look, label = 0, "another condition"

@@ -196,9 +196,8 @@ def _draw_summary(summary: pd.DataFrame) -> "Figure":
 
 
 def _draw_densities(parts: list[Responses], distances: list[Floats], level: str | None) -> "Figure":
-    ids = list(dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN]))[
-        : _PERSONAS_DRAWN + 1
-    ]
+    firsts = dict.fromkeys(persona.id for part in parts for persona in part.personas[:_PERSONAS_DRAWN])
+    ids = list(firsts)[: _PERSONAS_DRAWN + 1]
     names = traits(parts[0], level)[0][:_TRAITS_DRAWN]
     has_distances = any(not np.isnan(own).all() for own in distances)
     titles = [drawing.name(name, 22) for name in names]
@@ -206,10 +205,8 @@ def _draw_densities(parts: list[Responses], distances: list[Floats], level: str 
         titles.insert(0, "Mahalanobis distance")
     figure, panels = drawing.panels(len(ids) * len(titles), len(titles), size=(1.6, 1.25), sharex="col")
     for number, (part, own) in enumerate(zip(parts, distances, strict=True)):
-        scores, rows = (
-            traits(part, level)[1],
-            {persona.id: row for row, persona in enumerate(part.personas)},
-        )
+        scores = traits(part, level)[1]
+        rows = {persona.id: row for row, persona in enumerate(part.personas)}
         for line, persona in enumerate(ids):
             if persona not in rows:
                 continue

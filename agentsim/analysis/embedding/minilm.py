@@ -1,5 +1,6 @@
 """all-MiniLM-L6-v2 on onnxruntime. It was trained on 256 tokens, so longer texts are pooled."""
 
+import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +40,7 @@ def minilm(texts: Sequence[str]) -> NDArray[np.float32]:
     first, last = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
     chunks = []
     for row, encoded in enumerate(tokenizer.encode_batch(list(texts), add_special_tokens=False)):
-        pieces = np.array_split(encoded.ids, max(1, -(-len(encoded.ids) // _CHUNK_TOKENS)))
+        pieces = np.array_split(encoded.ids, max(1, math.ceil(len(encoded.ids) / _CHUNK_TOKENS)))
         chunks += [(row, [first, *piece, last]) for piece in pieces]
     chunks.sort(key=lambda chunk: -len(chunk[1]))
 

@@ -1,4 +1,4 @@
-"""Subgroups of personas, by their attributes."""
+"""The attributes of personas, and the subgroups that they make."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -6,14 +6,30 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.errors import check_known
+from agentsim.analysis.snapshot import NotApplicable
+from agentsim.errors import check_known, unknown
 from agentsim.model.persona import Persona
 from agentsim.model.traits import TARGET
+from agentsim.results.responses import Responses
 from agentsim.util.tables import column_name
 
 _MOST_GROUPS = 20
+
+
+def has_attribute(part: Responses, name: str) -> bool:
+    key = column_name(name)
+    return any(key in persona.attributes for persona in part.personas)
+
+
+def require_attribute(part: Responses, name: str, purpose: str) -> None:
+    """Other conditions of the run may have it, so its lack leaves out just this one."""
+    if not has_attribute(part, name):
+        known = dict.fromkeys(key for persona in part.personas for key in persona.attributes)
+        hint = unknown("attribute", name, known) if known else "they have no attributes"
+        raise NotApplicable(f"the attribute {name!r}, {purpose} ({hint})")
 
 
 def groups(
@@ -54,6 +70,11 @@ def groups_of_both(
     """Each attribute and group, with its rows in either sample. Numbers are cut alike in both."""
     for name, label, members in groups([*one, *other], names, 1):
         yield name, label, np.flatnonzero(members[: len(one)]), np.flatnonzero(members[len(one) :])
+
+
+def with_group(table: pd.DataFrame, attribute: str | None, group: str) -> pd.DataFrame:
+    """With two first columns that say whose figures these are."""
+    return table.assign(attribute=attribute, group=group)[["attribute", "group", *table]]
 
 
 def _order(label: str) -> tuple[bool, float, str]:

@@ -79,19 +79,15 @@ def acquiescence(part: Responses) -> Floats:
     In such a scale, agreeing with both kinds of item is a style and not a trait.
     """
     instrument = part.instrument
-    reverse, off_centre = (
-        np.array([item.reverse for item in instrument.items]),
-        part.means - midpoints(instrument),
-    )
-    balanced = [
-        (
-            mean(off_centre[:, own][:, reverse[own]], axis=1)
-            + mean(off_centre[:, own][:, ~reverse[own]], axis=1)
-        )
-        / 2
-        for own in instrument.key().values()
-        if reverse[own].any() and not reverse[own].all()
-    ]
+    off_centre = part.means - midpoints(instrument)
+    balanced = []
+    for own in instrument.key().values():
+        backward = [place for place in own if instrument.items[place].reverse]
+        forward = [place for place in own if not instrument.items[place].reverse]
+        if backward and forward:
+            balanced.append(
+                (mean(off_centre[:, backward], axis=1) + mean(off_centre[:, forward], axis=1)) / 2
+            )
     return np.asarray(mean(balanced, axis=0)) if balanced else np.full(len(part.personas), np.nan)
 
 

@@ -5,25 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agentsim.analysis.snapshot import NotApplicable
-from agentsim.errors import InputError, listing, unknown
+from agentsim.analysis.measures.groups import has_attribute, require_attribute
+from agentsim.errors import InputError, listing
 from agentsim.model.persona import Persona
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, effective_size, mean
 from agentsim.util.tables import column_name
-
-
-def has_attribute(part: Responses, name: str) -> bool:
-    key = column_name(name)
-    return any(key in persona.attributes for persona in part.personas)
-
-
-def require_attribute(part: Responses, name: str, purpose: str) -> None:
-    """Other conditions of the run may have it, so its lack leaves out just this one."""
-    if not has_attribute(part, name):
-        known = dict.fromkeys(key for persona in part.personas for key in persona.attributes)
-        hint = unknown("attribute", name, known) if known else "they have no attributes"
-        raise NotApplicable(f"the attribute {name!r}, {purpose} ({hint})")
 
 
 def weights_of(part: Responses, name: str | None) -> Floats:
@@ -40,6 +27,12 @@ def weights_of(part: Responses, name: str | None) -> Floats:
     if not weights.any():
         raise InputError(f"the weight {name!r} is 0 for everyone; name another attribute")
     return weights
+
+
+def require_weight_in_either(name: str | None, one: Responses, other: Responses) -> None:
+    """Of two samples, just one may need weights. An error lists the attributes of the first."""
+    if name and not has_attribute(other, name):
+        require_attribute(one, name, "for the weights")
 
 
 def weights_if_any(part: Responses, name: str | None) -> Floats:

@@ -3,6 +3,7 @@
 A feature's size says how much it may count before the data speak: the ridge penalty is the same for all.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -104,7 +105,7 @@ def _who_chose(
 
     Weighting these amounts to reweighting the personas, and lets items that they answer alike share errors.
     """
-    step = -(-len(questions[0].choices) // _MOST_PERSONAS)
+    step = math.ceil(len(questions[0].choices) / _MOST_PERSONAS)
     gaps = np.hstack([question.choices[::step] for question in questions])
     gaps -= raw  # in place, since it is the largest array of the analysis
     np.nan_to_num(gaps, copy=False)

@@ -1,7 +1,6 @@
 """A table of people's shares, as surveys publish them and as users type them."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis.measures.calibration.questions import Known, Question, Topline
+from agentsim.analysis.measures.items import bare_words
 from agentsim.errors import InputError, listing
 from agentsim.util import limits
 from agentsim.util.settings import within
@@ -157,7 +157,7 @@ def _by_question(
     by_words: dict[str, list[Question]] = {}
     for question in questions:
         by_id.setdefault(question.id, []).append(question)
-        for words in {question.id.casefold(), _words(question.item.text or "")} - {""}:
+        for words in {question.id.casefold(), bare_words(question.item.text)} - {""}:
             by_words.setdefault(words, []).append(question)
     # The people's own questionnaire may have a name that the run lacks.
     instruments = {question.instrument for question in questions}
@@ -167,7 +167,9 @@ def _by_question(
     strangers = []
     for entry in entries:
         named = (
-            by_id.get(entry.item) or by_words.get(entry.item.casefold()) or by_words.get(_words(entry.item))
+            by_id.get(entry.item)
+            or by_words.get(entry.item.casefold())
+            or by_words.get(bare_words(entry.item))
         )
         fitting = [one for one in named or [] if not names_ours or one.instrument == entry.instrument]
         if len(fitting) > 1:
@@ -246,20 +248,14 @@ def _with_places(question: Question, entries: list[_Entry]) -> Iterator[tuple[_E
 
 def _place(question: Question, option: str) -> int | None:
     """By its label, its code, or both. Any way of not answering stands for an item's one missing option."""
-    for plain in (str.casefold, _words):
+    for plain in (str.casefold, bare_words):
         places = [place for place, label in enumerate(question.labels) if plain(label) == plain(option)]
         if len(places) == 1 and plain(option) and not re.fullmatch(r"-?\d+", option):
             return places[0]
     if (numbered := _NUMBERED.fullmatch(option)) and int(numbered[1]) in question.codes:
         place = question.codes.index(int(numbered[1]))
-        if not numbered[2] or _words(question.labels[place]) in ("", _words(numbered[2])):
+        if not numbered[2] or bare_words(question.labels[place]) in ("", bare_words(numbered[2])):
             return place
     if means_no_answer(option) and len(question.codes) == question.real + 1:
         return question.real
     return None
-
-
-def _words(text: str) -> str:
-    return " ".join(
-        re.findall(r"[^\W_]+", re.sub("['’]", "", unicodedata.normalize("NFKC", text.casefold())))
-    )

@@ -11,6 +11,7 @@ from agentsim.analysis.measures.pairing import differences, has_copied_repeats, 
 from agentsim.analysis.measures.traits import from_acquiescence, traits
 from agentsim.model.scoring import keyed
 from agentsim.results.responses import Responses
+from agentsim.stats.dispersion import sitting_sds
 from agentsim.stats.inference import Floats, against_zero, mean, q_values, ratio, variance
 from agentsim.stats.reliability import alpha, pairwise_covariance
 
@@ -26,7 +27,7 @@ def shifts_between(base: Responses, other: Responses, level: str | None) -> pd.D
     names = traits(base, level)[0]
     means = [mean(traits(part, level)[1], axis=1) for part in (base, other)]
     sittings = [traits(part.sittings, level)[1] for part in (base, other)]
-    sds = [np.sqrt(mean(variance(own, axis=0), axis=0)) for own in sittings]
+    sds = [sitting_sds(own) for own in sittings]
     noise = np.sqrt(mean([mean(variance(own, axis=1), axis=0) for own in sittings], axis=0))
 
     copies = max(design_effect(base), design_effect(other))

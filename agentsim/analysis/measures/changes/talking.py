@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import gammainc, gammaincc, stdtr, stdtrit
 
 from agentsim.analysis.measures.pairing import shared_rows
 from agentsim.analysis.measures.traits import traits
 from agentsim.results.responses import Responses
+from agentsim.stats.dispersion import sitting_sds
 from agentsim.stats.inference import (
     Floats,
+    Rows,
     against_zero,
     interval,
     mean,
@@ -27,8 +28,6 @@ FEWEST_GROUPS = 4  # for a test across groups
 # A group holds one view if its SD is under this share of that between personas. This is our judgement.
 _ONE_VIEW = 0.25
 _TESTS = ("q", "q_regrouped", "q_within", "q_apart")
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -136,14 +135,14 @@ def changes_of(
         "groups": (~np.isnan(sds)).sum(axis=0),
         "mean": mean(means, axis=0),
         **dict.fromkeys(("shift", "low", "high", "q"), np.nan),
-        "sd": _sd(after.sittings),
+        "sd": sitting_sds(after.sittings),
         **_against_regrouped(groups, after.sittings, permutations, part.seed),
         **dict.fromkeys(("within_control", "q_within", "apart", "apart_control", "q_apart"), np.nan),
     }
     control_means = control_sds = np.full(means.shape, np.nan)
     if control:
         before = Outcomes.of(control, level, by_item)
-        columns["sd"] = _sd(before.sittings)
+        columns["sd"] = sitting_sds(before.sittings)
         if is_paired(part, control):
             here, there = shared_rows(part, control)
             rows = np.full(len(part.personas), -1)
@@ -178,10 +177,6 @@ def changes_of(
 def is_paired(part: Responses, control: Responses) -> bool:
     """Whether most of those who talked are in the control too."""
     return 2 * len(shared_rows(part, control)[0]) > len(part.personas)
-
-
-def _sd(sittings: Floats) -> Floats:
-    return np.asarray(np.sqrt(mean(variance(sittings, axis=0), axis=0)))
 
 
 def _against_regrouped(groups: Groups, sittings: Floats, permutations: int, seed: int) -> dict[str, Floats]:

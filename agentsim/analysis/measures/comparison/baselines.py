@@ -14,7 +14,8 @@ from agentsim.model.instrument import Instrument
 from agentsim.model.scoring import normed
 from agentsim.results.responses import Responses
 from agentsim.stats.curves import PAPER_AGES, cubic
-from agentsim.stats.inference import Floats, bootstrap, mean, ratio, variance
+from agentsim.stats.dispersion import sitting_sds
+from agentsim.stats.inference import Floats, bootstrap, mean, ratio
 from agentsim.util.files import built_in, data_folder, locate
 from agentsim.util.settings import read_toml
 
@@ -64,7 +65,7 @@ class Baseline:
         if self.unit == "percentile":
             return normed(part.instrument, self.traits, raw, [(p.sex, p.age) for p in part.personas])[1]
         if self.unit == "shape":
-            spread = np.sqrt(mean(variance(raw if sittings is None else sittings, axis=0), axis=0))
+            spread = sitting_sds(raw if sittings is None else sittings)
             per_sd = np.where(spread > 1e-9, ratio(1, spread), 0)
             return np.asarray(50 + 10 * (raw - mean(raw, axis=(0, 1))) * per_sd)
         return raw
@@ -148,11 +149,8 @@ def baseline_for(name: str | Path | None, part: Responses, level: str | None) ->
     bands = [(low, high) for low, high in data["bands"]]
     unit, sd = "shape", np.full(len(names), 10.0)
     if data["unit"] == "sum":
-        unit, means, sd = (
-            "raw",
-            means / IPIP_ITEMS,
-            np.sqrt(np.mean(np.square(list(data["sds"].values())), axis=1)) / IPIP_ITEMS,
-        )
+        unit, means = "raw", means / IPIP_ITEMS
+        sd = np.sqrt(np.mean(np.square(list(data["sds"].values())), axis=1)) / IPIP_ITEMS
     starts = [low for low, _ in bands]
     return Baseline(
         unit=unit,

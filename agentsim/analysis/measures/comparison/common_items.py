@@ -1,6 +1,5 @@
 """Personas and people, each cut down to the items that both have."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from agentsim.analysis.measures.comparison.shown import COUNTING_ID, shown_items, shown_remark
+from agentsim.analysis.measures.items import bare_words
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
 from agentsim.model.instrument import Instrument
@@ -102,7 +102,7 @@ def _matching(instrument: Instrument, parts: list[Responses], path: str | Path) 
 
 def _obstacle(ours: Instrument, theirs: Instrument) -> str | None:
     """Why items with one id cannot be taken for the same item."""
-    id_of = {_words(item): item.id for item in theirs.items if item.text}
+    id_of = {bare_words(item.text): item.id for item in theirs.items if item.text}
     for one, other in _pairs(ours, theirs):
         if ours.codes_of(one) != theirs.codes_of(other):
             return f"item {one.id} has other codes"
@@ -111,8 +111,8 @@ def _obstacle(ours: Instrument, theirs: Instrument) -> str | None:
         labels, their_labels = ours.labels_of(one), theirs.labels_of(other)
         if labels != their_labels and sorted(labels) == sorted(their_labels):
             return f"item {one.id} has its options in another order"
-        if _words(one) != _words(other) and _words(one) in id_of:
-            return f"the wording of item {one.id} is that of {id_of[_words(one)]}"
+        if bare_words(one.text) != bare_words(other.text) and bare_words(one.text) in id_of:
+            return f"the wording of item {one.id} is that of {id_of[bare_words(one.text)]}"
     if _are_one_questionnaire(ours, theirs):
         return None
     return f"{theirs.name} seems to share only its ids; if it is the same questionnaire, give both one name"
@@ -127,16 +127,14 @@ def _are_one_questionnaire(ours: Instrument, theirs: Instrument) -> bool:
     pairs = _pairs(ours, theirs)
     if not all(COUNTING_ID.fullmatch(one.id) for one, _ in pairs):
         return True
-    alike = [_words(one) == _words(other) for one, other in pairs if one.text and other.text]
+    alike = [
+        bare_words(one.text) == bare_words(other.text) for one, other in pairs if one.text and other.text
+    ]
     if alike and 2 * sum(alike) >= len(alike):
         return True
     if any(one.scale for one, _ in pairs):
         return len(pairs) == min(len(ours.items), len(theirs.items))
     return not alike and ours.structure() == theirs.structure()
-
-
-def _words(item: Item) -> str:
-    return " ".join(re.findall(r"\w+", (item.text or "").casefold()))
 
 
 def _remarks(ours: Instrument, theirs: Instrument) -> list[str]:
@@ -154,7 +152,9 @@ def _remarks(ours: Instrument, theirs: Instrument) -> list[str]:
             f"and so do any scale scores in it. It leaves out {' and '.join(left_out)}."
         )
     if reworded := [
-        one.id for one, other in pairs if one.text and other.text and _words(one) != _words(other)
+        one.id
+        for one, other in pairs
+        if one.text and other.text and bare_words(one.text) != bare_words(other.text)
     ]:
         remarks.append(
             f"Items are matched by id, though the people's wording differs on {listing(reworded)}."

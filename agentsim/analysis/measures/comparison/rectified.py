@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.groups import groups_of_both
-from agentsim.analysis.measures.polls.toplines import holds_number
-from agentsim.analysis.measures.weights import has_attribute, require_attribute, weights_if_any, with_weight
+from agentsim.analysis.measures.groups import groups_of_both, require_attribute, with_group
+from agentsim.analysis.measures.items import holds_number
+from agentsim.analysis.measures.weights import require_weight_in_either, weights_if_any, with_weight
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.instrument import Instrument
 from agentsim.model.persona import Persona
@@ -43,8 +43,7 @@ class Samples:
         twins, further = part.take(np.flatnonzero(is_twin)), part.take(np.flatnonzero(~is_twin))
         if weight:
             people = _with_attribute_of(people, weight, twins.personas)
-            if not has_attribute(further, weight):
-                require_attribute(people, weight, "for the weights")
+            require_weight_in_either(weight, people, further)
             people, further = with_weight(people, weight), with_weight(further, weight)
         counts = len(twins.personas), len(further.personas)
         if min(counts) < FEWEST:
@@ -85,8 +84,7 @@ class Samples:
             if not tables:
                 too_small.append(f"{name} = {group}")
             for title, table in tables.items():
-                keyed = table.assign(attribute=name, group=group)[["attribute", "group", *table]]
-                stacks.setdefault(title, []).append(keyed)
+                stacks.setdefault(title, []).append(with_group(table, name, group))
         return {title: pd.concat(own, ignore_index=True) for title, own in stacks.items()}, too_small
 
     def _among(self, people: NDArray[np.intp], further: NDArray[np.intp]) -> Self:

@@ -7,19 +7,13 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis.measures.evidence import ALPHA
-from agentsim.analysis.measures.experiment.estimates import EFFECT, Z, adjusted, gaps
+from agentsim.analysis.measures.experiment.estimates import EFFECT, adjusted, gaps
 from agentsim.stats.cell_model import Influence
-from agentsim.stats.inference import Floats, blanks_allowed, ratio
+from agentsim.stats.inference import Z_95, Bounded, Floats, blanks_allowed, ratio
 
 FEWEST_FOR_R = 4
 _DRAWS = 2_000
 _FIGURES = ["estimate", "se", "low", "high", "q", "n"]
-
-
-class Bounded(NamedTuple):
-    value: float
-    low: float = np.nan
-    high: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -95,7 +89,7 @@ class _Noisy(NamedTuple):
     def of(cls, effects: pd.DataFrame, unit: Floats, rng: np.random.Generator) -> "_Noisy":
         normal = _related_normals(effects.influence.tolist(), rng)
         own = normal * effects.se.to_numpy() / unit
-        widened = normal * (effects.high - effects.estimate).to_numpy() / Z / unit
+        widened = normal * (effects.high - effects.estimate).to_numpy() / Z_95 / unit
         estimates = effects.estimate.to_numpy() / unit
         return cls(np.vstack([estimates, estimates + widened]), own, widened)
 

@@ -23,8 +23,9 @@ Row = dict[str, Any]
 def effects_of(trials: Trials) -> list[Row]:
     rows = []
     for table, own in _samples(trials):
-        others = _varying(table, trials.factors)
-        for fitted in [others] if _has_room(trials, table, others) else ([name] for name in own):
+        varying = _varying(table, trials.factors)
+        fits = [varying] if _has_room(trials, table, varying) else [[name] for name in own]
+        for fitted in fits:
             tied = [[name for name in names if name in fitted] for names in trials.constraints]
             found = kernels.main_effects(table, VALUE, fitted, CLUSTER, WEIGHT, constraints=tied)
             rows += [row for row in _finished(trials, found) if row["factor"] in own]
@@ -41,7 +42,7 @@ def means_of(trials: Trials) -> list[Row]:
 def interactions_of(trials: Trials, wanted: bool | Sequence[str] | None) -> list[Row]:
     """Of the factors that are `wanted`. By default, those of an outcome that has few."""
     answered, rows = trials.table.dropna(subset=VALUE), []
-    for pair in _pairs(_varying(answered, trials.factors, True), trials.moderators, wanted):
+    for pair in _pairs(_varying(answered, trials.factors, may_be_blank=True), trials.moderators, wanted):
         table = answered.dropna(subset=list(pair))
         fitted = _varying(table, list(dict.fromkeys([*pair, *trials.factors])))
         if set(pair) <= set(fitted) and table[CLUSTER].nunique() > 1:
@@ -58,15 +59,18 @@ def _pairs(
 ) -> list[tuple[str, str]]:
     own, moderated = list(combinations(factors, 2)), list(product(factors, moderators))
     if wanted is None:
-        return (own if len(factors) <= _FEW_FACTORS else []) + (
-            moderated if len(moderators) <= _FEW_FACTORS else []
-        )
+        if len(factors) > _FEW_FACTORS:
+            own = []
+        if len(moderators) > _FEW_FACTORS:
+            moderated = []
+        return own + moderated
     if isinstance(wanted, bool):
         return own + moderated if wanted else []
     return [pair for pair in own + moderated if set(pair) <= set(wanted)]
 
 
 def _varying(table: pd.DataFrame, factors: Sequence[str], may_be_blank: bool = False) -> list[str]:
+    """The factors with two or more levels in the table. A blank has the code -1, and so sorts first."""
     places = {name: np.unique(table[name].array.codes) for name in factors}
     return [name for name, own in places.items() if (own >= 0).sum() > 1 and (may_be_blank or own[0] >= 0)]
 

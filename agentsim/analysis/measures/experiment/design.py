@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from agentsim.analysis.measures.experiment.reach import Reach
-from agentsim.analysis.measures.groups import groups
-from agentsim.analysis.measures.weights import has_attribute
+from agentsim.analysis.measures.groups import groups, has_attribute
 from agentsim.errors import InputError, check_known, unknown
 from agentsim.model.instrument import Instrument
 from agentsim.model.kinds.conjoint import Conjoint

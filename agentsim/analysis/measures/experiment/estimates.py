@@ -6,18 +6,16 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
-from agentsim.analysis.measures.evidence import ALPHA
 from agentsim.analysis.measures.experiment.contrasts import Row, effects_of, interactions_of, means_of
 from agentsim.analysis.measures.experiment.design import subgroups_of
 from agentsim.analysis.measures.experiment.outcomes import Questions
 from agentsim.analysis.measures.experiment.trials import Sample, Trials
 from agentsim.errors import InputError
-from agentsim.stats.inference import Floats, q_values, ratio
+from agentsim.stats.inference import Z_95, Floats, q_values, ratio
 
 EFFECT = ["outcome", "option", "factor", "level", "reference"]
-Z = ndtri(1 - ALPHA / 2)
 
 
 @dataclass(frozen=True)
@@ -110,5 +108,5 @@ def gaps(one: pd.DataFrame, other: pd.DataFrame) -> dict[str, Floats]:
     """The differences between the same effects in two samples of different respondents."""
     gap = (one.estimate - other.estimate).to_numpy()
     margin = np.asarray(np.hypot(one.high - one.estimate, other.high - other.estimate))
-    q = adjusted(2 * ndtr(-Z * np.abs(gap) / margin), one)
+    q = adjusted(2 * ndtr(-Z_95 * np.abs(gap) / margin), one)
     return {"gap": gap, "gap_low": gap - margin, "gap_high": gap + margin, "gap_q": q}

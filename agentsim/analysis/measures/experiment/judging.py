@@ -8,10 +8,11 @@ import pandas as pd
 
 from agentsim.analysis.finding import Finding
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
-from agentsim.analysis.measures.experiment.agreement import FEWEST_FOR_R, Agreement, Bounded
+from agentsim.analysis.measures.experiment.agreement import FEWEST_FOR_R, Agreement
 from agentsim.analysis.measures.experiment.contrasts import FEWEST
 from agentsim.analysis.measures.experiment.estimates import Estimates
 from agentsim.errors import listing
+from agentsim.stats.inference import Bounded
 from agentsim.util.text import cell, counted
 
 # Our judgement. The first two are in SDs of single answers.

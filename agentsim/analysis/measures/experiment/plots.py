@@ -59,7 +59,7 @@ def _panel(axes: "Axes", table: pd.DataFrame, lines: list[Line], series: list[st
     for number, name in enumerate(series):
         own = table[table.series == name]
         rows = np.array([place_of.get(line, np.nan) for line in zip(own.factor, own.level, strict=True)])
-        rows = rows + 0.7 * (number - (len(series) - 1) / 2) / len(series)
+        rows = rows + drawing.offset(number, len(series))
         drawing.intervals(axes, rows, own.estimate, own.low, own.high, number, label=drawing.name(name))
     drawing.rows_named(axes, [factor if level is None else level for factor, level in lines])
     for label, (_, level) in zip(axes.get_yticklabels(), lines, strict=True):

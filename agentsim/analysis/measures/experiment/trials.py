@@ -93,7 +93,9 @@ class Sample:
                     reached[name] = np.where(np.any(exposed, axis=0), levels, "")
             elif name not in self.design.unused or not self._exposures:
                 reached[name] = levels
-        asked_for = self.design.named or ([] if reached or not is_named else self.given)
+        asked_for = self.design.named or []
+        if is_named and not reached and not asked_for:
+            asked_for = list(self.given)
         return {
             name: reached.get(name, levels)
             for name, levels in self.given.items()

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.weights import has_attribute, require_attribute
+from agentsim.analysis.measures.groups import has_attribute, require_attribute
 from agentsim.errors import InputError, listing
 from agentsim.model.persona import sex_word
 from agentsim.results.responses import Responses

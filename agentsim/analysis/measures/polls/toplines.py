@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from agentsim.analysis.measures.clones import design_effect
+from agentsim.analysis.measures.items import holds_number
 from agentsim.analysis.measures.polls.margins import Target
 from agentsim.analysis.measures.weights import weights_of
 from agentsim.errors import InputError, listing
 from agentsim.model.answers import Missing
-from agentsim.model.item import Item
 from agentsim.model.kinds.per_option import PerOption
 from agentsim.results.responses import REASONS, Responses
 from agentsim.stats.inference import Floats, ratio
@@ -169,10 +169,6 @@ class Toplines:
         if table.item.isin(labels).any():
             table.insert(1, "part", table.item.map(labels))
         return table
-
-
-def holds_number(item: Item) -> bool:
-    return not item.has_options and not item.is_open
 
 
 def _has_answered(part: Responses) -> NDArray[np.bool_]:

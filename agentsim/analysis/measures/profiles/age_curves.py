@@ -14,6 +14,7 @@ from agentsim.analysis.snapshot import NotApplicable
 from agentsim.model.scoring import midpoints
 from agentsim.results.responses import Responses
 from agentsim.stats.curves import distance, trend
+from agentsim.stats.dispersion import sitting_sds
 from agentsim.stats.inference import Floats, bootstrap, interval, mean, ratio, variance
 
 if TYPE_CHECKING:
@@ -46,20 +47,20 @@ def fit_all(
     usable = [_usable(baseline.comparable(part), baseline) for part in parts]
     points = [baseline.points(ages) if len(ages) >= FEWEST else [] for _, ages, _ in usable]
     if at_shared_ages:
-        points = [
-            [point for point in own if all(point in other for other in points if other[1:])] for own in points
-        ]
-    need = (
-        f"{FEWEST} or more personas spread over the baseline's "
-        f"ages{', each male or female' if baseline.unit == 'percentile' else ''}"
-    )
-    fitted = [Curves.of(*own, baseline, at, draws) for own, at in zip(usable, points, strict=True) if at[1:]]
+        of_curves = [own for own in points if len(own) > 1]
+        points = [[point for point in own if all(point in other for other in of_curves)] for own in points]
+    need = f"{FEWEST} or more personas spread over the baseline's ages"
+    if baseline.unit == "percentile":
+        need += ", each male or female"
+    fitted = [
+        Curves.of(*own, baseline, at, draws) for own, at in zip(usable, points, strict=True) if len(at) > 1
+    ]
     if not fitted:
         raise NotApplicable(need)
     return fitted, [
         f"{part.condition.name} has no curve: it needs {need}."
         for part, at in zip(parts, points, strict=True)
-        if not at[1:]
+        if len(at) < 2
     ]
 
 
@@ -131,7 +132,7 @@ class Curves:
         if baseline.bands:
             fitted = np.column_stack([np.interp(ages, at, column) for column in fitted.T])
         sittings = _scores(part.sittings, baseline)
-        spread = np.sqrt(mean(variance(sittings - fitted[:, None], axis=0), axis=0))
+        spread = sitting_sds(sittings - fitted[:, None])
         resampled = bootstrap(lambda rows: compared(means, rows), len(ages), draws, seed)
         slopes = np.array(trend(means, expected, baseline.errors(ages)))
         theirs = baseline.errors(at)

@@ -22,6 +22,7 @@ from agentsim.results.responses import Responses
 from agentsim.stats.clustering import REFITTING, Clustering
 from agentsim.stats.dispersion import trait_variances
 from agentsim.stats.inference import (
+    Bounded,
     Floats,
     interval,
     jackknife_interval,
@@ -71,22 +72,22 @@ class Rung:
         part, steady = self.part, steadiness(self.part, self.level)
         row = {"condition": part.condition.name, "personas": len(part.personas), "words": round(self.words)}
         row |= (
-            _bounded("trait_sd", steady["trait_sd"], steady["low"], steady["high"])
-            | _bounded("persona_share", *np.clip(_jackknifed(persona_share, self.scores), 0, 1))
-            | _bounded("ari")
-            | _bounded("distance")
+            Bounded(steady["trait_sd"], steady["low"], steady["high"]).named("trait_sd")
+            | Bounded(*np.clip(_jackknifed(persona_share, self.scores), 0, 1)).named("persona_share")
+            | Bounded().named("ari")
+            | Bounded().named("distance")
         )
         if self.clustering:
             distinct = distinctness(part, self.clustering)
-            row |= _bounded("ari", distinct["ari"], distinct["low"], distinct["high"])
+            row |= Bounded(distinct["ari"], distinct["low"], distinct["high"]).named("ari")
         row |= {name: steady[name] for name in ("between_personas_sd", "random_sd")}
         row |= {"distance_floor": np.nan, "distance_random": np.nan}
         if curves := self.curves:
-            row |= _bounded("distance", curves.distance[-1], *curves.bounds[:, -1]) | {
+            row |= Bounded(curves.distance[-1], *curves.bounds[:, -1]).named("distance") | {
                 "distance_floor": curves.floor[:, -1].mean(),
                 "distance_random": curves.random[-1],
             }
-        row |= _bounded("from_no_persona")
+        row |= Bounded().named("from_no_persona")
         simulated = part.simulated
         if simulated is None:
             return row | {"wrote_and_answered": False}
@@ -98,7 +99,9 @@ class Rung:
         ]
         if bare and row["words"]:
             nearest = min(bare, key=lambda other: len(differences(part, other)))
-            row |= _bounded("from_no_persona", *_from_baseline(self.scores, traits(nearest, self.level)[1]))
+            row |= Bounded(*_from_baseline(self.scores, traits(nearest, self.level)[1])).named(
+                "from_no_persona"
+            )
         return row | {"wrote_and_answered": simulated.writer is not None and simulated.writer.name == model}
 
 
@@ -137,28 +140,28 @@ class Step:
         }
         return (
             row
-            | _bounded("trait_sd", *mean_interval(noise_after - noise_before))
-            | _bounded("persona_share", *_jackknifed(_share_gain, *scores))
-            | _bounded("ari", *self._ari_gain())
-            | _bounded("distance", *self._distance_change(draws))
-            | _bounded("spread_ratio", *_jackknifed(_spread_ratio, *scores))
-            | _bounded("sd_ratio", *_jackknifed(_sd_ratio, *scores))
+            | Bounded(*mean_interval(noise_after - noise_before)).named("trait_sd")
+            | _jackknifed(_share_gain, *scores).named("persona_share")
+            | self._ari_gain().named("ari")
+            | self._distance_change(draws).named("distance")
+            | _jackknifed(_spread_ratio, *scores).named("spread_ratio")
+            | _jackknifed(_sd_ratio, *scores).named("sd_ratio")
         )
 
-    def _ari_gain(self) -> tuple[float, ...]:
+    def _ari_gain(self) -> Bounded:
         one, other = self.before.clustering, self.after.clustering
         if not one or not other:
-            return ()
+            return Bounded()
         without_one, without_other = one.left_out(), other.left_out()
         if len(without_one) != len(without_other):
-            return ()
+            return Bounded()
         gain = other.ari - one.ari
-        return gain, *jackknife_interval(gain, REFITTING * (without_other - without_one))
+        return Bounded(gain, *jackknife_interval(gain, REFITTING * (without_other - without_one)))
 
-    def _distance_change(self, draws: int) -> tuple[float, ...]:
+    def _distance_change(self, draws: int) -> Bounded:
         first, second = self.before.curves, self.after.curves
         if not first or not second:
-            return ()
+            return Bounded()
         # A step that is judged uses all the ages that its own ends share, whatever other rungs lack.
         if not self.confounds or not self.is_whole:
             parts = [self.before.part, self.after.part]
@@ -166,7 +169,8 @@ class Step:
                 first, second = fit_all(parts, first.baseline, draws, at_shared_ages=True)[0]
         change = (second.distance - first.distance)[-1]
         resampled = (second.resampled - first.resampled)[:, -1]
-        return change, *interval(resampled - mean(resampled)) + change
+        low, high = change + interval(resampled - mean(resampled))
+        return Bounded(change, low, high)
 
 
 def _sampled_rows(part: Responses, count: int) -> NDArray[np.intp]:
@@ -186,15 +190,11 @@ def _sd_ratio(before: Floats, after: Floats) -> float:
     return float(np.sqrt(ratio(mean(variance(after, axis=0)), mean(variance(before, axis=0)))))
 
 
-def _jackknifed(statistic: Callable[..., float], *scores: Floats) -> tuple[float, float, float]:
+def _jackknifed(statistic: Callable[..., float], *scores: Floats) -> Bounded:
     """The statistic of some arrays of as many personas, and its 95% interval."""
     groups, value = np.arange(len(scores[0])) % _GROUPS, statistic(*scores)
     left_out = [statistic(*(own[groups != group] for own in scores)) for group in np.unique(groups)]
-    return value, *jackknife_interval(value, left_out)
-
-
-def _bounded(name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan) -> dict[str, float]:
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
+    return Bounded(value, *jackknife_interval(value, left_out))
 
 
 def _from_baseline(own: Floats, base: Floats) -> list[float]:

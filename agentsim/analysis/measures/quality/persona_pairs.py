@@ -100,14 +100,7 @@ def draw_clusters(examples: Examples) -> "Figure":
         points, shares = clustering.components()
         for place, persona in enumerate(pair.ids):
             rows = np.flatnonzero(clustering.persona == place)[:_SITTINGS_DRAWN]
-            axes.plot(
-                *points[rows].T,
-                **drawing.series(numbers[persona], linestyle=""),
-                markersize=3.5,
-                alpha=0.7,
-                label=drawing.name(persona, 66),
-                gid=drawing.persona_mark(persona),
-            )
+            drawing.sittings(axes, points[rows], persona, numbers[persona])
             if len(wrong := rows[pair.misplaced()[rows]]):
                 ring: dict[str, Any] = {"color": drawing.GREY, "fillstyle": "none", "markeredgewidth": 0.7}
                 axes.plot(*points[wrong].T, "o", **ring, markersize=8, label="in the other's cluster")

@@ -10,10 +10,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from agentsim.analysis.measures.items import code_ranges
 from agentsim.analysis.measures.quality.steadiness import persona_share
 from agentsim.analysis.measures.traits import traits
 from agentsim.model.scoring import keyed
 from agentsim.results.responses import Responses
+from agentsim.stats.dispersion import sitting_sds
 from agentsim.stats.inference import Floats, jackknife_interval, mean, ratio, variance
 from agentsim.stats.reliability import mean_correlation, pairwise_covariance
 
@@ -37,7 +39,7 @@ class Sample:
     @classmethod
     def of(cls, part: Responses) -> Self:
         lowest = np.fmin.reduce(part.codes, axis=1)
-        width = np.fmax.reduce(part.codes, axis=1) - lowest
+        width = code_ranges(part)
         values = keyed(part.instrument, part.values)
         if key := part.instrument.key():
             scales, scores = traits(part)
@@ -68,11 +70,11 @@ class Sample:
 
     @cached_property
     def sds(self) -> Floats:
-        return np.asarray(np.sqrt(mean(variance(self.scores, axis=0), axis=0)))
+        return sitting_sds(self.scores)
 
     @property
     def item_sd(self) -> float:
-        return float(mean(np.sqrt(mean(variance(self.answers, axis=0), axis=0))))
+        return float(mean(sitting_sds(self.answers)))
 
     @property
     def persona_share(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis.measures.evidence import ALPHA
+from agentsim.analysis.measures.items import code_ranges
 from agentsim.analysis.measures.pairing import repeats_are
 from agentsim.analysis.measures.traits import random_sd, traits
 from agentsim.results.responses import Responses
@@ -41,7 +42,7 @@ def between_sd(scores: Floats) -> float:
 def odd_sittings(part: Responses, level: str | None) -> pd.DataFrame:
     """The scores that lie far from their persona's median, both for this noise and for the scale."""
     names, scores = traits(part, level)
-    key, widths = part.instrument.key(), np.fmax.reduce(part.codes, 1) - np.fmin.reduce(part.codes, 1)
+    key, widths = part.instrument.key(), code_ranges(part)
     with blanks_allowed():
         medians = np.nanmedian(scores, axis=1)
         usual_sd = np.sqrt(np.nanmedian(trait_variances(scores)))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from agentsim.analysis.measures.groups import groups
-from agentsim.analysis.measures.twins.hits import Estimate, Hits, Scoring
+from agentsim.analysis.measures.twins.hits import Hits, Scoring, jackknifed
 from agentsim.analysis.measures.twins.predictors import Predictor, predictors
 from agentsim.analysis.measures.twins.twinning import FEWEST, Twinned
 from agentsim.errors import check_known
@@ -82,8 +82,8 @@ def _overall(figures: Floats, group: int = 0) -> Floats:
 def _summary(hits: Mapping[str, Hits], shares: Mapping[str, float]) -> pd.DataFrame:
     return pd.DataFrame(
         {"predictor": name}
-        | Estimate.of(_overall(own.exact), least=0).named("exact")
-        | Estimate.of(_overall(own.r)).named("r")
+        | jackknifed(_overall(own.exact), least=0).named("exact")
+        | jackknifed(_overall(own.r)).named("r")
         | {"closeness": _overall(own.closeness)[0], "share_of_retest": shares.get(name, np.nan)}
         for name, own in hits.items()
     )
@@ -93,8 +93,8 @@ def _gains(hits: Mapping[str, Hits]) -> pd.DataFrame:
     twins = hits["twins"]
     return pd.DataFrame(
         {"rival": name}
-        | Estimate.of(_overall(twins.exact - hits[name].exact)).named("exact_gain")
-        | Estimate.of(_overall(twins.r - hits[name].r), least=-2).named("r_gain")
+        | jackknifed(_overall(twins.exact - hits[name].exact)).named("exact_gain")
+        | jackknifed(_overall(twins.r - hits[name].r), least=-2, most=2).named("r_gain")
         for name in RIVALS
         if name in hits
     )
@@ -119,9 +119,9 @@ def _by_subgroup(hits: Mapping[str, Hits], subgroups: Sequence[tuple[str, str, A
     exact, r = _beside(hits, "exact", ["commonest", "regression"]), _beside(hits, "r", ["regression"])
     return pd.DataFrame(
         {"attribute": attribute, "group": label, "people": int(members.sum())}
-        | Estimate.of(_overall(twins.exact, group), least=0).named("exact")
+        | jackknifed(_overall(twins.exact, group), least=0).named("exact")
         | {name: mean(own[group]) for name, own in exact.items()}
-        | Estimate.of(_overall(twins.r, group)).named("r")
+        | jackknifed(_overall(twins.r, group)).named("r")
         | {name: mean(own[group]) for name, own in r.items()}
         for group, (attribute, label, members) in enumerate(subgroups, 1)
     )
@@ -149,7 +149,7 @@ def _scales(
     twins, beside = hits["twins"], _beside(hits, "r", ["regression", "retest"])
     return pd.DataFrame(
         {"scale": scale, "items": len(places), "people": scoring.counts[0, column]}
-        | Estimate.of(twins.r[0, :, column]).named("r")
+        | jackknifed(twins.r[0, :, column]).named("r")
         | {name: own[0, column] for name, own in beside.items()}
         | {"bias": twins.bias[0, 0, column]}
         for column, (scale, places) in enumerate(key.items())

@@ -9,27 +9,10 @@ from scipy.sparse import csr_array
 
 from agentsim.analysis.measures.twins.predictors import Predictor
 from agentsim.analysis.measures.twins.twinning import FEWEST
-from agentsim.stats.inference import Floats, jackknife_interval, mean, ratio
+from agentsim.stats.inference import Bounded, Floats, jackknife_interval, mean, ratio
 
 _BLOCKS = 50
 _CONSTANT = 1e-12  # a variance, in units of an item's range
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, replicates: Floats, least: float = -1) -> "Estimate":
-        """From the figure for everyone, followed by those with each block of people left out."""
-        if np.isnan(replicates[0]):
-            return cls(np.nan, np.nan, np.nan)
-        low, high = jackknife_interval(replicates[0], replicates[1:])
-        return cls(float(replicates[0]), float(np.maximum(low, least)), float(np.minimum(high, 1)))
-
-    def named(self, name: str) -> dict[str, float]:
-        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
 class Hits(NamedTuple):
@@ -97,3 +80,11 @@ class Scoring:
         terms = [is_scored, guess == answer, closeness, x, y, x * x, y * y, x * y]
         tries = np.maximum(is_scored.sum(axis=0), 1)
         return np.column_stack([term.sum(axis=0) / tries for term in terms])
+
+
+def jackknifed(replicates: Floats, least: float = -1, most: float = 1) -> Bounded:
+    """From the figure for everyone, followed by those with each block of people left out."""
+    if np.isnan(replicates[0]):
+        return Bounded()
+    low, high = np.clip(jackknife_interval(replicates[0], replicates[1:]), least, most)
+    return Bounded(float(replicates[0]), float(low), float(high))

@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agentsim.model.persona import Persona
 from agentsim.model.twin import Showing, is_ordered
 from agentsim.personas.survey_weights import survey_weights, values_by_attribute
 from agentsim.results.responses import Responses
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, Rows
 
 _SMALLEST_CATEGORY = 3
 _MOST_CODES = 12  # an attribute with no more numbers than this may be a set of codes
-
-Rows = NDArray[np.intp]
 
 
 def shown_features(

@@ -16,14 +16,12 @@ from agentsim.model.persona import Persona
 from agentsim.model.twin import items_named
 from agentsim.personas.identifying import pseudonym
 from agentsim.results.responses import Responses
-from agentsim.stats.inference import Floats
+from agentsim.stats.inference import Floats, Rows
 from agentsim.util.tables import cell_text, column_name
 from agentsim.util.text import counted
 
 FEWEST = 10
 _YEARS_APART = 10
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
