@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 
 from agentsim.errors import InputError, listing
 from agentsim.importing.cells import Mark, mark_of
-from agentsim.importing.names import words
 from agentsim.importing.sheet import Column, Sheet
 from agentsim.model.instrument import Instrument
 from agentsim.model.kinds.conjoint import Conjoint
+from agentsim.results.levels import level_meant
 from agentsim.util.tables import column_name
 from agentsim.util.tables.cells import NO_VALUE
 
@@ -38,7 +38,7 @@ def settle_levels(sheet: Sheet, instrument: Instrument, missing: Collection[Mark
 def as_levels(column: Column, name: str, levels: Mapping[str, str], missing: Collection[Mark]) -> Column:
     meanings = {}
     for cell in dict.fromkeys(column.cells):
-        level = _level(column.book.get(cell, cell), levels) or _level(cell, levels)
+        level = level_meant(column.book.get(cell, cell), levels) or level_meant(cell, levels)
         if not level and cell.lower() not in NO_VALUE and mark_of(cell) not in missing:
             raise InputError(
                 f"line {column.line_of(cell)}: {column.book.get(cell, cell)!r} is no level of {name} "
@@ -47,15 +47,3 @@ def as_levels(column: Column, name: str, levels: Mapping[str, str], missing: Col
             )
         meanings[cell] = level
     return Column([meanings[cell] for cell in column.cells], column.lines, column.question)
-
-
-def _level(cell: str, levels: Mapping[str, str]) -> str:
-    """By its name or by its text, or "" if the cell is not just one of them."""
-    if cell in levels or not cell:
-        return cell
-    alike = [
-        level
-        for level, text in levels.items()
-        if mark_of(cell) == mark_of(level) or (words(cell) and words(cell) in (words(level), words(text)))
-    ]
-    return alike[0] if len(alike) == 1 else ""

@@ -14,6 +14,7 @@ from agentsim.errors import InputError, check_known, unknown
 from agentsim.model.instrument import Instrument
 from agentsim.model.kinds.conjoint import Conjoint
 from agentsim.model.persona import Persona
+from agentsim.results.levels import level_meant
 from agentsim.results.responses import Responses
 from agentsim.util.tables import cell_text, column_name
 
@@ -111,27 +112,9 @@ def levels_in(
 ) -> tuple[NDArray[np.object_], list[str]]:
     """Each respondent's level or "", and the values that are no level. A file may hold a level's text."""
     cells = pd.Series([persona.attributes.get(attribute, "") for persona in personas], dtype=object)
-    found = {cell: _level_of(cell_text(cell), levels) for cell in cells.unique()}
+    found = {cell: level_meant(cell_text(cell), levels) for cell in cells.unique()}
     strangers = [cell_text(cell) for cell, level in found.items() if cell != "" and not level]
     return cells.map(found).to_numpy(dtype=object), strangers
-
-
-def _level_of(cell: str, levels: Levels) -> str:
-    if not cell or cell in levels:
-        return cell
-    for spellings in (levels.keys(), levels.values()):
-        alike = [name for name, own in zip(levels, spellings, strict=True) if _plain(own) == _plain(cell)]
-        if alike:
-            return alike[0] if len(alike) == 1 else ""
-    return ""
-
-
-def _plain(text: str) -> str:
-    """An import reads 1.50 and 01 as numbers."""
-    try:
-        return cell_text(float(text))
-    except ValueError:
-        return cell_text(text).casefold()
 
 
 def clusters_of(part: Responses) -> tuple[NDArray[np.intp], list[str]]:
