@@ -21,7 +21,6 @@ class Finding:
     condition: str | None = None
     instrument: str | None = None
     label: str | None = None
-    counts_noise: bool = False  # it is sized against single answers, whatever the basis
 
     def __post_init__(self) -> None:
         if self.outcome not in get_args(Outcome):

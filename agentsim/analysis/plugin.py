@@ -10,7 +10,8 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
-from agentsim.analysis.measures.caveats import qualified
+from agentsim.analysis.finding import Finding
+from agentsim.analysis.measures import caveats
 from agentsim.analysis.measures.traits import planted_caveat
 from agentsim.analysis.needs import Needs
 from agentsim.analysis.result import Result
@@ -39,6 +40,8 @@ class Analysis:
     needs: Needs
     question: str | None
     basis: Basis = "draws"
+    counts_noise: bool = False
+    allows_for_talk: bool = False
 
     @property
     def summary(self) -> str:
@@ -78,7 +81,7 @@ class Analysis:
         remarks += filter(None, [planted_caveat(parts), self._basis_remark(parts, basis)])
         named_parts = {(part.condition.name, part.instrument.name): part for part in parts}
         verdicts = [
-            qualified(verdict, named_parts.get((verdict.condition or "", verdict.instrument or "")))
+            self._qualified(verdict, named_parts.get((verdict.condition or "", verdict.instrument or "")))
             for verdict in result.verdicts
         ]
         reworded = {str(old): str(new) for old, new in zip(result.verdicts, verdicts, strict=True)}
@@ -86,6 +89,15 @@ class Analysis:
         named = Result([*findings, *remarks], result.tables, result.figures, lead, self.name, self.question)
         named.verdicts, named.basis = verdicts, basis
         return named
+
+    def _qualified(self, finding: Finding, part: Responses | None) -> Finding:
+        if part is None:
+            return finding
+        if not self.counts_noise:
+            finding = caveats.beside_persona_share(finding, part)
+        if not self.allows_for_talk:
+            finding = caveats.after_a_talk(finding, part)
+        return caveats.with_planted_traits(finding, part)
 
     def _basis_for(self, run: Snapshot, asked: Basis | None) -> Basis:
         if self.needs.draws:

@@ -52,6 +52,8 @@ def analysis(
     needs: Needs | None = None,
     question: str | None = None,
     basis: Basis = "draws",
+    counts_noise: bool = False,
+    allows_for_talk: bool = False,
 ) -> Callable[[Function], Function]: ...
 def analysis(
     function: Callable[..., Result] | None = None,
@@ -60,14 +62,28 @@ def analysis(
     needs: Needs | None = None,
     question: str | None = None,
     basis: Basis = "draws",
+    counts_noise: bool = False,
+    allows_for_talk: bool = False,
 ) -> Any:
     """Register a function of a `Snapshot` and keyword options, under its own name by default.
 
     `basis` is what it is given where a run stores probabilities, unless the user says otherwise.
+
+    A pass on expected values is `unclear` where single answers are mostly noise, unless the analysis
+    `counts_noise` itself. Any finding on personas who talked in groups is `unclear`, unless the analysis
+    `allows_for_talk` in its tests.
     """
 
     def register(function: Callable[..., Result]) -> Callable[..., Result]:
-        new = Analysis(name or function.__name__, function, needs or Needs(), question, basis)
+        new = Analysis(
+            name or function.__name__,
+            function,
+            needs or Needs(),
+            question,
+            basis,
+            counts_noise,
+            allows_for_talk,
+        )
         if not _may_register(function.__module__, new.name):
             raise InputError(f"there is already an analysis named {new.name!r}; choose another name")
         _registered[new.name] = new

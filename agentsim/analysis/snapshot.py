@@ -1,7 +1,7 @@
 """What an analysis is given: a run's answers at one moment, never pooled."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -10,6 +10,7 @@ import pandas as pd
 from agentsim.analysis.embedding import Embedder, embed
 from agentsim.analysis.result import Result
 from agentsim.errors import InputError, check_known, listing, unknown
+from agentsim.model.condition import Simulated
 from agentsim.model.persona import Persona
 from agentsim.results import frames
 from agentsim.results.loading import responses_of
@@ -29,6 +30,17 @@ class NotApplicable(InputError):
 
 
 @dataclass(frozen=True, repr=False)
+class AfterTalk(Responses):
+    """The answers of a condition with a discussion. `seats` has each persona's group, by its id."""
+
+    seats: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, part: Responses, seats: Mapping[str, int]) -> Self:
+        return cls(**{own.name: getattr(part, own.name) for own in fields(part)}, seats=seats)
+
+
+@dataclass(frozen=True, repr=False)
 class Snapshot:
     """`parts` holds the rating items of each condition and instrument, and `whole` every item."""
 
@@ -42,9 +54,11 @@ class Snapshot:
         whole = []
         for condition in store.conditions():
             members = list(store.members(condition.name))
-            whole += [
-                responses_of(store, condition, one, members) for one in condition.instruments if members
-            ]
+            parts = [responses_of(store, condition, one, members) for one in condition.instruments if members]
+            if isinstance(condition, Simulated) and condition.discussion:
+                seats = store.seats(condition.name)
+                parts = [AfterTalk.of(part, seats) for part in parts]
+            whole += parts
         return cls(path, whole, [ratings for part in whole if (ratings := part.ratings())])
 
     def select(self, conditions: Sequence[str] | None, instrument: str | None, basis: str = "draws") -> Self:

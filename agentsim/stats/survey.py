@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from agentsim.stats.inference import FEWEST_DEGREES, Floats, exact_interval, ratio
@@ -40,8 +41,8 @@ def raked(weights: Floats, margins: Sequence[Margin]) -> Floats | None:
 class Estimates(NamedTuple):
     """For each column. `variance` is that of the mean, and `spread` that of the respondents' values.
 
-    `independent` is the number of `respondents`, less clones. `effective` is Kish's figure, and
-    `freedom` is his figure for the squared weights, on which a variance rests.
+    `independent` is the number of `respondents`, less clones, or that of their clusters.
+    `effective` is Kish's figure, and `freedom` is his figure for the squared weights, on which a variance rests.
     """
 
     mean: Floats
@@ -81,13 +82,14 @@ class Estimates(NamedTuple):
 class Survey:
     """Respondents with `weights`, which `margins` made of the weights `before`, if there are any.
 
-    `design_effect` respondents count as one, as clones do.
+    `design_effect` respondents count as one, as clones do. Errors are clustered by `clusters`, if given.
     """
 
     weights: Floats
     before: Floats
     margins: Sequence[Margin] = ()
     design_effect: float = 1
+    clusters: NDArray[np.intp] | None = None
 
     def means(
         self, values: Floats, rows: NDArray[np.intp] | None = None, bases: Floats | None = None
@@ -97,10 +99,24 @@ class Survey:
         `bases`, of the same shape, says for what part of a respondent each value stands.
         """
         chosen = slice(None) if rows is None else rows
+        if self.clusters is not None:
+            return self._clustered(values[chosen], 1 if bases is None else bases[chosen], chosen)
         step = max(1, _CELLS_AT_ONCE // len(self.weights[chosen]))
         blocks = [(chosen, slice(start, start + step)) for start in range(0, values.shape[1], step)]
         estimates = [self._means(values[own], 1 if bases is None else bases[own], chosen) for own in blocks]
         return Estimates(*map(np.concatenate, zip(*estimates, strict=True)))
+
+    def _clustered(self, values: Floats, bases: Floats | float, rows: NDArray[np.intp] | slice) -> Estimates:
+        """Each cluster stands as one respondent, with its members' mean. Margins are given no credit."""
+        assert self.clusters is not None
+        weights, bases = self.weights[rows], np.where(np.isnan(values), 0.0, bases)
+        counts = (np.bincount(self.clusters, self.weights) > 0).astype(float)
+        places = self.clusters[rows], np.arange(len(weights))
+        adding = csr_array((weights, places), shape=(len(counts), len(weights)))
+        totals = adding @ bases
+        means = ratio(adding @ (bases * np.nan_to_num(values)), totals)
+        estimates = Survey(counts, counts, (), self.design_effect).means(means, bases=totals)
+        return estimates._replace(respondents=(bases[weights > 0] > 0).sum(axis=0))
 
     def _means(self, values: Floats, bases: Floats | float, rows: NDArray[np.intp] | slice) -> Estimates:
         weights, filled = self.weights[rows], np.nan_to_num(values)

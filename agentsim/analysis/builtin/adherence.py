@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.stats import pearsonr
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.clones import without_clones
 from agentsim.analysis.measures.evidence import ALPHA, p_text
+from agentsim.analysis.measures.independence import without_clones
 from agentsim.analysis.measures.traits import targets
 from agentsim.analysis.options import Permutations
 from agentsim.errors import listing

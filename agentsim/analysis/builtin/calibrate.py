@@ -1,7 +1,6 @@
 """Calibration: what people would answer, from how the personas erred where people's shares are known."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +43,12 @@ _PREDICTORS = {"raw": "raw", "calibrated": "calibrated", "no_model": "no model",
 
 
 @analysis(
-    needs=Needs(ratings=False), question="Do the personas help to predict people's shares?", basis="expected"
+    needs=Needs(ratings=False),
+    question="Do the personas help to predict people's shares?",
+    basis="expected",
+    # Its errors are measured on people, so they hold however the personas came by their answers.
+    counts_noise=True,
+    allows_for_talk=True,
 )
 def calibrate(
     run: Snapshot,
@@ -92,10 +96,7 @@ def calibrate(
         figures = {"errors": partial(_draw_errors, tables), "shares": partial(_draw_shares, tables)}
         return Result([_judge(tables, given.source), *remarks], tables, figures)
 
-    # Its errors are measured on people, so they hold however noisy a single answer is.
-    result = run.each_condition(one)
-    result.verdicts = [replace(verdict, counts_noise=True) for verdict in result.verdicts]
-    return result
+    return run.each_condition(one)
 
 
 def _questions(parts: Sequence[Responses], named: Sequence[str]) -> tuple[list[Question], list[str]]:

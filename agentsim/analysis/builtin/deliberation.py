@@ -12,6 +12,7 @@ from agentsim.analysis.measures.changes.talking import FEWEST_GROUPS, changes_of
 from agentsim.analysis.measures.evidence import joined_with_and, row_to_quote, with_interval
 from agentsim.analysis.measures.pairing import differences, kept_profiles, shared_rows
 from agentsim.analysis.options import Level, Permutations
+from agentsim.analysis.snapshot import AfterTalk
 from agentsim.errors import listing, unknown
 from agentsim.results.talks import talk_tallies
 from agentsim.store.reader import open_reader
@@ -40,6 +41,7 @@ _ANSWERS = {
     needs=Needs(personas=2, ratings=False),
     question="Do the personas keep their views when they talk?",
     basis="expected",
+    allows_for_talk=True,
 )
 def deliberation(
     run: Snapshot,
@@ -52,25 +54,24 @@ def deliberation(
     permutations: Permutations = 999,
 ) -> Result:
     """The shift after a discussion, and whether its groups converge, polarise or collapse to one view."""
-    if not any(map(_has_talked, run.parts)):
+    if not any(isinstance(part, AfterTalk) for part in run.parts):
         raise NotApplicable("a condition with a discussion")
-    controls = dict.fromkeys(part.condition.name for part in run.parts if not _has_talked(part))
+    controls = dict.fromkeys(part.condition.name for part in run.parts if not isinstance(part, AfterTalk))
     if control and control not in controls:
         raise unknown("control", control, controls)
     with open_reader(run.path) as store:
-        seats = {name: store.seats(name) for name in store.names()}
         tallies = {tally.condition: tally for tally in talk_tallies(store)}
 
     def together(parts: list[Responses]) -> Result:
         parts = [part.answering() for part in parts]
-        talked = [part for part in parts if _has_talked(part)]
+        talked = [part for part in parts if isinstance(part, AfterTalk)]
         if not talked or not any(item.is_scored for item in talked[0].instrument.items):
             raise NotApplicable("ratings or numbers that were given after a discussion")
-        alone = [part for part in parts if not _has_talked(part) and control in (None, part.condition.name)]
+        alone = [part for part in parts if part.condition.name in ([control] if control else controls)]
         results = []
         for part in talked:
             name, base = part.condition.name, min(alone, key=partial(_distance, part), default=None)
-            changes, groups = changes_of(part, seats[name], base, level, items, permutations)
+            changes, groups = changes_of(part, base, level, items, permutations)
             changes = changes.assign(change=_named(_kinds(changes)))
             findings: list[Finding | str] = [_judge(changes, part, base), *_collapses(changes, groups)]
             if part.is_expected:
@@ -83,10 +84,6 @@ def deliberation(
         return Result.merged(results)
 
     return run.each_instrument(together)
-
-
-def _has_talked(part: Responses) -> bool:
-    return bool(part.simulated and part.simulated.discussion)
 
 
 def _confounds(part: Responses, control: Responses) -> list[str]:

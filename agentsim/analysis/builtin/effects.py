@@ -54,6 +54,8 @@ _MOST_SERIES = 7
     needs=Needs(personas=2, ratings=False),
     question="Do the factors change the answers (and, beside people, in the same way)?",
     basis="expected",
+    counts_noise=True,  # effects are sized against the SD of single answers
+    allows_for_talk=True,
 )
 def effects(
     run: Snapshot,
@@ -99,9 +101,7 @@ def effects(
         result.findings += weighting_remark(weight, {_whose(part): own.sample.part})
         return result
 
-    result = run.each(one)
-    result.verdicts = [replace(verdict, counts_noise=True) for verdict in result.verdicts]
-    return result
+    return run.each(one)
 
 
 def _whose(part: Responses) -> str:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.groups import groups, require_attribute, with_group
+from agentsim.analysis.measures.independence import talk_remarks
 from agentsim.analysis.measures.items import holds_number
 from agentsim.analysis.measures.polls.margins import targets_of
 from agentsim.analysis.measures.polls.toplines import Toplines
@@ -35,7 +36,9 @@ Margins = Annotated[
 ]
 
 
-@analysis(needs=Needs(ratings=False), question="Do the answers spread over the options?")
+@analysis(
+    needs=Needs(ratings=False), question="Do the answers spread over the options?", allows_for_talk=True
+)
 def frequencies(
     run: Snapshot, *, by: Groups = None, weight: Weight = None, margins: Margins = None
 ) -> Result:
@@ -48,6 +51,7 @@ def frequencies(
         toplines = Toplines.of(part, weight, targets)
         tables = _by_group(toplines, by) if by else _keyed(toplines.of_everyone, None, _EVERYONE)
         remarks = [*_on_declining(toplines), *_on_weights(toplines, weight), *_on_groups(tables)]
+        remarks += talk_remarks([part])
         if by and "options" in tables:
             tables = {"crosstab": _crosstab(toplines.of_everyone["options"], tables["options"])} | tables
         if targets:

@@ -9,14 +9,16 @@ import pandas as pd
 from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
-from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.independence import design_effect, talk_groups, talk_remarks
 from agentsim.analysis.measures.items import code_ranges
 from agentsim.analysis.measures.traits import from_acquiescence
+from agentsim.analysis.snapshot import AfterTalk
 from agentsim.errors import InputError, unknown
 from agentsim.results.responses import Responses
-from agentsim.stats.inference import mean, mean_interval
+from agentsim.stats.inference import Floats, mean, mean_interval
+from agentsim.stats.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +27,7 @@ _SERIES_DRAWN = 7
 _CLOSE, _LOOSE = 0.05, 0.125  # half an interval, as a share of the range; our judgement
 
 
-@analysis(needs=Needs(scales=True), question="How closely are the mean scores known?")
+@analysis(needs=Needs(scales=True), question="How closely are the mean scores known?", allows_for_talk=True)
 def profile(
     run: Snapshot,
     *,
@@ -60,6 +62,7 @@ def profile(
             if len(own):
                 verdict, remarks = _judge(own, part, measure)
                 findings += [verdict.of(part.condition.name, len(parts) > 1), *remarks]
+        findings += talk_remarks(parts)
         return Result(findings, {"scores": table.drop(columns="series")}, figures)
 
     return run.each_instrument(together)
@@ -83,9 +86,7 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     def units(values: Any) -> Any:
         return values[0] if len(values) == 1 else mean(values, axis=1)
 
-    _, low, high = mean_interval(
-        units(scores.centred if part.instrument.centre else scores.mean), design_effect(part)
-    )
+    low, high = _interval(part, units(scores.centred if part.instrument.centre else scores.mean))
     columns = {
         "condition": part.condition.name,
         "group": group,
@@ -102,13 +103,21 @@ def _scores(part: Responses, group: str) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _interval(part: Responses, values: Floats) -> tuple[Floats, Floats]:
+    groups, weights = talk_groups(part), np.ones(len(values))
+    if groups is None or len(part.personas) == 1:
+        return mean_interval(values, design_effect(part))[1:]
+    return Survey(weights, weights, (), design_effect(part), groups).means(values).mean_interval()
+
+
 def _judge(table: pd.DataFrame, part: Responses, measure: str) -> tuple[Finding, list[str]]:
     """The finding for one condition, and a sentence for each of its groups if it has several."""
     margin = ((table.high - table.low) / 2).max()
     of_range = margin / mean(code_ranges(part))
     evidence = f"The widest 95% interval reaches {margin:.2f} to either side, for personas like these."
     if np.isnan(margin):
-        finding = Finding("unclear", "One sitting gives no interval")
+        is_a_group = isinstance(part, AfterTalk) and table.personas.max() > 1
+        finding = Finding("unclear", f"One {'group' if is_a_group else 'sitting'} gives no interval")
     elif of_range <= _CLOSE:
         finding = Finding("pass", "Closely", evidence)
     elif of_range <= _LOOSE:

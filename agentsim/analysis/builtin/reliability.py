@@ -9,9 +9,9 @@ from scipy.special import stdtr
 
 from agentsim.analysis import Finding, Needs, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.arms import within_arms
-from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.evidence import ALPHA, with_interval
 from agentsim.analysis.measures.groups import groups
+from agentsim.analysis.measures.independence import cautious_design_effect, talk_groups, talk_remarks
 from agentsim.analysis.measures.quality.faults import LOCKSTEP, REDUNDANT_ITEMS
 from agentsim.analysis.measures.traits import acquiescence
 from agentsim.analysis.options import Groups
@@ -31,7 +31,7 @@ _ADEQUATE, _REDUNDANT = 0.7, 0.95  # conventions for alpha
 _ONE_TENDENCY = 0.75
 
 
-@analysis(needs=Needs(), question="Do the items of a scale agree with each other?")
+@analysis(needs=Needs(), question="Do the items of a scale agree with each other?", allows_for_talk=True)
 def reliability(run: Snapshot, *, by: Groups = None) -> Result:
     """Alpha, omega, agreement between repeats, sources of variance, response styles and missing answers."""
 
@@ -41,6 +41,9 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
         tables = {"styles": pd.DataFrame([_styles(whole.answering())]), **_missing(whole, by)}
         if not part.instrument.key() or len(part.personas) < _FEWEST:
             untested = Finding("unclear", "Not tested", f"That needs scales, and {_FEWEST} or more personas.")
+            return Result([untested, *_style_findings(tables)], tables)
+        if (talks := talk_groups(part)) is not None and not talks.any():
+            untested = Finding("unclear", "Not tested", "All the personas talked in one group.")
             return Result([untested, *_style_findings(tables)], tables)
         with one_thread():
             scales, items = _consistency(part, values)
@@ -53,7 +56,9 @@ def reliability(run: Snapshot, *, by: Groups = None) -> Result:
             split = [row | {"persona_by_item": row["noise"], "noise": 0.0} for row in split]
         tables = {"scales": scales, "items": items, "variance": pd.DataFrame(split)} | tables
         figures = {"scales": partial(_draw, scales, tables["variance"])} if split else {}
-        return Result([*_judge(tables, part), *_style_findings(tables)], tables, figures)
+        return Result(
+            [*_judge(tables, part), *_style_findings(tables), *talk_remarks([part])], tables, figures
+        )
 
     return run.each(one)
 
@@ -62,7 +67,7 @@ def _consistency(part: Responses, values: Floats) -> tuple[pd.DataFrame, pd.Data
     """Of single sittings, like people's. Averaging repeats first would inflate it."""
     sittings = values.reshape(-1, values.shape[2])
     answered = (~np.isnan(values)).any(axis=1).astype(float)
-    together = answered.T @ answered / design_effect(part)
+    together = answered.T @ answered / cautious_design_effect(part)
     covariance, correlations = kernel.pairwise_covariance(sittings)
     key, agreement = part.instrument.key(), kernel.intraclass(part.scores.mean)
     scales, totals = [], np.full(values.shape[2], np.nan)
@@ -106,7 +111,7 @@ def _styles(part: Responses) -> dict[str, Any]:
     options = np.array([len(instrument.labels_of(item)) for item in instrument.items])
     answered = (part.missing == 0).sum(axis=2)
     is_flat = np.fmax.reduce(values, axis=2) == np.fmin.reduce(values, axis=2)
-    agreeing, low, high = mean_interval(acquiescence(part), design_effect(part))
+    agreeing, low, high = mean_interval(acquiescence(part), cautious_design_effect(part))
 
     counts = (values[..., None] == part.codes).sum(axis=1).astype(float)
     each, pooled = counts.sum(axis=-1), counts.sum(axis=0)

@@ -11,6 +11,7 @@ from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, 
 from agentsim.analysis.measures.changes.positions import positions_of
 from agentsim.analysis.measures.changes.shifts import shifts_between
 from agentsim.analysis.measures.evidence import ALPHA, joined_with_and, p_text, row_to_quote, with_interval
+from agentsim.analysis.measures.independence import talk_remarks
 from agentsim.analysis.measures.pairing import kept_profiles
 from agentsim.analysis.measures.quality.faults import NARROW, WIDE
 from agentsim.analysis.options import Level
@@ -30,6 +31,7 @@ _OF_A_RERUN, _FIRM_RANKING, _SLIGHT_EXCESS = 0.8, 0.5, 0.02
     needs=Needs(personas=_FEWEST),
     question="Do the results survive a change of prompt, order or model?",
     basis="expected",
+    allows_for_talk=True,
 )
 def robustness(
     run: Snapshot,
@@ -73,7 +75,7 @@ def robustness(
                 "Position bias is not tested: that takes shuffled options, "
                 "or the same condition fixed and reversed."
             )
-        return Result(findings, tables, figures)
+        return Result([*findings, *talk_remarks(parts)], tables, figures)
 
     return run.each_instrument(together)
 

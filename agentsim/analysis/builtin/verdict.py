@@ -10,8 +10,8 @@ import pandas as pd
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis
 from agentsim.analysis.finding import Outcome
 from agentsim.analysis.measures.arms import within_arms
-from agentsim.analysis.measures.clones import design_effect
 from agentsim.analysis.measures.comparison.common_items import beside_people
+from agentsim.analysis.measures.independence import cautious_design_effect, talk_remarks
 from agentsim.analysis.measures.pairing import has_no_persona
 from agentsim.analysis.measures.quality.faults import USUAL_ITEM_R, USUAL_SD, faults_of, mean_gaps, peoples_sd
 from agentsim.analysis.measures.quality.people import People, people_for, people_in
@@ -100,7 +100,7 @@ class _Case:
     doubts: list[str]
 
 
-@analysis(needs=Needs(draws=True), question="How far can these answers be trusted?")
+@analysis(needs=Needs(draws=True), question="How far can these answers be trusted?", allows_for_talk=True)
 def verdict(run: Snapshot, *, human: Human = None) -> Result:
     """Noise, caricature, collapsed, skewed, plausible or untested, with what the answers are good for."""
 
@@ -119,7 +119,7 @@ def verdict(run: Snapshot, *, human: Human = None) -> Result:
         row |= {"try_next": advice.try_next} | _columns(case) | _cost(run.path, part)
         next_steps = f"Use for: {advice.use_for} Not for: {advice.not_for} Try next: {advice.try_next}"
         tables = {"verdict": pd.DataFrame([row]), "scales": _scales(case)}
-        return Result([finding, next_steps, *remarks], tables)
+        return Result([finding, next_steps, *remarks, *talk_remarks([part])], tables)
 
     return run.each(one)
 
@@ -127,7 +127,9 @@ def verdict(run: Snapshot, *, human: Human = None) -> Result:
 def _measure(part: Responses, people: People | None) -> _Case:
     sample = Sample.of(within_arms(part))
     found = (
-        faults_of(sample, people, part.seed, design_effect(part)) if len(sample) >= _FEWEST_TO_FAIL else []
+        faults_of(sample, people, part.seed, cautious_design_effect(part))
+        if len(sample) >= _FEWEST_TO_FAIL
+        else []
     )
     faults: dict[str, list[str]] = {}
     for fault in found:

@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
+from agentsim.analysis.measures.independence import cautious_design_effect
 from agentsim.analysis.measures.pairing import differences, option_order, shared_rows
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, against_zero, mean, q_values, ratio
@@ -26,7 +27,7 @@ def positions_of(parts: list[Responses]) -> dict[str, pd.DataFrame]:
         if is_mirror and differences(one, other, with_profiles=True) == ["asking.option_order"]:
             here, there = shared_rows(one, other)
             shares = (_shares(one)[here] + _shares(other)[there]) / 2
-            table = _table(other, shares, (shares + shares[:, ::-1]) / 2)
+            table = _table(other, shares, (shares + shares[:, ::-1]) / 2, cautious_design_effect(other))
             tables[other.condition.name] = table.assign(mirror_of=one.condition.name)
     return tables
 
@@ -41,9 +42,11 @@ def _shares(part: Responses) -> Floats:
     return np.asarray(ratio(counts, counts.sum(axis=1, keepdims=True)))
 
 
-def _table(part: Responses, shares: Floats, expected: Floats) -> pd.DataFrame:
+def _table(part: Responses, shares: Floats, expected: Floats, design_effect: float = 1) -> pd.DataFrame:
+    """Each persona has its own shuffles, so only mirrored orders need a `design_effect`."""
     places = np.arange(1, shares.shape[1] + 1)
-    excess, pull = against_zero(shares - expected), against_zero((shares - expected) @ places)
+    excess = against_zero(shares - expected, design_effect)
+    pull = against_zero((shares - expected) @ places, design_effect)
     return pd.DataFrame(
         {
             "condition": part.condition.name,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from agentsim.analysis.measures.clones import design_effect
+from agentsim.analysis.measures.independence import cautious_design_effect
 from agentsim.analysis.measures.pairing import differences, has_copied_repeats, kept_profiles, shared_rows
 from agentsim.analysis.measures.traits import from_acquiescence, traits
 from agentsim.model.scoring import keyed
@@ -30,7 +30,7 @@ def shifts_between(base: Responses, other: Responses, level: str | None) -> pd.D
     sds = [sitting_sds(own) for own in sittings]
     noise = np.sqrt(mean([mean(variance(own, axis=1), axis=0) for own in sittings], axis=0))
 
-    copies = max(design_effect(base), design_effect(other))
+    copies = max(cautious_design_effect(base), cautious_design_effect(other))
     shift = against_zero(means[1] - means[0], copies)
     before, after = (mean(np.abs(own - mean(own, axis=(0, 1))), axis=1) for own in sittings)
     spearman, rerun = _spearman(*means), _rerun(base, other, level)

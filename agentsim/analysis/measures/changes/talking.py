@@ -1,6 +1,5 @@
 """What a talk did to the answers. Those who talked together are not independent of each other."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy.special import gammainc, gammaincc, stdtr, stdtrit
 
 from agentsim.analysis.measures.pairing import shared_rows
 from agentsim.analysis.measures.traits import traits
+from agentsim.analysis.snapshot import AfterTalk
 from agentsim.results.responses import Responses
 from agentsim.stats.dispersion import sitting_sds
 from agentsim.stats.inference import (
@@ -70,8 +70,8 @@ class Outcomes:
 class Groups:
     """`rows` puts a condition's personas in the order of their groups, which the methods take for granted."""
 
-    def __init__(self, part: Responses, seats: Mapping[str, int]) -> None:
-        numbers = np.array([seats[persona.id] for persona in part.personas])
+    def __init__(self, part: AfterTalk) -> None:
+        numbers = np.array([part.seats[persona.id] for persona in part.personas])
         self.rows = np.argsort(numbers, kind="stable")
         self.numbers, self._starts, self.sizes = np.unique(
             numbers[self.rows], return_index=True, return_counts=True
@@ -118,15 +118,10 @@ class Groups:
 
 
 def changes_of(
-    part: Responses,
-    seats: Mapping[str, int],
-    control: Responses | None,
-    level: str | None,
-    by_item: bool,
-    permutations: int,
+    part: AfterTalk, control: Responses | None, level: str | None, by_item: bool, permutations: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table with a row for each outcome, and one with a row for each group and outcome."""
-    groups = Groups(part, seats)
+    groups = Groups(part)
     after = Outcomes.of(part, level, by_item).at(groups.rows)
     sds, means = groups.sds(after.sittings), groups.means(after.means)
     columns: dict[str, Any] = {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.clones import design_effect, without_clones
+from agentsim.analysis.measures.independence import design_effect, without_clones
 from agentsim.analysis.measures.weights import weights_if_any
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, effective_size, mean, p_at_least, ratio

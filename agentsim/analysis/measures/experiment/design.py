@@ -19,7 +19,6 @@ from agentsim.results.responses import Responses
 from agentsim.util.tables import cell_text, column_name
 
 _MOST_ARMS = 20
-_FEWEST_PROFILES = 5  # fewer are no sample of a population
 
 # A factor's levels: the text of each, by its short name.
 Levels = Mapping[str, str]
@@ -115,23 +114,6 @@ def levels_in(
     found = {cell: level_meant(cell_text(cell), levels) for cell in cells.unique()}
     strangers = [cell_text(cell) for cell, level in found.items() if cell != "" and not level]
     return cells.map(found).to_numpy(dtype=object), strangers
-
-
-def clusters_of(part: Responses) -> tuple[NDArray[np.intp], list[str]]:
-    """Who counts as one respondent, with a remark. Personas with one profile are repeats of it."""
-    each = np.arange(len(part.personas))
-    if not part.simulated:
-        return each, []
-    clusters, profiles = pd.factorize(np.array([persona.profile or "" for persona in part.personas]))
-    if len(profiles) == len(each):
-        return each, []
-    if len(profiles) >= _FEWEST_PROFILES:
-        remark = f"The {len(each):,} personas have {len(profiles):,} different profiles. Copies count as one."
-        return clusters, [remark]
-    return each, [
-        "The personas have too few different profiles to stand for a population, so the intervals hold only "
-        "for asking these same profiles again."
-    ]
 
 
 def subgroups_of(part: Responses, by: Sequence[str] | None) -> list[tuple[str, str, NDArray[np.bool_]]]:

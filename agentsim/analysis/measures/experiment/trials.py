@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.experiment.design import Design, Levels, clusters_of, levels_in
+from agentsim.analysis.measures.experiment.clusters import clusters_of
+from agentsim.analysis.measures.experiment.design import Design, Levels, levels_in
 from agentsim.analysis.measures.experiment.outcomes import Outcome
 from agentsim.analysis.measures.weights import weights_if_any
 from agentsim.results.responses import Responses

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from agentsim.analysis.measures.clones import design_effect
+from agentsim.analysis.measures.independence import design_effect, talk_groups
 from agentsim.analysis.measures.items import holds_number
 from agentsim.analysis.measures.polls.margins import Target
 from agentsim.analysis.measures.weights import weights_of
@@ -58,7 +58,7 @@ class Toplines:
                 f"no weights meet the margins of {listing(target.attribute for target in targets)} at once, "
                 "since some combinations have no personas; join some values, or drop a margin"
             )
-        return cls(part, Survey(weights, before, margins, design_effect(part)), targets)
+        return cls(part, Survey(weights, before, margins, design_effect(part), talk_groups(part)), targets)
 
     def tables(self, rows: NDArray[np.intp] | None = None) -> dict[str, pd.DataFrame]:
         """`options` and `means`, where there are items for them."""
