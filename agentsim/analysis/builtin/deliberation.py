@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Responses, Result, Snapshot, analysis, drawing
 from agentsim.analysis.measures.changes.talking import FEWEST_GROUPS, changes_of, is_paired
-from agentsim.analysis.measures.evidence import joined_with_and, row_to_quote, with_interval
+from agentsim.analysis.measures.evidence import ALPHA, joined_with_and, row_to_quote, with_interval
 from agentsim.analysis.measures.pairing import differences, kept_profiles, shared_rows
 from agentsim.analysis.options import Level, Permutations
 from agentsim.analysis.snapshot import AfterTalk
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Half the usual level, so that a talk that does nothing is cleared in well over 95% of runs.
 _ALPHA = 0.025
-_SMALL_SHIFT, _LARGE_SHIFT = 0.2, 0.8  # Cohen's, in SDs of the control
+_SMALL_SHIFT, _MEDIUM_SHIFT, _LARGE_SHIFT = 0.2, 0.5, 0.8  # Cohen's, in SDs of the control
 # Ratios of SDs. These are our judgement.
 _CLOSER, _NARROWER, _MUCH_NARROWER, _COLLAPSED = 0.9, 0.8, 0.7, 1 / 3
 _HINT = 0.25  # a q-value that proves nothing, but keeps a large change from being cleared
@@ -139,16 +139,31 @@ def _judge(table: pd.DataFrame, part: Responses, control: Responses | None) -> F
                 " Models agree too readily, so do not take this for a consensus that people would reach."
             )
         return Finding("fail", f"No, {joined_with_and(found)}", evidence)
+    return _judge_power(table, part, control, evidence)
+
+
+def _judge_power(table: pd.DataFrame, part: Responses, control: Responses | None, evidence: str) -> Finding:
+    """Where no change was found. A pass takes answers that would have shown one."""
     if not control:
         evidence += " A change that all groups share would not show: add a condition without the discussion."
         return Finding("unclear", "No pull toward the group shows, but there is no control", evidence)
     if not (table.sd > 1e-9).any():
         return Finding("unclear", "It cannot be told, since the personas agree even without a talk", evidence)
-    is_vague = (table.high - table.low) / 2 > _LARGE_SHIFT * table.sd
-    if table.groups.max() < FEWEST_GROUPS or is_vague.mean() > 0.5 or _may_be_large(table):
+    if table.groups.max() < FEWEST_GROUPS or _may_be_large(table):
         return Finding("unclear", "No change is proved, but the groups are too few to rule one out", evidence)
     if not is_paired(part, control):
-        evidence += " The control has other personas, so a narrowing that all groups share would not show."
+        evidence += " A narrowing that all groups share would not show: ask the same personas without a talk."
+        return Finding("unclear", "No change shows, but the control has other personas", evidence)
+    varying = table[table.sd > 1e-9]
+    widest_shift = varying[["low", "high"]].abs().max(axis=1)
+    is_settled = (varying.p_kept <= ALPHA) & (widest_shift <= _MEDIUM_SHIFT * varying.sd)
+    if not is_settled.all():
+        evidence += (
+            f" On {listing(varying.outcome[~is_settled])}, these answers cannot rule out a large change: a "
+            "shift of half an SD, or a group's differences halved or doubled. More groups or repeats may."
+        )
+    if is_settled.mean() <= 0.5:
+        return Finding("unclear", "No change is proved, but these answers could hide one", evidence)
     return Finding("pass", "Yes, no shift, convergence or polarisation shows", evidence)
 
 

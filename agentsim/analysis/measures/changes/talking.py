@@ -133,6 +133,7 @@ def changes_of(
         "sd": sitting_sds(after.sittings),
         **_against_regrouped(groups, after.sittings, permutations, part.seed),
         **dict.fromkeys(("within_control", "q_within", "apart", "apart_control", "q_apart"), np.nan),
+        "p_kept": np.nan,
     }
     control_means = control_sds = np.full(means.shape, np.nan)
     if control:
@@ -217,7 +218,8 @@ def _against_themselves(groups: Groups, after: Outcomes, before: Outcomes) -> di
     """Each group beside its own members' answers without a talk."""
     shift = against_zero(groups.means(after.means - before.means))
     sds = groups.sds(before.sittings)
-    distances = [mean(np.abs(groups.gaps(own.sittings)), axis=1) for own in (after, before)]
+    gaps = [groups.gaps(own.sittings) for own in (after, before)]
+    distances = [mean(np.abs(own), axis=1) for own in gaps]
     personas = len(groups.rows)
     for_the_means = personas / max(1, personas - len(groups.sizes))  # each group's uses up one member
     offsets = [groups.offsets(own.sittings) for own in (after, before)]
@@ -230,7 +232,23 @@ def _against_themselves(groups: Groups, after: Outcomes, before: Outcomes) -> di
         "apart": mean(offsets[0], axis=0),
         "apart_control": mean(offsets[1], axis=0),
         "q_apart": against_zero(offsets[0] - offsets[1])["p"],
+        "p_kept": _p_kept(gaps[0], gaps[1], for_the_means),
     }
+
+
+def _p_kept(after: Floats, before: Floats, design_effect: float) -> Floats:
+    """Two one-sided tests, against a talk that halves or doubles each view's gap from its group's mean.
+
+    If the talk multiplies lasting gaps of variance v by k, squared gaps grow by (k² - 1) v, and the product
+    of a persona's two gaps averages k v. Noise adds to neither. So the growth is -1.5 times that product
+    where k is 1/2, and 1.5 times it where k is 2.
+    """
+    growth = mean(after**2, axis=1) - mean(before**2, axis=1)
+    product = mean(after, axis=1) * mean(before, axis=1)
+    tests = [against_zero(1.5 * product + sign * growth, design_effect) for sign in (1, -1)]
+    return np.asarray(
+        np.max([np.where(own["shift"] > 0, own["p"] / 2, 1 - own["p"] / 2) for own in tests], axis=0)
+    )
 
 
 def _against_others(groups: Floats, others: Floats) -> dict[str, Floats]:
