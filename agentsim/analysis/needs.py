@@ -16,6 +16,7 @@ class Needs:
     scales: bool = False
     ratings: bool = True  # if False, the parts hold unordered and open items too
     draws: bool = False  # if True, it is given single answers even where expected values are asked for
+    numbers: bool = False  # if True, the ratings come with the number items that belong to scales
 
     def unmet(self, part: Responses) -> str | None:
         answering = part.answering()

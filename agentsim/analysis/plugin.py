@@ -69,6 +69,8 @@ class Analysis:
         chosen = run.select(options.condition, options.instrument, basis)
         if not self.needs.ratings:
             chosen = replace(chosen, parts=chosen.whole)
+        elif self.needs.numbers and chosen.scales_with_numbers():
+            chosen = chosen.with_numbers()
         parts, remarks = self._usable(chosen, basis)
         wanted = inspect.signature(self.function).parameters
         keywords = {name: getattr(options, name) for name in self.options.model_fields if name in wanted}
@@ -106,18 +108,26 @@ class Analysis:
         return asked or (self.basis if has_probabilities else "draws")
 
     def _usable(self, run: Snapshot, basis: Basis) -> tuple[list[Responses], list[str]]:
-        """The parts that meet its needs, and a sentence for each of the others."""
+        """The parts that meet its needs, and sentences on what is left out."""
         unmet = {run.label(part): need for part in run.parts if (need := self.needs.unmet(part))}
         parts = [part for part in run.parts if run.label(part) not in unmet]
         if not parts and basis == "expected" and self.needs.repeats > 1:
             raise NotApplicable("repeats, which expected values lack; leave out basis", self.name)
+        remarks = [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
+        if self.needs.ratings and not self.needs.numbers and (scales := run.scales_with_numbers()):
+            if not any(part.instrument.key() for part in run.parts) and self.needs.scales:
+                raise NotApplicable(f"scales of ratings, not of number items ({listing(scales)})", self.name)
+            remarks.append(
+                "This analysis uses no number items, so these scales rest on their ratings alone, or are "
+                f"left out if they have none: {listing(scales, 10)}."
+            )
         if not parts:
             # What the largest condition lacks, since a no-persona baseline lacks nearly everything.
             largest = max(run.parts, key=lambda part: len(part.personas), default=None)
             raise NotApplicable(
                 unmet[run.label(largest)] if largest else "answers to rating items", self.name
             )
-        return parts, [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
+        return parts, remarks
 
     def _basis_remark(self, parts: list[Responses], basis: Basis) -> str | None:
         drawn = [part.condition.name for part in parts if part.probabilities is not None]

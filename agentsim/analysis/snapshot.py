@@ -83,6 +83,15 @@ class Snapshot:
             raise InputError('this run stores no probabilities; leave out basis = "expected"')
         return replace(self, whole=chosen(self.whole), parts=chosen(self.parts))
 
+    def with_numbers(self) -> Self:
+        """With the number items that belong to scales in `parts` too."""
+        return replace(self, parts=[own for part in self.whole if (own := _ratings_and_numbers(part))])
+
+    def scales_with_numbers(self) -> list[str]:
+        """The scales of which the ratings are only a part, or no part."""
+        items = (item for part in self.whole for item in part.instrument.items)
+        return list(dict.fromkeys(item.scale for item in items if item.scale and not item.has_options))
+
     def label(self, part: Responses) -> str:
         """The shortest name that tells a part from the others."""
         several = len({other.instrument.name for other in self.whole}) > 1
@@ -149,6 +158,15 @@ class Snapshot:
 
     def __repr__(self) -> str:
         return f"<Snapshot of {self.path.name}: {listing(map(self.label, self.whole))}>"
+
+
+def _ratings_and_numbers(part: Responses) -> Responses | None:
+    items = part.instrument.items
+    numbers = [place for place, item in enumerate(items) if item.scale and not item.has_options]
+    if not numbers:
+        return part.ratings()
+    ratings = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
+    return part.only(sorted(ratings + numbers))
 
 
 def _merged(function: Callable[[Any], Result], labelled: Iterable[tuple[str, Any]]) -> Result:

@@ -25,7 +25,8 @@ _SCALES_DRAWN = 10
 
 
 @analysis(
-    needs=Needs(personas=_FEWEST, scales=True), question="Do the personas follow the traits they were given?"
+    needs=Needs(personas=_FEWEST, scales=True, numbers=True),
+    question="Do the personas follow the traits they were given?",
 )
 def adherence(run: Snapshot, *, permutations: Permutations = 999) -> Result:
     """The correlation of each scale's scores with the personas' attribute target_SCALE."""

@@ -46,7 +46,9 @@ _MANY_AGAINST = 0.2
 _MOST_ITEMS = 0.9  # the share that people must have answered, for their fit to speak for the whole model
 
 
-@analysis(needs=Needs(personas=10), question="Do the answers have the instrument's factor structure?")
+@analysis(
+    needs=Needs(personas=10, numbers=True), question="Do the answers have the instrument's factor structure?"
+)
 def cfa(
     run: Snapshot,
     *,

@@ -40,7 +40,8 @@ _CHANCE_LOADING = 0.25  # about what unrelated items give in a small group
 
 
 @analysis(
-    needs=Needs(personas=10, scales=True), question="Do the items measure the same thing in each group?"
+    needs=Needs(personas=10, scales=True, numbers=True),
+    question="Do the items measure the same thing in each group?",
 )
 def invariance(
     run: Snapshot,

@@ -31,14 +31,18 @@ _ADEQUATE, _REDUNDANT = 0.7, 0.95  # conventions for alpha
 _ONE_TENDENCY = 0.75
 
 
-@analysis(needs=Needs(), question="Do the items of a scale agree with each other?", allows_for_talk=True)
+@analysis(
+    needs=Needs(numbers=True), question="Do the items of a scale agree with each other?", allows_for_talk=True
+)
 def reliability(run: Snapshot, *, by: Groups = None) -> Result:
     """Alpha, omega, agreement between repeats, sources of variance, response styles and missing answers."""
 
     def one(whole: Responses) -> Result:
         part = within_arms(whole.answering())
         values = keyed(part.instrument, part.values)
-        tables = {"styles": pd.DataFrame([_styles(whole.answering())]), **_missing(whole, by)}
+        tables = _missing(whole, by)
+        if ratings := whole.ratings():
+            tables = {"styles": pd.DataFrame([_styles(ratings.answering())])} | tables
         if not part.instrument.key() or len(part.personas) < _FEWEST:
             untested = Finding("unclear", "Not tested", f"That needs scales, and {_FEWEST} or more personas.")
             return Result([untested, *_style_findings(tables)], tables)
@@ -215,11 +219,18 @@ def _share(value: float) -> str:
 
 
 def _style_findings(tables: dict[str, pd.DataFrame]) -> list[str]:
-    style, reasons, by_group = (
-        tables["styles"].iloc[0],
-        tables["missing_by_reason"],
-        tables["missing_by_group"],
-    )
+    findings = _habits(tables["styles"].iloc[0]) if "styles" in tables else []
+    reasons, by_group = tables["missing_by_reason"], tables["missing_by_group"]
+    if len(reasons):
+        text = f"The share of missing answers is {reasons.share.sum():.1%}, mostly {reasons.reason.iloc[0]}."
+        if len(by_group):
+            worst = by_group.iloc[0]
+            text += f" It is highest, at {worst.share:.1%}, for {worst.attribute} = {worst.group}."
+        findings.append(text)
+    return findings or ["Nothing that was asked is missing."]
+
+
+def _habits(style: "pd.Series[Any]") -> list[str]:
     findings = []
     if not np.isnan(style.same_in_repeats + style.same_across_personas):
         findings.append(
@@ -238,18 +249,7 @@ def _style_findings(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"Acquiescence, the pull toward agreeing with opposite items alike, is {shift} "
             "scale points; 0 is none."
         )
-    if len(reasons):
-        worst = (
-            f" It is highest, at {by_group.share.iloc[0]:.1%}, for "
-            f"{by_group.attribute.iloc[0]} = {by_group.group.iloc[0]}."
-            if len(by_group)
-            else ""
-        )
-        findings.append(
-            f"The share of missing answers is {reasons.share.sum():.1%}, mostly "
-            f"{reasons.reason.iloc[0]}.{worst}"
-        )
-    return findings or ["Nothing that was asked is missing."]
+    return findings
 
 
 def _draw(scales: pd.DataFrame, split: pd.DataFrame) -> "Figure":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from agentsim.analysis.measures.comparison.shown import COUNTING_ID, shown_items, shown_remark
-from agentsim.analysis.measures.items import bare_words
+from agentsim.analysis.measures.items import bare_words, holds_number
 from agentsim.analysis.snapshot import NotApplicable, Snapshot
 from agentsim.errors import listing
 from agentsim.model.instrument import Instrument
@@ -43,6 +43,8 @@ def beside_people(
 ) -> Comparison:
     """`part` and the people of the run at `path`, on the items that both have, less those of `without`."""
     run = people_at(path)
+    if ratings and any(map(holds_number, part.instrument.items)):
+        run = run.with_numbers()
     people = _matching(part.instrument, run.parts if ratings else run.whole, path)
     pairs = _pairs(part.instrument, people.instrument)
     names = [ours.id for ours, _ in pairs if ours.id not in without]
