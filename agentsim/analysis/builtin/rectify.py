@@ -39,7 +39,7 @@ def rectify(
 
     def one(part: Responses) -> Result:
         both = beside_people(human, part, ratings=False).without_shown(shown)
-        samples = Samples.of(both.part, both.people, weight)
+        samples = Samples.of(both.part, both.people, weight, human)
         tables = samples.tables()
         if not tables:
             raise NotApplicable(f"an item that {FEWEST} or more people have answered")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from agentsim.analysis.measures.comparison.matching import matched
 from agentsim.analysis.measures.groups import groups_of_both, require_attribute, with_group
 from agentsim.analysis.measures.items import holds_number
 from agentsim.analysis.measures.weights import require_weight_in_either, weights_if_any, with_weight
@@ -37,10 +39,16 @@ class Samples:
     weight: str | None
 
     @classmethod
-    def of(cls, part: Responses, people: Responses, weight: str | None) -> Self:
-        ids = {person.id for person in people.personas}
-        is_twin = np.array([persona.id in ids for persona in part.personas])
-        twins, further = part.take(np.flatnonzero(is_twin)), part.take(np.flatnonzero(~is_twin))
+    def of(cls, part: Responses, people: Responses, weight: str | None, path: Path) -> Self:
+        """`path` is the people's run."""
+        rows, places = matched(people.personas, part.personas, path)
+        twins, further = part.take(places), part.take(np.setdiff1d(np.arange(len(part.personas)), places))
+        # A twin may have come under a code. From here on it has its person's own id.
+        ids = [people.personas[row].id for row in rows]
+        renamed = [
+            Persona(own, twin.profile, twin.attributes) for own, twin in zip(ids, twins.personas, strict=True)
+        ]
+        twins = replace(twins, personas=renamed)
         if weight:
             people = _with_attribute_of(people, weight, twins.personas)
             require_weight_in_either(weight, people, further)

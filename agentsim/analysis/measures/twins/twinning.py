@@ -8,20 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.analysis.measures.comparison.common_items import beside_people, people_at, with_only
+from agentsim.analysis.measures.comparison.matching import matched
 from agentsim.analysis.measures.comparison.shown import shown_items, shown_remark
 from agentsim.analysis.measures.twins.shown_features import shown_features
 from agentsim.analysis.snapshot import NotApplicable
 from agentsim.errors import listing
 from agentsim.model.persona import Persona
 from agentsim.model.twin import items_named
-from agentsim.personas.identifying import pseudonym
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import Floats, Rows
 from agentsim.util.tables import cell_text, column_name
 from agentsim.util.text import counted
 
 FEWEST = 10
-_YEARS_APART = 10
 
 
 @dataclass(frozen=True)
@@ -103,31 +102,12 @@ def second_wave(pairs: Twinned, retest: Path | None) -> Floats | None:
 
 
 def _pairs(people: Sequence[Persona], others: Sequence[Persona], path: Path) -> tuple[Rows, Rows]:
-    """By id, or by the code that stands for an id which identifies someone."""
-    places = {other.id: place for place, other in enumerate(others)}
-    pairs = [(row, places[person.id]) for row, person in enumerate(people) if person.id in places]
-    if not pairs:
-        codes = (pseudonym(person.id) for person in people)
-        pairs = [(row, places[code]) for row, code in enumerate(codes) if code in places]
-    if len(pairs) < FEWEST:
+    rows, places = matched(people, others, path)
+    if len(rows) < FEWEST:
         raise NotApplicable(
-            f"{FEWEST} or more respondents who have the id of a person in {path.name}, not {len(pairs)}"
+            f"{FEWEST} or more respondents who have the id of a person in {path.name}, not {len(rows)}"
         )
-    # Two unrelated tables both number their rows from 1.
-    strangers = sum(_are_strangers(people[row], others[place]) for row, place in pairs)
-    if strangers > len(pairs) / 5:
-        raise NotApplicable(
-            f"the same people behind the same ids; in {path.name}, {strangers:,} of {len(pairs):,} have "
-            "another sex or age"
-        )
-    rows, places_paired = np.array(pairs, dtype=np.intp).T
-    return rows, places_paired
-
-
-def _are_strangers(one: Persona, other: Persona) -> bool:
-    if one.sex and other.sex and one.sex != other.sex:
-        return True
-    return one.age is not None and other.age is not None and abs(one.age - other.age) > _YEARS_APART
+    return rows, places
 
 
 def _agree(names: Sequence[str], people: Responses, twins: Responses) -> NDArray[np.bool_]:
