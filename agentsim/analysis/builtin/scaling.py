@@ -9,6 +9,7 @@ import pandas as pd
 
 from agentsim.analysis import Finding, Needs, NotApplicable, Result, Snapshot, analysis, drawing
 from agentsim.analysis.finding import Outcome
+from agentsim.analysis.measures.arms import within_arms
 from agentsim.analysis.measures.comparison.baselines import Baseline, baseline_for
 from agentsim.analysis.measures.evidence import with_interval
 from agentsim.analysis.measures.pairing import RICHER, has_copied_repeats, profile_words
@@ -65,7 +66,7 @@ def scaling(
     """Stability, identifiability and distance from people along the ladder of profile detail."""
 
     def together(parts: list[Responses]) -> Result:
-        parts = sorted((part.answering() for part in parts), key=profile_words)
+        parts = sorted((within_arms(part.answering()) for part in parts), key=profile_words)
         profiled = [part for part in parts if profile_words(part)]
         if not profiled or profile_words(profiled[-1]) < RICHER * profile_words(profiled[0]):
             raise NotApplicable("conditions whose profiles differ in length")

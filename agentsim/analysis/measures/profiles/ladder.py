@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from agentsim.analysis.measures.independence import design_effect
 from agentsim.analysis.measures.pairing import RICHER, differences, has_no_persona, profile_words, shared_rows
 from agentsim.analysis.measures.profiles.age_curves import Curves, fit_all
 from agentsim.analysis.measures.quality.distinctness import MOST_CLUSTERED, distinctness, scores_by_id
@@ -58,7 +59,9 @@ class Rung:
 
     @cached_property
     def faults(self) -> set[str]:
-        found = faults_of(Sample.of(self.part), people_for(self.part), self.part.seed)
+        found = faults_of(
+            Sample.of(self.part), people_for(self.part), self.part.seed, design_effect(self.part)
+        )
         return {fault.verdict for fault in found if fault.is_firm}
 
     def take(self, rows: NDArray[np.intp]) -> "Rung":
