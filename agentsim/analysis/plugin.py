@@ -69,7 +69,7 @@ class Analysis:
         chosen = run.select(options.condition, options.instrument, basis)
         if not self.needs.ratings:
             chosen = replace(chosen, parts=chosen.whole)
-        elif self.needs.numbers and chosen.scales_with_numbers():
+        elif self.needs.numbers and chosen.number_scales():
             chosen = chosen.with_numbers()
         parts, remarks = self._usable(chosen, basis)
         wanted = inspect.signature(self.function).parameters
@@ -114,12 +114,11 @@ class Analysis:
         if not parts and basis == "expected" and self.needs.repeats > 1:
             raise NotApplicable("repeats, which expected values lack; leave out basis", self.name)
         remarks = [f"{label} is left out: it needs {need}." for label, need in unmet.items()]
-        if self.needs.ratings and not self.needs.numbers and (scales := run.scales_with_numbers()):
+        if self.needs.ratings and not self.needs.numbers and (scales := run.number_scales()):
             if not any(part.instrument.key() for part in run.parts) and self.needs.scales:
                 raise NotApplicable(f"scales of ratings, not of number items ({listing(scales)})", self.name)
             remarks.append(
-                "This analysis uses no number items, so these scales rest on their ratings alone, or are "
-                f"left out if they have none: {listing(scales, 10)}."
+                f"This analysis is of ratings, so scales of numbers are left out: {listing(scales, 10)}."
             )
         if not parts:
             # What the largest condition lacks, since a no-persona baseline lacks nearly everything.

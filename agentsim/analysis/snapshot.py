@@ -87,8 +87,8 @@ class Snapshot:
         """With the number items that belong to scales in `parts` too."""
         return replace(self, parts=[own for part in self.whole if (own := _ratings_and_numbers(part))])
 
-    def scales_with_numbers(self) -> list[str]:
-        """The scales of which the ratings are only a part, or no part."""
+    def number_scales(self) -> list[str]:
+        """The scales whose items are numbers. No scale has both numbers and ratings."""
         items = (item for part in self.whole for item in part.instrument.items)
         return list(dict.fromkeys(item.scale for item in items if item.scale and not item.has_options))
 

@@ -42,7 +42,8 @@ class Estimates(NamedTuple):
     """For each column. `variance` is that of the mean, and `spread` that of the respondents' values.
 
     `independent` is the number of `respondents`, less clones, or that of their clusters.
-    `effective` is Kish's figure, and `freedom` is his figure for the squared weights, on which a variance rests.
+    `effective` is Kish's figure, and `freedom` is his figure for the squared weights, on which a variance
+    rests.
     """
 
     mean: Floats

@@ -68,11 +68,12 @@ def test_a_talk_that_does_nothing_is_cleared_however_the_groups_were_dealt(db, d
     assert outcomes.count("pass") >= 19
 
 
-def test_a_strong_pull_in_a_few_small_groups_is_seldom_cleared(db):
-    poll = Poll(db, groups=8, size=4, items=1)
+@pytest.mark.parametrize("design", [{"groups": 8, "size": 4, "items": 1}, {"noise": 2}])
+def test_a_strong_pull_is_not_cleared_for_lack_of_power(db, design):
+    poll = Poll(db, **design)
     pulled = (poll.answers(seed, lambda views, means: (views + means) / 2) for seed in range(10))
     outcomes = [analysed(snapshot, permutations=99).verdicts[0].outcome for snapshot in pulled]
-    assert outcomes.count("pass") <= 4 and "unclear" in outcomes
+    assert "pass" not in outcomes and "unclear" in outcomes
 
 
 def test_the_figures_are_those_of_groups_and_not_of_personas(poll):
@@ -98,6 +99,28 @@ def test_without_its_own_control_less_can_be_told(poll):
     means = pd.Series(after.values[:, 0, 0]).groupby(poll.groups).mean()
     welch = stats.ttest_ind(means, before.values[:, 0, 0], equal_var=False).confidence_interval()
     assert [row.low, row.high] == pytest.approx(list(welch)) and row.change == "shifted"
+
+    unmoved = [strangers[0], poll.answers(3).parts[1]]
+    (verdict,) = analysed(replace(snapshot, whole=unmoved, parts=unmoved)).verdicts
+    assert (verdict.outcome, verdict.answer) == (
+        "unclear",
+        "No change shows, but the control has other personas",
+    )
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_the_test_that_views_are_kept_holds_its_level(poll, factor):
+    def effect(views, means):
+        return means + factor * (views - means)
+
+    def p_values(seed):
+        snapshot, rng = poll.answers(seed), np.random.default_rng(seed)
+        views = rng.normal(size=snapshot.parts[0].values.shape)
+        sides = zip(snapshot.parts, (views, effect(views, poll.group_means(views))), strict=True)
+        parts = [replace(part, values=own + rng.normal(size=own.shape)) for part, own in sides]
+        return analysed(replace(snapshot, whole=parts, parts=parts), permutations=19).tables["changes"].p_kept
+
+    assert 0.3 < np.mean([p_values(seed) for seed in range(15)]) < 0.7  # as a p-value is under its null
 
 
 def test_personas_that_were_added_later_are_regrouped_among_themselves(server, db):

@@ -27,4 +27,4 @@ def joined_with_and(phrases: Sequence[str]) -> str:
 def row_to_quote(table: pd.DataFrame, size: "pd.Series[float]", preferred: "pd.Series[bool]") -> Any:
     """The row with the largest `size`, among the preferred ones if there are any."""
     candidates = size[preferred] if preferred.any() else size
-    return table.loc[candidates.fillna(-np.inf).idxmax()]
+    return table.loc[candidates.index].iloc[int(candidates.fillna(-np.inf).argmax())]

@@ -19,10 +19,8 @@ def matched(people: Sequence[Persona], others: Sequence[Persona], path: Path) ->
     They pair by id, or by the code that stands for an id which identifies someone.
     """
     places = {other.id: place for place, other in enumerate(others)}
-    pairs = [(row, places[person.id]) for row, person in enumerate(people) if person.id in places]
-    if not pairs:
-        codes = (pseudonym(person.id) for person in people)
-        pairs = [(row, places[code]) for row, code in enumerate(codes) if code in places]
+    names = (person.id if person.id in places else pseudonym(person.id) for person in people)
+    pairs = [(row, places[name]) for row, name in enumerate(names) if name in places]
     # Two unrelated tables both number their rows from 1.
     strangers = sum(_are_strangers(people[row], others[place]) for row, place in pairs)
     if strangers > len(pairs) / 5:
