@@ -33,6 +33,8 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 60
 _FAILED_POLLS = 25  # about a quarter of an hour
 # Tokens are only estimated here, so a batch is given this share of the limit that the provider names.
 _SHARE_OF_THE_QUEUE = 0.8
+# Or LiteLLM downloads a finished batch's results for itself too, to log their cost.
+_UNLOGGED = {"batch_ignore_default_logging": True}
 _QUEUE_LIMIT = re.compile(r"limit(?::| of) (\d[\d,]*)([km]?)", re.I)
 
 
@@ -68,6 +70,10 @@ class Batches:
             abilities, batch=_CALLS, concurrency=_OPEN_BATCHES, price=price, outlives_run=True
         )
         self._connection = route.connection() | {"custom_llm_provider": route.provider}
+        # LiteLLM makes a client for each of these calls and drops it. If one still had a connection, the
+        # garbage collector would close that twice, the second time after its descriptor had gone to another
+        # request. That request's reply would never be read, and would be bought again.
+        self._connection["extra_headers"] = route.settings.secret_headers() | {"Connection": "close"}
         self._redact = route.redactor()
         if route.settings.extra_body_env:
             raise InputError(
@@ -184,7 +190,7 @@ class Batches:
         wait, failures = _FIRST_POLL_SECONDS, 0
         while True:
             try:
-                batch = await self._api("aretrieve_batch", batch_id=name)
+                batch = await self._api("aretrieve_batch", batch_id=name, litellm_metadata=dict(_UNLOGGED))
                 if batch.status in _ENDED:
                     files = filter(None, (batch.error_file_id, batch.output_file_id))
                     contents = [(await self._api("afile_content", file_id=file)).content for file in files]

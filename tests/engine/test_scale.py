@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import signal
 import subprocess
@@ -142,6 +143,16 @@ def test_a_batch_costs_half_and_its_failed_lines_are_asked_again(server, api, db
     assert api.lines[0].body["model"] == "mock" and run.status().spending.usd == pytest.approx(
         server.billed / 1e6
     )
+
+
+def test_a_batch_leaves_no_connection_to_the_garbage_collector(server, api, db):
+    gc.disable()
+    try:
+        assert_all_right(batched(server, 1).run(db, batch=True), 14)
+        server._wait(asyncio.sleep(0.05))  # for the server to see the last one close
+        assert not [one for one in server._runner.server.connections if one.transport]
+    finally:
+        gc.enable()
 
 
 def test_a_batch_is_collected_after_the_process_has_gone(server, api, tmp_path):
