@@ -54,6 +54,11 @@ class Form:
         self._displays: dict[Shown, Display] = {}
 
     @property
+    def names(self) -> tuple[str, str, str]:
+        """Those of the condition, the persona and the instrument, with which a reading begins."""
+        return self.condition.name, self.persona.id, self.instrument.name
+
+    @property
     def is_interview(self) -> bool:
         """Whether a sheet may depend on the answers before it."""
         return self.condition.asking.memory or self.layout.flow.follows_answers

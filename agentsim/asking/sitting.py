@@ -42,9 +42,8 @@ def sitting(
 
 def left_out(form: Form, reason: Missing) -> Task:
     """For a persona that is asked nothing."""
-    names = form.condition.name, form.persona.id, form.instrument.name
     readings = [
-        Reading(*names, sheet, repeat, 1, None, shown, [reason] * len(shown.items))
+        Reading(*form.names, sheet, repeat, 1, None, shown, [reason] * len(shown.items))
         for sheet, shown in enumerate(method_of(form.condition).sheets(form))
         for repeat in range(1, form.condition.repeats + 1)
     ]
@@ -77,7 +76,8 @@ class _Sheets:
             if self._form.is_shown(shown.items[0]):
                 asks += self._first_asks(sheet)
             else:
-                passed += [self._not_shown(sheet, repeat) for repeat in self._repeats]
+                for repeat in self._repeats:
+                    passed += self._not_shown(sheet, repeat)
         size = len(self._repeats) * sum(len(shown.items) for shown in self._sheets)
         return Step(asks, passed, size - self._repeats_served * _size(asks))
 
@@ -89,12 +89,14 @@ class _Sheets:
     def _first_asks(self, sheet: int) -> list[Ask]:
         return [ask for repeat in self._repeats for ask in self._open(sheet, repeat)]
 
-    def _not_shown(self, sheet: int, repeat: int) -> Reading:
-        names, shown = (
-            (self.condition, self._form.persona.id, self._form.instrument.name),
-            self._sheets[sheet],
-        )
-        return Reading(*names, sheet, repeat, 1, None, shown, [Missing.NOT_SHOWN] * len(shown.items))
+    def _not_shown(self, sheet: int, repeat: int) -> list[Reading]:
+        """They replace every attempt at a sheet that was shown only while an earlier answer was missing."""
+        shown, latest = self._sheets[sheet], self._latest.get((sheet, repeat))
+        answers = [Missing.NOT_SHOWN] * len(shown.items)
+        attempts = range(1, latest.attempt + 1) if latest else [1]
+        return [
+            Reading(*self._form.names, sheet, repeat, attempt, None, shown, answers) for attempt in attempts
+        ]
 
     def _form_of(self, repeat: int) -> Form:
         return self._form
@@ -189,7 +191,7 @@ class _Interview(_Sheets):
         settled = 0
         for sheet, shown in enumerate(self._sheets[start:], start):
             if not self._forms[repeat].is_shown(shown.items[0]):
-                passed.append(self._not_shown(sheet, repeat))
+                passed += self._not_shown(sheet, repeat)
                 self._note(passed[-1])
             elif asks := self._open(sheet, repeat):
                 return Step(asks, passed, settled + len(shown.items) - _size(asks))

@@ -317,3 +317,14 @@ def test_a_cut_keeps_what_its_items_need():
     assert len(Instrument(name="open-big-five", only=["openness"]).items) == 4
     with pytest.raises(InputError, match="only: item 'b'.*'a' is no earlier item"):
         Instrument(name="x", items=[question("a"), question("b", show_if={"a": "Yes"})], only=["b"])
+
+
+def test_a_follow_up_loses_its_answer_if_a_retry_takes_it_out_of_the_route(db):
+    items = [question("votes"), question("minds", show_if={"not": {"votes": "Yes"}})]
+    replies = {"About votes?": iter(["?", "?", "Yes"]), "About minds?": iter(["?", "No"])}
+    asked = Respondents(lambda persona, text, labels: next(replies[text]))
+    study = asked.study({"items": items}, 1, asking={"attempts": 2})
+    assert wide(study.run(db)).minds["p0"] == 2
+    run = study.run(db, retry_missing=True)
+    assert wide(run).votes["p0"] == 1 and shown(run) == {"p0": {"votes"}} and len(run.replies()) == 5
+    assert run.replay(db.with_name("again.db")).answers().equals(run.answers())

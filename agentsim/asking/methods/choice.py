@@ -53,7 +53,7 @@ class WrittenChoice(Method):
         sheet, shown, attempt, sample_id, sample = received
         first, texts, offer, _ = form.display(shown)
         answers, reasons = first.read(SampleReply(sample, texts, offer), offer)
-        names = form.condition.name, form.persona.id, form.instrument.name
         return [
-            Reading(*names, sheet, repeat, attempt, sample_id, shown, answers, reasons) for repeat in repeats
+            Reading(*form.names, sheet, repeat, attempt, sample_id, shown, answers, reasons)
+            for repeat in repeats
         ]

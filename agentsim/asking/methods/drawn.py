@@ -48,8 +48,9 @@ class Drawn(Method):
         cumulative = tempered(padded, self.temperature(form.condition)).cumsum(axis=1)
         # What was scored, or else the probabilities, keeps the draws of unlike conditions independent.
         source = sample.text if sample.text and not self.reads_text else rows
-        names = form.condition.name, form.persona.id, form.instrument.name
-        whose = digest(form.condition.seed, *names[1:], sheet, attempt, source).hex()
+        whose = digest(
+            form.condition.seed, form.persona.id, form.instrument.name, sheet, attempt, source
+        ).hex()
 
         readings = []
         for repeat in repeats:
@@ -59,7 +60,9 @@ class Drawn(Method):
                 problem or own[pick] for problem, own, pick in zip(problems, codes, picks, strict=True)
             ]
             derived = rows if self.reads_text and repeat == repeats[0] else None
-            readings.append(Reading(*names, sheet, repeat, attempt, sample_id, shown, answers, None, derived))
+            readings.append(
+                Reading(*form.names, sheet, repeat, attempt, sample_id, shown, answers, None, derived)
+            )
         return readings
 
 
