@@ -87,10 +87,11 @@ class Run:
         from agentsim.results.export import write_table
         from agentsim.results.export.wide import for_export
 
-        self._check_is_no_input(Path(path))
+        path = Path(path).expanduser()
+        check_is_not_made_from(self, path)
         with open_reader(self.path) as store:
             chunks, codebook = for_export(store, table, wide)
-            write_table(chunks, Path(path), codebook)
+            write_table(chunks, path, codebook)
 
     def methods(self) -> str:
         """How the answers were collected, as Markdown. A report's record adds the analyses."""
@@ -113,10 +114,10 @@ class Run:
         """
         from agentsim.report.page import Report
 
-        path = Path(path)
+        path = Path(path).expanduser()
         if path.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"{path} has no known format; end its name with .html, or .md for the methods")
-        self._check_is_no_input(path)
+        check_is_not_made_from(self, path)
         with new_file(path) as draft:
             report = Report(self.path, Run(human).path if human else None, basis, options)
             text = report.markdown() if path.suffix.lower() == ".md" else report.html()
@@ -124,16 +125,8 @@ class Run:
 
     def replay(self, path: PathLike) -> "Run":
         """Read the stored replies again, offline, into a new run file."""
-        reread(self.path, Path(path))
+        reread(self.path, Path(path).expanduser())
         return Run(path)
-
-    def _check_is_no_input(self, target: Path) -> None:
-        """A run keeps its inputs' paths but not their folder, so each likely folder is tried."""
-        with open_reader(self.path) as store:
-            studies = store.studies()
-        above = target.absolute().parents
-        beside = [folder / "any" for folder in above]  # from which a path leads up with ..
-        check_is_no_input(target, studies, [Path(), self.path.parent, *above, *beside])
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
@@ -151,6 +144,17 @@ class Run:
         return f"<Run {self.path} with conditions {listing(self._conditions)}>"
 
 
+def check_is_not_made_from(run: Run, target: Path) -> None:
+    """A run keeps its inputs' paths but not their folder, so each likely folder is tried."""
+    if not target.exists():
+        return
+    with open_reader(run.path) as store:
+        studies = store.studies()
+    above = target.absolute().parents
+    beside = [folder / "any" for folder in above]  # from which a path leads up with ..
+    check_is_no_input(target, studies, [Path(), run.path.parent, *above, *beside])
+
+
 def open(path: PathLike) -> Run:
     """Open a run file."""
     return Run(path)
@@ -160,5 +164,5 @@ def merge(runs: Iterable[PathLike], path: PathLike, partial: bool = False) -> Ru
     """Join the run files of a study's shards into a new one. With `partial`, some may be absent."""
     from agentsim.engine.merge import merge_runs
 
-    merge_runs([Path(run) for run in runs], Path(path), partial)
+    merge_runs([Path(run).expanduser() for run in runs], Path(path).expanduser(), partial)
     return Run(path)

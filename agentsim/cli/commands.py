@@ -229,9 +229,12 @@ def analyze(
     ] = False,
 ) -> None:
     """Run one analysis."""
-    result = agentsim.open(run).analyze(name, **options_of(settings))
+    opened, options = agentsim.open(run), options_of(settings)
+    result = opened.analyze(name, **options)
     if output:
-        result.save(output, figures, tables)
+        from agentsim.cli.saving import save
+
+        save(result, opened, options, output, figures, tables)
     _show(result.to_json() if as_json else result)
 
 
