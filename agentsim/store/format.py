@@ -1,15 +1,15 @@
 """Opening a run file, and telling it from any other file."""
 
-import shutil
 import sqlite3
 import weakref
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import lru_cache
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import gettempdir
 
 from agentsim.errors import InputError
 from agentsim.store.migrations import FORMAT_VERSION, format_of, migrate
+from agentsim.util.drafts import draft_folder
 
 _APPLICATION_ID = int.from_bytes(b"agsm")
 
@@ -58,11 +58,15 @@ def in_current_format(path: Path) -> Path:
 
 
 class Scratch:
-    """A file in a folder of its own, which goes when this object does."""
+    """A file in a folder of its own, which goes when this object does.
+
+    If the process is killed first, the next one to make such a file clears the folder away.
+    """
 
     def __init__(self) -> None:
-        self.path = Path(mkdtemp(prefix="agentsim-")) / "run.db"
-        weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
+        folder = ExitStack()
+        self.path = folder.enter_context(draft_folder(Path(gettempdir()))) / "run.db"
+        weakref.finalize(self, folder.close)
 
 
 @lru_cache(maxsize=16)

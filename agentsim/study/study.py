@@ -1,7 +1,9 @@
 """A study: who answers what, through which model, under which conditions."""
 
+import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
@@ -31,6 +33,8 @@ from agentsim.util.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 _ENTRIES_RECORDED = 100
 
@@ -71,7 +75,7 @@ class Study(_Layer):
     @classmethod
     def load(cls, path: PathLike, **defaults: Unpack[StudyKeys]) -> Self:
         """Read a study file. `defaults` stand for keys that it leaves out."""
-        path = Path(path)
+        path = Path(path).expanduser()
         keys: Any = {**defaults, **read_toml(path), "folder": path.parent}
         with within(path):
             return cls(**keys)
@@ -169,11 +173,11 @@ class Study(_Layer):
         interrupt: Interrupt,
         to_ask: bool = True,
     ) -> Run:
-        file = Path(mkdtemp(prefix="agentsim-")) / "run.db" if path is None else Path(path).expanduser()
-        with kept_responses(self._setups(), self.folder, file) as fetched:
-            design = self._design(file, fetched, to_ask)
-        with progress_display(progress) as display:
-            collect(design, file, execution, display, interrupt)
+        with _run_file(path) as file:
+            with kept_responses(self._setups(), self.folder, file) as fetched:
+                design = self._design(file, fetched, to_ask)
+            with progress_display(progress) as display:
+                collect(design, file, execution, display, interrupt)
         return Run(file)
 
     def _design(self, run: Path | None, fetched: Fetched | None, to_ask: bool) -> Design:
@@ -194,6 +198,23 @@ class Study(_Layer):
         return f"<Study with {counted(len(names), 'condition')}: {listing(names)}>"
 
     __str__ = __repr__
+
+
+@contextmanager
+def _run_file(path: PathLike | None) -> Iterator[Path]:
+    """Without a path, one in a new temporary folder. That is never deleted, since replies cost money."""
+    if path is not None:
+        yield Path(path).expanduser()
+        return
+    file = Path(mkdtemp(prefix="agentsim-")) / "run.db"
+    try:
+        yield file
+    except BaseException:
+        if any(file.parent.iterdir()):
+            log.warning("The run so far is in %s. Give that path to resume it, or it begins anew.", file)
+        else:
+            file.parent.rmdir()
+        raise
 
 
 def _layer(own: _Layer | Keys) -> _Layer:
