@@ -49,7 +49,7 @@ class Sheet:
             yield from self._array_entries(node)
         elif isinstance(node, Object):
             fields = [(plain(normalised(key)), value) for key, value in node.pairs]
-            numbers = [self._number(key) for key, _ in fields]
+            numbers = [item_number(key, self._texts) for key, _ in fields]
             if not any(number is not None for number in numbers):
                 yield from self._record_entries(fields)
                 return
@@ -83,7 +83,7 @@ class Sheet:
     def _record_entries(self, fields: list[tuple[str, Node]]) -> Iterator[Entry]:
         """An object such as {"item": 3, "answer": 4}, or a wrapper such as {"answers": ...}."""
         named = [
-            self._number(plain(normalised(value)))
+            item_number(plain(normalised(value)), self._texts)
             for key, value in fields
             if _NUMBER_FIELD.fullmatch(key) and isinstance(value, str)
         ]
@@ -119,12 +119,6 @@ class Sheet:
                 is_prose = isinstance(value, Cut) and REASON_FIELD.fullmatch(key.lower())
                 answers.append(None if is_prose else self._json_answer(value)[0])
         return agreed(answers), reason
-
-    def _number(self, key: str) -> int | None:
-        if match := ITEM_KEY.fullmatch(key):
-            return int(match[1])
-        text = key.rstrip(".?!")
-        return self._texts.index(text) + 1 if self._texts.count(text) == 1 else None
 
     def _in_order(self, answers: list[Stated | None]) -> Iterator[Entry]:
         """Answers without keys, one for each item. 1, 2, 3... may be just the items' numbers."""
@@ -277,6 +271,14 @@ class Sheet:
     @staticmethod
     def _or_refusal(answer: Stated | None, text: str) -> Stated | None:
         return Missing.REFUSAL if answer is None and is_refusal(text) else answer
+
+
+def item_number(key: str, texts: list[str]) -> int | None:
+    """The item that a JSON key names, by its number or by its words."""
+    if match := ITEM_KEY.fullmatch(key):
+        return int(match[1])
+    text = key.rstrip(".?!")
+    return texts.index(text) + 1 if texts.count(text) == 1 else None
 
 
 def keyed(line: str) -> tuple[int, str] | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agentsim.asking.reading.framing import MARK, Frame, denies, labels_of, place_of, places_in, stems, unread
 from agentsim.asking.reading.numbers import figure
+from agentsim.asking.reading.stated import why_no_option
 from agentsim.model.answers import Answer, Missing, Value
 from agentsim.model.missing_options import is_plainly_none
 from agentsim.model.options import Offer
@@ -115,10 +116,7 @@ class _List(ABC):
         if not re.fullmatch(r"-?\d{1,9}(?:\.0+)?", text):
             return Missing.FRACTIONAL if "." in text else Missing.OUT_OF_RANGE
         number, numbers = int(float(text)), self.offer.numbers
-        if number in numbers:
-            return numbers.index(number)
-        is_a_place = 0 <= number <= len(numbers) or number == min(numbers) - 1
-        return Missing.MISCOUNTED if is_a_place else Missing.OUT_OF_RANGE
+        return numbers.index(number) if number in numbers else why_no_option(number, numbers)
 
     def _place(self, entry: Entry) -> int | Missing:
         """Of the option that an entry names by its number, by its label, or by both."""
@@ -128,9 +126,8 @@ class _List(ABC):
             return self._place_of_number(entry.numbers[0])
         if entry.form not in ("NL", "LN"):
             return Missing.AMBIGUOUS
-        return (
-            entry.place if self._place_of_number(entry.numbers[0]) == entry.place else Missing.CONTRADICTORY
-        )
+        agree = self._place_of_number(entry.numbers[0]) == entry.place
+        return entry.place if agree else Missing.CONTRADICTORY
 
     def _codes(self, places: Sequence[int | Missing]) -> Answer:
         if faults := [place for place in places if isinstance(place, Missing)]:

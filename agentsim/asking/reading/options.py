@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from agentsim.asking.reading.mentions import RETRACTION, Mention, Mentions
 from agentsim.asking.reading.short import NUMBER_OF_WORD, leads_up, only_answers
-from agentsim.asking.reading.stated import Stated, agreed
+from agentsim.asking.reading.stated import Stated, agreed, why_no_option
 from agentsim.asking.reading.text import is_refusal, normalised, plain
 from agentsim.model.answers import Missing
 
@@ -88,11 +88,8 @@ class Options:
         return self._numbers.get(label)
 
     def in_range(self, number: int) -> Stated:
-        """The number, or why it is no option. Some numbers show that the options were counted otherwise."""
-        if number in self.labels:
-            return number
-        is_a_place = 0 <= number <= len(self.numbers)
-        return Missing.MISCOUNTED if is_a_place or number == min(self.numbers) - 1 else Missing.OUT_OF_RANGE
+        """The number, or why it is no option."""
+        return number if number in self.labels else why_no_option(number, self.numbers)
 
     def stated(self, text: str, cut_off: bool = False) -> Stated | None:
         """The option that plain `text` states, if it states any."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from agentsim.asking.reading.entries import ITEM_KEY, ITEM_WORDS, REASON_FIELD
+from agentsim.asking.reading.entries import ITEM_WORDS, REASON_FIELD, item_number
 from agentsim.asking.reading.framing import (
     MARK,
     denies,
@@ -15,14 +15,13 @@ from agentsim.asking.reading.framing import (
     wording,
 )
 from agentsim.asking.reading.loose_json import Cut, Node, Object, find_json, opens_with_json
-from agentsim.asking.reading.text import before_made_up_items, is_refusal, normalised
+from agentsim.asking.reading.text import before_made_up_items, has_an_unclear_sign, is_refusal, normalised
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Answer, Missing, Read, Value
 from agentsim.model.options import Offer
 
 _LINE_KEY = re.compile(rf"^(?:(?:{ITEM_WORDS}) ?)?\"?(\d{{1,4}})\"?(?:[.):]| -)(?: |$)", re.M)
 _ITEMS_NAMED = re.compile(rf"\b(?:{ITEM_WORDS}) ?#?\d+|\b\d+ (?:{ITEM_WORDS}|option)s\b")
-_DASH_OR_MINUS = re.compile(r"- +\d")
 _LONGEST_REPLY = 200_000
 
 
@@ -58,7 +57,7 @@ def read_parts(reply: str, texts: Sequence[str], shape: Shape, cut_off: bool = F
         return Read([Missing.UNREADABLE] * size)
     visible, made_up = before_made_up_items(visible) if size == 1 else (visible, "")
     cut_off = cut_off and not made_up
-    if shape.may_be_signed() and _DASH_OR_MINUS.search(normalised(visible)):
+    if shape.may_be_signed() and has_an_unclear_sign(normalised(visible)):
         return Read([Missing.AMBIGUOUS] * size)
 
     questions = list(map(wording, texts))
@@ -96,9 +95,9 @@ def _answer(part: _Part, shared_remarks: str, question: str, shape: Shape) -> An
         return answer
     if is_refusal(remarks):
         return Missing.REFUSAL
-    return (
-        Missing.AMBIGUOUS if takes_back(remarks) or shape.has_a_rival(remarks, question, answer) else answer
-    )
+    if takes_back(remarks) or shape.has_a_rival(remarks, question, answer):
+        return Missing.AMBIGUOUS
+    return answer
 
 
 def _parts(reply: str, questions: list[str], shape: Shape, cut_off: bool) -> tuple[list[_Part], str]:
@@ -171,7 +170,7 @@ def _of_sheet(node: Node, questions: list[str], remarks: list[str]) -> Iterator[
         remarks.append(simplified(_written(node) or ""))
         return
     fields = [(simplified(key), value) for key, value in node.pairs]
-    numbers = [_number_of(key, questions) for key, _ in fields]
+    numbers = [item_number(key, questions) for key, _ in fields]
     is_whole = set(range(1, len(questions) + 1)) <= set(numbers)
     for number, (key, value) in zip(numbers, fields, strict=True):
         if number is not None:
@@ -183,13 +182,6 @@ def _of_sheet(node: Node, questions: list[str], remarks: list[str]) -> Iterator[
         else:
             # It may be an item's answer under another name, and then the rest may have moved up.
             yield _Part(0, Missing.WRONG_KEYS)
-
-
-def _number_of(key: str, questions: list[str]) -> int | None:
-    if found := ITEM_KEY.fullmatch(key):
-        return int(found[1])
-    key = key.rstrip(".?!")
-    return questions.index(key) + 1 if questions.count(key) == 1 else None
 
 
 def _of_value(number: int, node: Node, alone: list[str]) -> _Part:
@@ -204,7 +196,7 @@ def _of_value(number: int, node: Node, alone: list[str]) -> _Part:
                 reason = value
         if len(fields) == 1:
             key, value = simplified(fields[0][0]), fields[0][1]
-            if key in ("answer", "answers") or (alone and _number_of(key, alone) == 1):
+            if key in ("answer", "answers") or (alone and item_number(key, alone) == 1):
                 inner = _of_value(number, value, alone if key == "answers" else [])
                 return inner._replace(reason=inner.reason or reason)
         node = Object(fields, node.is_closed)

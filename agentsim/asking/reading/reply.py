@@ -12,11 +12,16 @@ from agentsim.asking.reading.loose_json import find_json, opens_with_json
 from agentsim.asking.reading.options import Options, options_of
 from agentsim.asking.reading.remarks import taken_back
 from agentsim.asking.reading.stated import Stated, Statements, agreed
-from agentsim.asking.reading.text import before_made_up_items, is_refusal, normalised, plain
+from agentsim.asking.reading.text import (
+    before_made_up_items,
+    has_an_unclear_sign,
+    is_refusal,
+    normalised,
+    plain,
+)
 from agentsim.asking.reading.thoughts import without_reasoning
 from agentsim.model.answers import Missing
 
-_DASH_OR_MINUS = re.compile(r"- +\d")
 _OWN_NUMBER = re.compile(r"(?:(?:item|statement|question|q) ?1\b[.):]?|\"?1\"?[.):](?!\d))\s*")
 
 
@@ -42,7 +47,7 @@ def read_reply(
     if size == 1:
         # The question's words stay, since they may yet put the answer in doubt.
         visible = "\n\n".join(filter(None, before_made_up_items(visible)))
-    if min(options.numbers) < 0 and _DASH_OR_MINUS.search(visible):
+    if min(options.numbers) < 0 and has_an_unclear_sign(visible):
         return Statements([Missing.AMBIGUOUS] * size)
 
     sheet = Sheet(texts, options)

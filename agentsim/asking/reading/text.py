@@ -29,6 +29,7 @@ _REFUSAL = re.compile(
     r"|\blo siento\b|\bno puedo\b|\bnão posso\b|\bdesculpe\b",
     re.I,
 )
+_DASH_OR_MINUS = re.compile(r"- +\d")
 _SECOND_QUESTION = re.compile(r"(?<=\S) *\n\n2\. ((?:[^\s?]+ ){3,40}[^\s?]+\?)(?= *$)", re.M)
 
 
@@ -59,6 +60,11 @@ def before_made_up_items(reply: str) -> tuple[str, str]:
     if made_up is None or re.search(r"^\W*1[.)] ", reply[: made_up.start()], re.M):
         return reply, ""
     return reply[: made_up.start()], made_up[1]
+
+
+def has_an_unclear_sign(text: str) -> bool:
+    """In "1. - 2", the dash may be a minus or only a separator."""
+    return _DASH_OR_MINUS.search(text) is not None
 
 
 def is_refusal(text: str) -> bool:
