@@ -6,7 +6,6 @@ from typing import Unpack
 
 from agentsim.asking.chatting import REPLY_TOKENS, reply_in
 from agentsim.asking.settings import AskingKeys
-from agentsim.asking.writing import in_words
 from agentsim.backends.presets import BackendLike, backend_table, settings_of
 from agentsim.engine.background import Interrupt, in_background, without_blocking
 from agentsim.engine.conversation import Conversation
@@ -16,6 +15,7 @@ from agentsim.model.calls import Chat
 from agentsim.model.condition import Interlocutor
 from agentsim.model.persona import Persona
 from agentsim.model.templates import Template
+from agentsim.personas.in_words import in_words
 from agentsim.run import Run
 from agentsim.study import Study
 from agentsim.study.keys import InstrumentLike
@@ -74,7 +74,9 @@ class Agent:
         return Conversation(agent, backend, None if path is None else Path(path).expanduser(), name)
 
     def _profile(self) -> str:
-        return self.persona.profile or in_words(self.persona, Template.load("skeleton", Path(), "writing"))
+        if self.persona.profile:
+            return self.persona.profile
+        return in_words(self.persona.described(), Template.load("skeleton", Path(), "writing"))
 
     def _study(self, instrument: InstrumentLike, repeats: int, asking: AskingKeys) -> Study:
         return Study(
@@ -87,7 +89,7 @@ class Agent:
         )
 
     def _ask(self, question: str, number: int, interrupt: Interrupt) -> str:
-        if self.backend.kind == "replay":
+        if self.backend.replayed_run():
             raise InputError("free questions are not stored, so they cannot be replayed; use a live backend")
         template = Template.load("question", Path(), "free")
         messages, _ = template.render(profile=self._profile(), question=question)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from agentsim.asking.reading.thoughts import without_reasoning
-from agentsim.asking.task import Ask, Question, Step
+from agentsim.asking.task import Ask, Question, Step, Task
 from agentsim.errors import InputError
 from agentsim.model.answers import Missing
 from agentsim.model.calls import Chat, Messages, Sample
@@ -27,7 +27,7 @@ def reply_in(sample: Sample) -> str:
     return without_reasoning(sample.text).strip()
 
 
-class Exchange:
+class Exchange(Task):
     """`said` has the questions and the replies so far, in turn."""
 
     def __init__(self, name: str, agent: Interlocutor, said: Sequence[str], question: str) -> None:

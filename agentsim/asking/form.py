@@ -28,6 +28,11 @@ class Display(NamedTuple):
     instructions: str  # after any notes and stimuli
 
 
+def for_a_template(persona: Persona, condition: Simulated) -> dict[str, Any]:
+    """What a template gets as `persona`. It is not told what an experiment dealt."""
+    return {**persona.without(condition.assigned_names).attributes, "id": persona.id}
+
+
 class Form:
     """`answers` are those of one sitting, by place. They matter only where later items depend on them.
 
@@ -76,7 +81,7 @@ class Form:
 
     @cached_property
     def _attributes(self) -> dict[str, Any]:
-        return {**self.persona.without(self.condition.assigned_names).attributes, "id": self.persona.id}
+        return for_a_template(self.persona, self.condition)
 
     def display(self, shown: Shown) -> Display:
         if (display := self._displays.get(shown)) is None:
@@ -102,11 +107,12 @@ class Form:
         if order:
             labels = tuple(labels[place - 1] for place in order)
             codes = tuple(codes[place - 1] for place in order)
-        numbers = codes if self.instrument.given_codes(item) else tuple(range(1, len(labels) + 1))
-        if not item.has_numbers_in_labels:
-            numbers = tuple(range(1, len(labels) + 1))
-        elif self.condition.rules > 1:
-            numbers = numbers_beside(labels, numbers)
+        numbers = tuple(range(1, len(labels) + 1))
+        if item.has_numbers_in_labels:
+            if self.instrument.given_codes(item):
+                numbers = codes
+            if self.condition.rules > 1:
+                numbers = numbers_beside(labels, numbers)
         return Offer(numbers, labels, codes)
 
     def instructions_for(self, item: Item) -> str:

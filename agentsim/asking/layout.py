@@ -115,8 +115,12 @@ class Layout:
         order: list[int] = []
         for are_questions, run in groupby(places, lambda place: self.instrument.items[place].is_question):
             own = list(run)
-            which = own[:1] if own[0] else []
-            order += shuffled(own, "items", *self._whose, *which) if are_questions else own
+            if not are_questions:
+                order += own
+            elif own[0] == 0:  # by the hash that runs have used since before there were notes and blocks
+                order += shuffled(own, "items", *self._whose)
+            else:
+                order += shuffled(own, "items", *self._whose, own[0])
         return order
 
     def _option_orders(self, places: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:

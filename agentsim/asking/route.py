@@ -118,11 +118,9 @@ class Route:
             self._scenes[place] = Scene(passages, instructions, lines[0], tuple(lines[1:]))
 
     def _in_words(self, text: str, gate: Gate) -> str:
-        return (
-            piped(text, lambda pipe: self._words(gate.pipes[pipe]))
-            if gate.pipes or gate.has_escapes
-            else text
-        )
+        if not gate.pipes and not gate.has_escapes:
+            return text
+        return piped(text, lambda pipe: self._words(gate.pipes[pipe]))
 
     def _words(self, subject: Subject) -> str:
         if subject.source == "answers":

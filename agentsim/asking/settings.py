@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import Field, StrictInt, StringConstraints, field_validator
 
 from agentsim.asking.methods import METHODS, why_not_drawn
-from agentsim.errors import InputError, listing, unknown
+from agentsim.errors import InputError, check_known, listing
 from agentsim.model.condition import Asking, Model
 from agentsim.model.discussion import Discussion
 from agentsim.model.instrument import Instrument
@@ -51,19 +51,20 @@ class AskingSettings(Settings):
 
     def for_model(self, model: Model, instruments: Sequence[Instrument]) -> Asking:
         """With the method and the memory that suit the model and the instruments, unless they are named."""
+        if self.method is not None:
+            check_known("method", [self.method], METHODS)
         memory = self.memory
         if memory is None:
-            memory = self.method in (None, "choice") and any(one.memory for one in instruments)
+            is_allowed = self.method is None or METHODS[self.method].allows_memory
+            memory = is_allowed and any(one.memory for one in instruments)
         can_be_scored = model.is_in_process and not memory and not any(map(why_not_drawn, instruments))
         method = self.method or ("probabilities" if can_be_scored else "choice")
-        if method not in METHODS:
-            raise unknown("method", method, METHODS)
-        if method != "choice" and memory:
+        if memory and not METHODS[method].allows_memory:
             raise InputError('memory needs one answer to follow another; set method = "choice"')
         if method == "stated" and self.reason:
             raise InputError("stated probabilities come with no reason; remove reason")
         keys: dict[str, Any] = self.model_dump() | {"method": method, "memory": memory}
-        if method == "probabilities":
+        if METHODS[method].asks_items_singly:
             self._check_one_at_a_time(model)
             keys["items_per_request"] = 1
         return Asking(**keys)

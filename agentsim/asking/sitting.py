@@ -10,7 +10,6 @@ from typing import NamedTuple
 from agentsim.asking.form import Form
 from agentsim.asking.methods import Drawn, method_of
 from agentsim.asking.methods.base import Received
-from agentsim.asking.talk import Talk
 from agentsim.asking.task import Ask, Question, Settled, Step, Task
 from agentsim.model.answers import Answer, Missing
 from agentsim.model.calls import Messages, Sample
@@ -50,12 +49,7 @@ def left_out(form: Form, reason: Missing) -> Task:
     return Settled(form.condition.name, sum(len(reading.answers) for reading in readings), readings)
 
 
-def foreseen(task: Task) -> Sequence[Ask]:
-    """All that a task is likely to ask, for a plan. The task is of no further use."""
-    return task.foreseen() if isinstance(task, _Interview | Talk) else task.begin().asks
-
-
-class _Sheets:
+class _Sheets(Task):
     """Every sheet of every repeat can be asked at once."""
 
     def __init__(

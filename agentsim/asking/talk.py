@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentsim.asking.reading.speech import read_speech
-from agentsim.asking.task import Ask, Question, Step
+from agentsim.asking.task import Ask, Question, Step, Task
 from agentsim.asking.transcript import Transcript
 from agentsim.asking.writing import TOKENS_PER_WORD
 from agentsim.model.calls import Chat, Sample
@@ -13,7 +13,7 @@ from agentsim.model.records import Gathering, Record, Turn
 from agentsim.model.sameness import replies_digest
 
 
-class Talk:
+class Talk(Task):
     """`dealt` names all who were dealt into the group, and `speakers` are those who came."""
 
     def __init__(
@@ -46,7 +46,7 @@ class Talk:
         introduction = ask.question.request.messages[0]["content"]
         text, problem = read_speech(sample, transcript.letter(speaker), introduction)
         # A turn that was cut off has one more chance, after which its whole sentences will do.
-        is_wanting = not text or (problem and ask.attempt == 1)
+        is_wanting = not text or (problem is not None and ask.attempt == 1)
         if is_wanting and not sample.failed and ask.attempt < self._condition.asking.attempts:
             return Step([self._ask(ask.attempt + 1)], problem=problem)
 

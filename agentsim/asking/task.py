@@ -1,9 +1,10 @@
 """What the engine works through. A task says what can be asked now, and reads what comes back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from agentsim.model.calls import Request, Sample
 from agentsim.model.records import Record
@@ -43,16 +44,22 @@ class Step(NamedTuple):
     problem: str | None = None  # why it asks again, where no record says so
 
 
-class Task(Protocol):
+class Task(ABC):
     condition: str
 
+    @abstractmethod
     def begin(self) -> Step: ...
 
+    @abstractmethod
     def take(self, ask: Ask, sample_id: int, sample: Sample) -> Step: ...
+
+    def foreseen(self) -> Sequence[Ask]:
+        """All that it is likely to ask, for a plan. The task is of no further use."""
+        return self.begin().asks
 
 
 @dataclass
-class Settled:
+class Settled(Task):
     """A task with nothing to ask."""
 
     condition: str

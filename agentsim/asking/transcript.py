@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
+from agentsim.asking.form import for_a_template
 from agentsim.errors import InputError
 from agentsim.model.calls import Messages
 from agentsim.model.condition import Simulated
@@ -74,7 +75,7 @@ class Transcript:
     def _cue(self, persona: Persona, start: int, place: int, again: bool = False) -> Rendered:
         return self._discussion.template.render(
             profile=persona.profile or "",
-            persona={**persona.without(self._condition.assigned_names).attributes, "id": persona.id},
+            persona=for_a_template(persona, self._condition),
             you=self.letter(persona.id),
             size=len(self.order),
             words=self._discussion.words,

@@ -3,20 +3,19 @@
 import re
 
 from agentsim.asking.reading.prose import read_prose
-from agentsim.asking.task import Ask, Question, Step
+from agentsim.asking.task import Ask, Question, Step, Task
 from agentsim.model.answers import Missing
 from agentsim.model.calls import Chat, Sample
 from agentsim.model.condition import Simulated
 from agentsim.model.persona import Persona
 from agentsim.model.records import WrittenProfile
 from agentsim.model.sameness import replies_digest
-from agentsim.model.templates import Template
 from agentsim.model.traits import trait_words, with_trait_words, without_traits
 
 TOKENS_PER_WORD = 1.6
 
 
-class Writing:
+class Writing(Task):
     def __init__(self, condition: Simulated, persona: Persona, retry: bool = False) -> None:
         self.condition = condition.name
         self._condition = condition
@@ -34,7 +33,9 @@ class Writing:
         last_attempt = ask.context
         if ask.is_stored and self._retry:
             last_attempt = ask.attempt + condition.asking.attempts
-        if problem and ask.attempt < last_attempt and (not sample.failed or (ask.is_stored and self._retry)):
+        elif sample.failed:  # the same request would fail the same way
+            last_attempt = ask.attempt
+        if problem and ask.attempt < last_attempt:
             return Step([self._ask(ask.attempt + 1, last_attempt)], problem=problem)
         if condition.population.traits:  # a writer may drop or blur them
             text = with_trait_words(text, self._persona)
@@ -46,7 +47,7 @@ class Writing:
 
     def question(self, again: bool = False) -> Question:
         condition = self._condition
-        persona = self._persona.without(condition.assigned_names)
+        persona = self._persona.without([*condition.assigned_names, *self._persona.withheld])
         assert condition.writer
         words = condition.population.words
         attributes = persona.described()
@@ -58,12 +59,6 @@ class Writing:
         chat = Chat(messages, round(words * TOKENS_PER_WORD), None, prefill)
         alike = replies_digest("profile", (persona.id, messages, prefill), condition.writer, condition.seed)
         return Question("profile", chat, alike)
-
-
-def in_words(persona: Persona, template: Template) -> str:
-    """A profile that needs no model: the persona's attributes, as the template words them."""
-    (message,) = template.render(attributes=persona.described()).messages
-    return " ".join(message["content"].split("\n"))
 
 
 def profile_of(sample: Sample, least_words: int) -> tuple[str, str | None]:

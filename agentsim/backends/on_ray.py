@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -90,7 +91,9 @@ class OnRay:
         resources: dict[str, float] = ray.cluster_resources()
         self._needs: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": "SPREAD"}
         if not isinstance(settings, local.LocalSettings):
-            count = min(int(resources.get("CPU", 1)), -(-settings.concurrency // _REQUESTS_FOR_AN_ACTOR))
+            count = min(
+                int(resources.get("CPU", 1)), math.ceil(settings.concurrency / _REQUESTS_FOR_AN_ACTOR)
+            )
         elif resources.get("GPU") and settings.device != "cpu":
             count, self._needs = int(resources["GPU"]), {"num_cpus": 0, "num_gpus": 1}
         else:

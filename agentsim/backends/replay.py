@@ -31,6 +31,9 @@ class ReplaySettings(ServerSettings):
     def seen_from(self, folder: Path) -> Self:
         return self.unchecked(path=(folder / self.path.expanduser()).absolute())
 
+    def replayed_run(self) -> Path:
+        return self.path
+
     def conditions(self) -> list[Simulated]:
         with open_reader(self.path) as old:
             return [condition for condition in old.conditions() if isinstance(condition, Simulated)]

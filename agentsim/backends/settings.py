@@ -58,6 +58,10 @@ class BackendSettings(Settings):
         """With its paths, which count from `folder`, made absolute."""
         return self
 
+    def replayed_run(self) -> Path | None:
+        """The run file whose replies it serves, if it calls no model."""
+        return None
+
     def for_writing(self) -> Self:
         """As the writer of profiles, where none is named."""
         return self

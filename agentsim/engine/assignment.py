@@ -47,9 +47,7 @@ class Assignment:
         for stored in sorted(self._store.conditions(), key=lambda one: one.name == condition.name):
             if names := stored.assigned_names & condition.assigned_names:
                 for member in self._store.members(stored.name):
-                    attributes = member.persona.attributes
-                    levels = {name: cell_text(attributes[name]) for name in names & attributes.keys()}
-                    self._given.setdefault(member.persona.id, {}).update(levels)
+                    self._given.setdefault(member.persona.id, {}).update(_levels_of(member.persona, names))
 
 
 def _factors(condition: Simulated) -> dict[str, list[str]]:
@@ -62,7 +60,11 @@ def _factors(condition: Simulated) -> dict[str, list[str]]:
 
 
 def _inherited(persona: Persona, names: frozenset[str]) -> Levels:
-    return {name: cell_text(persona.attributes[name]) for name in persona.withheld if name in names}
+    return _levels_of(persona, names.intersection(persona.withheld))
+
+
+def _levels_of(persona: Persona, names: frozenset[str]) -> Levels:
+    return {name: cell_text(value) for name, value in persona.attributes.items() if name in names}
 
 
 def _among(levels: Levels, factors: dict[str, list[str]]) -> Levels:

@@ -162,17 +162,18 @@ class Ledger:
             self._store.drop_unreported(row)
         for account in self._accounts:
             account.held -= self._charge(account, worst)
-            if reply:
-                account.spent += (
-                    (reply.usd or 0) if account.in_dollars else self._charge(account, reply.usage)
-                )
+            if reply and account.in_dollars:
+                account.spent += reply.usd or 0
+            elif reply:
+                account.spent += self._charge(account, reply.usage)
         if not reply or not reply.usage.input:
             return
         usage, cap = reply.usage, worst.output // len(call.keys)
         longest = usage.output // len(reply.samples)
         if usage.estimated and self._abilities.hides_tokens:
-            unseen = max(0, _bytes(call) // 3 - usage.input), max(0, cap * len(reply.samples) - usage.output)
-            self._charge_unreported(condition, Usage(*unseen))
+            unseen_input = max(0, _bytes(call) // 3 - usage.input)
+            unseen_output = max(0, cap * len(reply.samples) - usage.output)
+            self._charge_unreported(condition, Usage(unseen_input, unseen_output))
             if any(sample.finish == "length" for sample in reply.samples):
                 longest = cap
         else:

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agentsim.backends import Backend
@@ -27,7 +28,7 @@ def collect(
     design: Design, path: Path, execution: Execution, progress: Progress, interrupt: Interrupt
 ) -> None:
     design = Shard.of(execution.shard).part_of(design) if execution.shard else design
-    stages = [stage for stage in stages_of(design.arms) if design.to_ask or stage.purpose == "profile"]
+    stages = stages_of(design)
     with ExitStack() as stack:
         if execution.ray:
             from agentsim.backends.on_ray import cluster
@@ -50,7 +51,7 @@ def collect(
             ledger = _ledger(stage, design, backend, store)
             health = servers[stage.model.kind, stage.model.address, stage.model.name]
             sender = Sender(backend, stage.backend, health, ledger)
-            has_worked = store.has_spoken if stage.purpose == "turn" else store.has_answers
+            has_worked = partial(stage.has_worked, store)
             dispatcher = Dispatcher(backend, sender, stage.model, store, ledger, advance, has_worked)
             jobs = (
                 Job(personas, list(stage.tasks(personas, arms, store, execution.retry_missing)))
@@ -77,7 +78,7 @@ def _ready(stage: Stage, design: Design, execution: Execution) -> Backend:
         from agentsim.backends.batch import Batches
 
         backend = Batches(settings)
-    elif execution.ray and settings.kind != "replay":
+    elif execution.ray and not settings.replayed_run():
         from agentsim.backends.on_ray import OnRay
 
         backend = OnRay(settings)
@@ -104,7 +105,7 @@ def _ledger(stage: Stage, design: Design, backend: Backend, store: Writer) -> Le
     price = backend.abilities.price
     accounts = []
     for budget, name in ((design.budget, None), (arm.budget, arm.condition.name)):
-        if budget is None or stage.backend.kind == "replay":
+        if budget is None or stage.backend.replayed_run():
             continue
         spent, unreported = store.spending(name), store.unreported(name)
         whose = f" for condition {name!r}" if name else ""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -12,7 +11,7 @@ from agentsim.engine.design import Setup
 from agentsim.errors import InputError
 from agentsim.model.condition import Model, Simulated
 from agentsim.model.discussion import Discussion
-from agentsim.store.reader import Reader, open_reader
+from agentsim.store.reader import Reader, open_if_begun
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +21,7 @@ _ROLES: tuple[Role, ...] = ("model", "writer")
 
 def continued(setups: Sequence[Setup], run: Path | None) -> list[Setup]:
     """The setups with the templates, rules and servers that they have in `run`, if that exists."""
-    has_begun = run is not None and run.is_file() and run.stat().st_size > 0
-    with open_reader(run) if run and has_begun else nullcontext() as store:
+    with open_if_begun(run) as store:
         stored = {c.name: c for c in store.conditions() if isinstance(c, Simulated)} if store else {}
         answered = {name for name in stored if store and store.has_readings(name)}
         conditions = []

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from agentsim.asking.chatting import Exchange
 from agentsim.backends import BackendSettings
-from agentsim.backends.replay import ReplaySettings
 from agentsim.engine.background import Interrupt, in_background, without_blocking
 from agentsim.engine.dispatcher import Dispatcher, Job
 from agentsim.engine.enrolment import versions
@@ -105,9 +104,10 @@ class Conversation:
 
 def _as_replayed(agent: Interlocutor, backend: BackendSettings, name: str) -> Interlocutor:
     """With the model and the template under which a replayed conversation's samples were keyed."""
-    if not isinstance(backend, ReplaySettings):
+    replayed = backend.replayed_run()
+    if not replayed:
         return agent
-    with open_reader(backend.path) as old:
+    with open_reader(replayed) as old:
         held = old.conversations()
     if name not in held:
         raise unknown("conversation", name, held)

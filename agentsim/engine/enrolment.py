@@ -1,21 +1,16 @@
 """Entering a study in a run file: extending what is there, and refusing to mix unlike data."""
 
 import platform
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from agentsim.backends.replay import ReplaySettings
-from agentsim.engine.design import Arm, Design, Setup
+from agentsim.engine.design import Arm, Design
 from agentsim.engine.members import newcomers, unlike_error
 from agentsim.errors import InputError
 from agentsim.model.condition import Condition, Simulated
 from agentsim.model.sameness import differences, setting_differences
-from agentsim.personas.fetched import Fetched
-from agentsim.store.reader import open_reader
-from agentsim.store.writer import Writer, open_writer
+from agentsim.store.writer import Writer
 
 
 def versions(*libraries: str) -> dict[str, str]:
@@ -23,33 +18,12 @@ def versions(*libraries: str) -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in names}
 
 
-@contextmanager
-def kept_responses(setups: Sequence[Setup], folder: Path, path: Path) -> Iterator[Fetched]:
-    """What services sent, as the run file has it. New responses are kept, even after a failure."""
-    backends = [setup.backend.seen_from(folder) for setup in setups if setup.source.fetches]
-    replayed = [backend.path for backend in backends if isinstance(backend, ReplaySettings)]
-    fetched = Fetched(is_final=bool(replayed) and len(replayed) == len(backends))
-    for run in [*replayed, path]:
-        if backends and run.is_file():
-            with open_reader(run) as store:
-                fetched.responses |= store.fetched()
-    try:
-        yield fetched
-    finally:
-        if fetched.responses:
-            with open_writer(path) as store:
-                store.add_fetched(fetched.responses)
-                store.commit()
-
-
 def enrol(design: Design, store: Writer, path: Path) -> None:
     """All or nothing: a refusal leaves the file as it was."""
     was, now = store.shard(), design.study.get("shard")
     if was != now and (was or store.spending().calls):
-        raise InputError(
-            f"{path} is {f'shard {was}' if was else 'not a shard'}; give each shard a file of "
-            "its own, and merge them"
-        )
+        what = f"shard {was}" if was else "not a shard"
+        raise InputError(f"{path} is {what}; give each shard a file of its own, and merge them")
     if taken := store.conversations().keys() & {arm.condition.name for arm in design.arms}:
         raise InputError(f"{path} has a conversation named {min(taken)!r}; rename the condition")
     stored = {condition.name: condition for condition in store.conditions()}

@@ -23,9 +23,10 @@ class Shard:
     def of(cls, text: str) -> Self:
         """0 is the same as N, so that job arrays may count from either 0 or 1."""
         match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
-        if not match or not int(match[1]) <= int(match[2]) > 0:
+        number, count = map(int, match.groups()) if match else (0, 0)
+        if count == 0 or number > count:
             raise InputError(f"the shard {text!r} is not understood; write I/N with I up to N, as in 2/8")
-        return cls(int(match[1]) or int(match[2]), int(match[2]))
+        return cls(number or count, count)
 
     def __str__(self) -> str:
         return f"{self.number}/{self.count}"

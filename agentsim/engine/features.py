@@ -58,9 +58,17 @@ class Features:
         schema = request.schema is not None and (
             self._refused_schema == math.inf or _schema_size(request) < self._refused_schema
         )
-        is_neutral = self._is_neutral and not request.logprobs
-        learnt = is_neutral, self._renames_cap, self._alternatives
-        return Call(persona, request, keys, seed, schema, None, cache_prefix, *learnt)
+        return Call(
+            persona,
+            request,
+            keys,
+            seed=seed,
+            use_schema=schema,
+            cache_prefix=cache_prefix,
+            is_neutral=self._is_neutral and not request.logprobs,
+            renames_cap=self._renames_cap,
+            alternatives=self._alternatives,
+        )
 
     def capped(self, call: Call, cap: int) -> Call:
         is_taken = isinstance(call.request, Chat) and cap < self._refused_cap

@@ -8,7 +8,6 @@ from agentsim.asking.form import Form
 from agentsim.engine.design import Arm
 from agentsim.engine.screening import named_attributes
 from agentsim.errors import InputError
-from agentsim.model.condition import Simulated
 from agentsim.model.persona import Persona
 from agentsim.store.reader import Member
 from agentsim.store.writer import Writer
@@ -22,7 +21,7 @@ def newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
     """
     name = arm.condition.name
     wanted = {persona.id: persona for persona in arm.personas}
-    changes = _Changes(arm.condition)
+    changes = _Changes(arm)
     # The stored condition still has any instrument that was answered, and is no longer asked for.
     assigned = next(one.assigned_names for one in store.conditions() if one.name == name)
     leaving, retired, updated = [], [], []
@@ -42,7 +41,7 @@ def newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
             raise unlike_error(path, name, f"the {change} of persona {member.persona.id!r} differs")
         else:
             retired.append(member)
-    if arm.source.identity()["source"] == "file":
+    if arm.source.has_users_ids:
         known = store.retired(name)
         gone = [one for one in retired if one.persona.id not in known]
         _check_not_renamed(gone, wanted.values(), assigned, path)
@@ -53,8 +52,9 @@ def newcomers(arm: Arm, store: Writer, path: Path) -> list[Persona]:
 
 
 class _Changes:
-    def __init__(self, condition: Simulated) -> None:
-        self._condition = condition
+    def __init__(self, arm: Arm) -> None:
+        self._condition = condition = arm.condition
+        self._untold = arm.untold
         self._named = named_attributes(condition)
         if any(item.text_female for one in condition.instruments for item in one.items):
             self._named.add("sex")
@@ -82,7 +82,7 @@ class _Changes:
         if name not in self._is_seen:
             self._is_seen[name] = (
                 name in self._named
-                or (self._condition.writer is not None and name in persona.described())
+                or (self._condition.writer is not None and name in persona.without(self._untold).described())
                 or self._prompts(persona) != self._prompts(persona.without([name]))
             )
         return self._is_seen[name]

@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from agentsim.errors import InputError, listing
 from agentsim.model.condition import Simulated
-from agentsim.model.persona import PROVENANCE, Persona
+from agentsim.model.persona import Persona
 from agentsim.personas import PersonaSettings
 from agentsim.personas.identifying import (
     are_private_ids,
@@ -36,15 +36,13 @@ def named_attributes(condition: Simulated) -> set[str]:
     return {name for text in texts for name in _USE.findall(text)} | set(piped)
 
 
-def private_attributes(personas: Sequence[Persona], source: PersonaSettings, folder: Path) -> set[str]:
+def private_attributes(
+    columns: Mapping[str, Collection[object]], source: PersonaSettings, folder: Path
+) -> set[str]:
     """Those that identify someone, and that the study does not ask to keep."""
     if source.is_invented or source.keep_identifying is True:
         return set()
-    columns: dict[str, set[object]] = {}
-    for persona in personas:
-        for name, value in persona.attributes.items():
-            columns.setdefault(name, set()).add(value)
-    found = {name for name in identifying(columns, {}) if name not in PROVENANCE}
+    found = set(identifying(columns, {}))
     if found == {"name"} and source.is_written_by_hand(folder):
         return set()
     return {name for name in found if not is_kept(name, source.kept_columns())}
@@ -62,7 +60,10 @@ def with_safe_ids(personas: list[Persona], source: PersonaSettings, stored: Coll
 
 
 def with_ids(personas: list[Persona], ids: Mapping[str, str]) -> list[Persona]:
-    return [Persona(ids[one.id], one.profile, one.attributes) if one.id in ids else one for one in personas]
+    return [
+        Persona.as_stored(ids[one.id], one.profile, one.attributes) if one.id in ids else one
+        for one in personas
+    ]
 
 
 def already_held(condition: str, private: Collection[str], store: Reader | None) -> dict[str, set[str]]:
@@ -94,13 +95,12 @@ def without_private(
     screened, left_out = [], set()
     for persona in personas:
         gone = {name for name in private if name in persona.attributes} - set(held.get(persona.id, ()))
-        attributes = {name: value for name, value in persona.attributes.items() if name not in gone}
-        if gone and not attributes and not persona.profile:
+        screened.append(persona.without(gone))
+        if gone and not screened[-1].attributes and not persona.profile:
             raise InputError(
                 f"persona {persona.id!r} has nothing but its {listing(sorted(gone))}, which would identify a "
                 f'real person; add a profile or, if it is fictional, set keep_identifying = "{min(gone)}"'
             )
-        screened.append(Persona(persona.id, persona.profile, attributes))
         left_out |= gone
     say_left_out(sorted(left_out))
     return screened

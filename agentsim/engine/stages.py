@@ -13,11 +13,11 @@ from agentsim.asking.task import Settled, Task
 from agentsim.asking.transcript import Transcript
 from agentsim.asking.writing import Writing
 from agentsim.backends import BackendSettings
-from agentsim.engine.design import Arm
+from agentsim.engine.design import Arm, Design
 from agentsim.model.answers import Missing
 from agentsim.model.condition import Model, Simulated
 from agentsim.model.persona import Persona
-from agentsim.personas.settings import stand_in
+from agentsim.personas.in_words import stand_in
 from agentsim.store.reader import Member, Reader
 
 # The ids of those whom a job is about: one persona, or all who were dealt into a group.
@@ -45,6 +45,10 @@ class Stage(ABC):
     def tasks(
         self, party: Party, arms: Sequence[Arm], store: Reader | None, retry: bool = False
     ) -> Iterator[Task]: ...
+
+    def has_worked(self, store: Reader, condition: str) -> bool:
+        """Whether the run already shows that the condition's replies can be of use."""
+        return store.has_answers(condition)
 
     def jobs(self) -> dict[Party, list[Arm]]:
         """Each party with its conditions, so that its requests go out together and hit caches."""
@@ -111,7 +115,7 @@ class WritingStage(Stage):
             if member and member.persona.profile:
                 yield Settled(arm.condition.name, 1)
             else:
-                yield Writing(arm.condition, arm.by_id[party[0]], retry)
+                yield Writing(arm.condition, arm.by_id[party[0]].without(arm.untold), retry)
 
 
 class TalkingStage(Stage):
@@ -122,6 +126,9 @@ class TalkingStage(Stage):
     @property
     def size(self) -> int:
         return sum(_turns_each(arm) * len(party) for arm in self.arms for party in self._parties(arm))
+
+    def has_worked(self, store: Reader, condition: str) -> bool:
+        return store.has_spoken(condition)
 
     def _parties(self, arm: Arm) -> list[Party]:
         return list(arm.groups.values())
@@ -195,9 +202,10 @@ class AskingStage(Stage):
                 yield sitting(Form(condition, instrument, persona, recap=recap), stored, retry, repeat)
 
 
-def stages_of(arms: list[Arm]) -> list[Stage]:
+def stages_of(design: Design) -> list[Stage]:
     """All the writing, then all the talking, and then all the asking."""
     stages: dict[str, Stage] = {}
+    answering = design.arms if design.to_ask else []
 
     def join(stage: Stage, arm: Arm) -> None:
         # A condition with a budget of its own goes alone, so that its calls are its own.
@@ -205,12 +213,12 @@ def stages_of(arms: list[Arm]) -> list[Stage]:
         alike = repr((stage.backend, stage.model, stage.purpose, arm.condition.rules, own_budget))
         stages.setdefault(alike, stage).arms.append(arm)
 
-    for arm in arms:
+    for arm in design.arms:
         if arm.writer and arm.condition.writer:
             join(WritingStage(arm.writer, arm.condition.writer, "profile", []), arm)
-    for arm in arms:
+    for arm in answering:
         if arm.groups:
             join(TalkingStage(arm.backend, arm.condition.model, "turn", []), arm)
-    for arm in arms:
+    for arm in answering:
         join(AskingStage(arm.backend, arm.condition.model, method_of(arm.condition).purpose, []), arm)
     return list(stages.values())

@@ -4,7 +4,7 @@ Each stratum has its own stream of random numbers, so a larger n keeps those alr
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,10 +15,11 @@ from agentsim.errors import InputError, unknown
 from agentsim.model.persona import Persona
 from agentsim.personas.acs import Acs, is_acs
 from agentsim.personas.adult import ADULT, adult_table
-from agentsim.personas.frequencies import Frequencies, pick, weights_of
+from agentsim.personas.frequencies import WEIGHT_COLUMNS, Frequencies, pick, weights_of
 from agentsim.personas.microdata import Columns, Microdata, TableMicrodata
 from agentsim.personas.rows import KNOWN_COLUMNS, attributes_of, decoded, existing, kept
 from agentsim.personas.settings import Loading
+from agentsim.personas.survey_weights import survey_weights
 from agentsim.personas.table_settings import InFiles, Paths, TableSettings, with_details
 from agentsim.personas.where import rules_of
 from agentsim.util import limits
@@ -77,6 +78,14 @@ class CensusSettings(InFiles, TableSettings):
 
     def load(self, loading: Loading) -> list[Persona]:
         return census(self, loading.seed, loading.folder)
+
+    def weights_among(self, columns: Mapping[str, Collection[object]], folder: Path) -> list[str]:
+        """The weight that they were drawn by is no attribute, but the data may have others beside it."""
+        if self.weight == "" or self.columns is not None:
+            return []
+        if self.tables:
+            return [name for name in columns if name in WEIGHT_COLUMNS]
+        return survey_weights(columns)
 
     def description(self) -> str:
         origin = "from the US workforce of 1994 (UCI Adult, doi:10.24432/C5XW20)"

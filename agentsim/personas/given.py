@@ -20,6 +20,8 @@ class FileSettings(InFiles, RowSettings):
     source: str = "file"
     path: Paths = Field(min_length=1)
 
+    has_users_ids = True
+
     def load(self, loading: Loading) -> list[Persona]:
         paths = self.paths(loading.folder)
         if _holds_texts(paths[0]):
@@ -40,6 +42,8 @@ class ObjectSettings(RowSettings):
     source: str = "objects"
     objects: Any = Field(None, exclude=True, repr=False)
 
+    has_users_ids = True
+
     def load(self, loading: Loading) -> list[Persona]:
         if hasattr(self.objects, "itertuples"):
             return personas_of_table(table_of_frame(self.objects, KNOWN_COLUMNS), self, loading)
@@ -56,7 +60,7 @@ class ObjectSettings(RowSettings):
 
     def identity(self) -> dict[str, Any]:
         """A run that was begun in Python may go on from a file of the same personas."""
-        return {"source": "file"}
+        return super().identity() | {"source": "file"}
 
     def origin(self) -> str:
         return f"{super().origin()} {id(self.objects)}"

@@ -12,6 +12,8 @@ from agentsim.personas.settings import Loading, PersonaSettings
 class NobodySettings(PersonaSettings):
     source: str = "none"
 
+    has_profiles = False
+
     @model_validator(mode="after")
     def _has_nobody_to_describe(self) -> Self:
         if self.write:

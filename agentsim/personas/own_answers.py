@@ -13,6 +13,8 @@ from agentsim.model.piping import Pipe, piped
 from agentsim.util.tables import cell_text, column_name
 
 _UNTOLD = "…"
+_FIRST_OPENING = "These are answers that you gave earlier."
+_LATER_OPENING = "These are other answers that you gave."
 
 
 class AnswerWords:
@@ -39,11 +41,7 @@ class AnswerWords:
                 rows.append((piped(self._preambles[item.id], fill), line))
         lines: list[str] = []
         for preamble, own in groupby(rows, lambda row: row[0]):
-            opening = (
-                "These are other answers that you gave."
-                if lines
-                else "These are answers that you gave earlier."
-            )
+            opening = _LATER_OPENING if lines else _FIRST_OPENING
             lines.append(f"{opening} You were asked: {preamble}" if preamble else opening)
             lines += [line for _, line in own]
         return "\n".join(lines)

@@ -20,6 +20,7 @@ from agentsim.util.tables.grid import Row
 
 KNOWN_COLUMNS = ("id", "uuid", "persona", "profile", "name", "age", "sex", "gender")
 OWN_COLUMNS = ("condition", "persona", "profile", "profile_recipe", "profile_writer", "profile_problem")
+_ADDED_BY_AN_EXPORT = {*OWN_COLUMNS, "instrument"} - {"profile"}
 _NO_AGE = re.compile(r"(?:19\d\d|20\d\d|9{2,}[6-9]|888|777|-\d+)(?:[.,]0+)?")
 
 
@@ -35,15 +36,11 @@ def personas_of_table(table: Table, settings: RowSettings, loading: Loading) -> 
         rows = _sample(rows, table.columns.index(id_column), settings.n, loading)
     lines, cells = replace(table, rows=iter(rows)).by_column(limits.PERSONAS)
 
+    others = [name for name in table.columns if name != id_column]
     is_our_export = {"condition", "persona", "profile"} <= set(table.columns)
     if is_our_export:
         cells = {name: list(map(without_formula_guard, column)) for name, column in cells.items()}
-    others = [name for name in table.columns if name != id_column]
-    others = [
-        name
-        for name in others
-        if name == "profile" or not (is_our_export and name in (*OWN_COLUMNS, "instrument"))
-    ]
+        others = [name for name in others if name not in _ADDED_BY_AN_EXPORT]
     if len(profile_columns) == 1:
         others.remove(profile_columns[0])
     if settings.columns is None:

@@ -1,7 +1,7 @@
 """The `[personas]` table of a study: what every source has."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -19,7 +19,6 @@ _FIXED_RECIPES = ("skeleton", "minimal")
 _WRITTEN_RECIPES = ("enriched", "narrative")
 _ENRICHED_WORDS, _LEAST_ENRICHED_WORDS = 200, 40
 _LEAST_SHARE_OF_WORDS = 0.6
-_CHARACTERS_PER_WORD = 6
 
 Count = Annotated[int, Field(ge=1, le=limits.PERSONAS)]
 
@@ -49,6 +48,8 @@ class PersonaSettings(Settings):
 
     fetches: ClassVar[bool] = False  # from a service, whose responses a run then keeps
     is_invented: ClassVar[bool] = False  # so nothing in it identifies anyone
+    has_profiles: ClassVar[bool] = True
+    has_users_ids: ClassVar[bool] = False  # which a spreadsheet may change when it saves them again
 
     @abstractmethod
     def load(self, loading: Loading) -> list[Persona]:
@@ -78,6 +79,10 @@ class PersonaSettings(Settings):
     def kept_columns(self) -> bool | list[str]:
         """The attributes to keep even if they identify someone, or True for all."""
         return self.keep_identifying
+
+    def weights_among(self, columns: Mapping[str, Collection[object]], folder: Path) -> list[str]:
+        """Of the personas' attributes, each with its values, those that no profile should tell."""
+        return []
 
     def id_column(self) -> str:
         return "id"
@@ -116,8 +121,3 @@ class PersonaSettings(Settings):
                 f"{key} does not apply to source {cls.model_fields['source'].default!r}; remove it"
             )
         return super()._unknown_key(key)
-
-
-def stand_in(words: int) -> str:
-    """Text as long as a profile that does not exist yet, for estimates."""
-    return f"[a profile of about {words:,} words]".ljust(_CHARACTERS_PER_WORD * words, ".")

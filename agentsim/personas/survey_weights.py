@@ -3,7 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from agentsim.errors import check_known
 from agentsim.model.persona import Persona
+from agentsim.util.settings import within
+from agentsim.util.tables import column_name
 
 _WEIGHT = re.compile(
     r"weight|wgh?t|wt(?![a-z])|(?<![a-z])wt(?![ap](?![a-z]))|gewicht|poids|ponder|(?<![a-z])peso(?![a-z])"
@@ -30,3 +33,13 @@ def survey_weights(columns: Mapping[str, Collection[object]]) -> list[str]:
         and not _OF_A_BODY.search(name)
         and all(isinstance(value, int | float) for value in values)
     ]
+
+
+def named_or_found(named: Iterable[str] | None, columns: Mapping[str, Collection[object]]) -> list[str]:
+    """The weights that a study's key `weight` names or, without that key, those that look like one."""
+    if named is None:
+        return survey_weights(columns)
+    weights = [column_name(name) for name in named if name]
+    with within("weight"):
+        check_known("attribute", weights, columns)
+    return weights

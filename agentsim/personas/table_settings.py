@@ -1,13 +1,15 @@
 """The keys of the sources that read tables."""
 
 import json
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import JsonValue
 
 from agentsim.personas.settings import Count, PersonaSettings
-from agentsim.util.settings import ONE_OR_SEVERAL
+from agentsim.personas.survey_weights import named_or_found
+from agentsim.util.settings import ONE_OR_SEVERAL, Names
 from agentsim.util.tables import TableFormat, column_name
 
 Paths = Annotated[list[Path], ONE_OR_SEVERAL]
@@ -32,6 +34,18 @@ class RowSettings(TableSettings):
 
     id: str | None = None
     profile: Annotated[list[str], ONE_OR_SEVERAL] | None = None
+    weight: Names | None = None
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if self.weight is not None:
+            identity["weight"] = sorted(map(column_name, self.weight))
+        return identity
+
+    def weights_among(self, columns: Mapping[str, Collection[object]], folder: Path) -> list[str]:
+        if self.weight is None and self.is_written_by_hand(folder):
+            return []  # a character's weight is that of its body
+        return named_or_found(self.weight, columns)
 
     def id_column(self) -> str:
         return column_name(self.id or "id")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentsim.errors import check_known, listing
+from agentsim.errors import listing
 from agentsim.model.answers import Answer
 from agentsim.model.instrument import Instrument
 from agentsim.model.item import Item
@@ -13,16 +13,13 @@ from agentsim.model.persona import SHOWS, WITHHOLDS, Persona
 from agentsim.model.templates import Template
 from agentsim.model.twin import Showing, ShownAnswer, is_ordered, wording_mark
 from agentsim.personas.identifying import identifying, is_kept
+from agentsim.personas.in_words import in_words, told_by
 from agentsim.personas.own_answers import AnswerWords
 from agentsim.personas.settings import PersonaSettings
-from agentsim.personas.survey_weights import survey_weights, values_by_attribute
-from agentsim.util.settings import within
-from agentsim.util.tables import column_name
+from agentsim.personas.survey_weights import named_or_found, values_by_attribute
 from agentsim.util.tables.cells import Value
 
 log = logging.getLogger(__name__)
-
-_IN_A_MINIMAL_PROFILE = ("age", "sex", "occupation")
 
 
 class Person(NamedTuple):
@@ -51,13 +48,8 @@ class TwinProfiles:
         recipe = "minimal" if settings.write == "minimal" else "skeleton"
         self._template = Template.load(recipe, folder, "writing")
 
-        self._everyone = {person.id: person for person in everyone}
         columns = values_by_attribute(everyone)
-        self._weights = survey_weights(columns)
-        if weights is not None:
-            self._weights = [column_name(name) for name in weights if name]
-            with within("weight"):
-                check_known("attribute", self._weights, columns)
+        self._weights = named_or_found(weights, columns)
         self._assigned = instrument.assigned_names()  # people do not know which arm they are in
         kept = settings.kept_columns()
         self._private = {name for name in identifying(columns, {}) if not is_kept(name, kept)}
@@ -69,8 +61,7 @@ class TwinProfiles:
         persona = person.persona
         withheld = [name for name in (*self._weights, *self._assigned) if name in persona.attributes]
         about, told = self._about(persona, {*withheld, *self._private})
-        imported = self._everyone[persona.id].attributes
-        known = told | {name: imported[name] for name in self._assigned if name in imported}
+        known = told | {name: persona.attributes[name] for name in self._assigned if name in withheld}
         profile = "\n\n".join(filter(None, [about, self._words.of(person.answers, persona.sex, known)]))
         if not profile and not told:
             return None
@@ -79,23 +70,22 @@ class TwinProfiles:
         self._withheld.update(withheld)
         answers = {name: self._recorded(name, answer) for name, answer in person.answers.items()}
         showing = Showing(self._instrument.name, list(told), answers)
-        record = {SHOWS: showing.as_attribute(), WITHHOLDS: " ".join(withheld)}
-        return Persona(persona.id, profile, persona.attributes | record)
+        attributes = persona.attributes | {SHOWS: showing.as_attribute()}
+        if withheld:
+            attributes[WITHHOLDS] = " ".join(withheld)
+        return Persona.as_stored(persona.id, profile, attributes)
 
     def _about(self, persona: Persona, untold: set[str]) -> tuple[str, dict[str, Value]]:
         """What stands before the answers, and the attributes that the model is told."""
         settings = self._settings
-        told = {name: value for name, value in persona.described().items() if name not in untold}
+        told = told_by(settings.write, persona.without(untold))
         if settings.needs_writer:
             return persona.profile or "", told
         if persona.profile and not settings.write:
             return persona.profile, {}
-        if settings.write == "minimal":
-            told = {name: value for name, value in told.items() if name in _IN_A_MINIMAL_PROFILE}
         if not told:
             return "", told
-        (message,) = self._template.render(attributes=told).messages
-        return " ".join(message["content"].split("\n")), told
+        return in_words(told, self._template), told
 
     def _recorded(self, item: str, answer: Answer) -> ShownAnswer:
         if isinstance(answer, int | float) and answer not in self._declining[item]:

@@ -44,7 +44,7 @@ class TwinSettings(TableSettings):
             everyone = [member.persona for member in store.members(condition.name)]
             people = [
                 Person(one, self._answers_of(store, condition, one, items))
-                for one in self._chosen(everyone, loading)
+                for one in self._chosen(everyone, instrument.assigned_names(), loading)
             ]
         self._check_open_answers(items, people)
         profiles = TwinProfiles(self, self.weight, instrument, items, everyone, loading.folder)
@@ -115,19 +115,33 @@ class TwinSettings(TableSettings):
             )
         return instrument, items
 
-    def _chosen(self, everyone: list[Persona], loading: Loading) -> list[Persona]:
-        """They go as the rows of a table, so `where`, `n`, `columns` and `codes` work as for a file."""
+    def _chosen(self, everyone: list[Persona], assigned: list[str], loading: Loading) -> list[Persona]:
+        """They go as the rows of a table, so `where`, `n`, `columns` and `codes` work as for a file.
+
+        What an experiment `assigned` to them goes under other names, and serves `where` alone. Otherwise a
+        vignette's gender would be taken for the person's, and `columns` would take a twin out of its arm.
+        """
         names = list(dict.fromkeys(name for one in everyone for name in one.attributes))
-        if "id" in names or "profile" in names:
+        aliases = {name: f"assigned_{name}" for name in names if name in assigned}
+        own = [name for name in names if name not in aliases]
+        if "id" in own or "profile" in own:
             raise InputError("its people have an attribute named id or profile; import them without it")
         rows = (
             (number, [one.id, "-", *(cell_text(one.attributes.get(name)) for name in names)])
             for number, one in enumerate(everyone, 1)
         )
-        choice = ObjectSettings(where=self.where, n=self.n, columns=self.columns, codes=self.codes)
-        chosen = personas_of_table(Table(["id", "profile", *names], rows), choice, loading)
-        profiles = {one.id: one.profile for one in everyone}
-        return [one.with_profile(profiles[one.id]) for one in chosen]
+        table = Table(["id", "profile", *(aliases.get(name, name) for name in names)], rows)
+        where = {aliases.get(column_name(name), name): wanted for name, wanted in (self.where or {}).items()}
+        if self.columns is not None:
+            own = [name for name in self.columns if column_name(name) not in aliases]
+        choice = ObjectSettings(where=where, n=self.n, columns=own, codes=self.codes)
+
+        by_id, chosen = {one.id: one for one in everyone}, []
+        for row in personas_of_table(table, choice, loading):
+            person = by_id[row.id]
+            arms = {name: level for name, level in person.attributes.items() if name in aliases}
+            chosen.append(Persona.as_stored(person.id, person.profile, row.attributes | arms))
+        return chosen
 
     def _answers_of(
         self, store: Reader, condition: Imported, person: Persona, items: Sequence[Item]

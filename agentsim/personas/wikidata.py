@@ -14,7 +14,8 @@ from pydantic import Field, JsonValue
 from agentsim.errors import InputError
 from agentsim.model.persona import Persona
 from agentsim.personas.fetched import Fetched
-from agentsim.personas.settings import Count, Loading, PersonaSettings, stand_in
+from agentsim.personas.in_words import stand_in
+from agentsim.personas.settings import Count, Loading, PersonaSettings
 from agentsim.personas.table_settings import with_details
 from agentsim.personas.where import rules_of
 from agentsim.personas.wikimedia import Wikimedia

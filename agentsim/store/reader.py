@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
@@ -72,6 +72,13 @@ def open_reader(path: Path) -> Iterator["Reader"]:
         raise InputError(f"{path} cannot be read ({error}); restore it from a copy") from error
 
 
+def open_if_begun(path: Path | None) -> AbstractContextManager["Reader | None"]:
+    """For a run that is about to be collected, whose file may be absent or still empty."""
+    if path and path.is_file() and path.stat().st_size:
+        return open_reader(path)
+    return nullcontext()
+
+
 class Reader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
@@ -127,9 +134,10 @@ class Reader:
         )
         kinds = {}
         for name, is_text, is_whole in rows:
-            kinds[name] = "integer" if is_whole else "real"
             if is_text:
                 kinds[name] = "text"
+            else:
+                kinds[name] = "integer" if is_whole else "real"
         return kinds
 
     def batch_of(self, key: bytes) -> str | None:

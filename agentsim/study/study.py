@@ -15,10 +15,12 @@ from agentsim.engine.background import Interrupt, without_blocking
 from agentsim.engine.budget import Budget
 from agentsim.engine.collect import collect
 from agentsim.engine.continuing import continued
-from agentsim.engine.design import Design, Setup, prepare
-from agentsim.engine.enrolment import kept_responses
-from agentsim.engine.estimate import Plan, estimate
+from agentsim.engine.design import Design, Setup
+from agentsim.engine.estimate import estimate
 from agentsim.engine.execution import Execution
+from agentsim.engine.plan import Plan
+from agentsim.engine.populations import kept_responses
+from agentsim.engine.preparing import prepare
 from agentsim.errors import listing
 from agentsim.personas.fetched import Fetched
 from agentsim.run import Run
@@ -132,9 +134,8 @@ class Study(_Layer):
         What is written or fetched is kept in `run`, where a later `study.run(run)` finds it.
         """
         if run is not None or self.population_is_costly:
-            return self._collect(
-                run, Execution(retry_missing), progress, Interrupt(), to_ask=False
-            ).personas()
+            built = self._collect(run, Execution(retry_missing), progress, Interrupt(), to_ask=False)
+            return built.personas()
         with TemporaryDirectory() as folder:
             return self.population(Path(folder) / "run.db")
 

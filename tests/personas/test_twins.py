@@ -269,3 +269,21 @@ def test_a_twin_is_asked_in_its_persons_arm(tmp_path):
     study(people, model, poll).run()
     sent = "\n".join(model.prompts)
     assert sent.count("Cut welfare?") == sent.count("1 = pay: c\n2 = pay: a") == 6 and "frame" not in sent
+
+
+@pytest.mark.parametrize("factor", ["name", "gender"])
+@pytest.mark.parametrize(
+    "keys", [{}, {"columns": ["age"]}, {"traits": "big-five"}, {"traits": "big-five", "write": "enriched"}]
+)
+def test_a_twin_keeps_its_persons_arm_whatever_that_is_called(tmp_path, factor, keys):
+    levels = {"Woman": "Lakisha", "Man": "Greg", "None": "somebody"}
+    items = [{"id": "hire", "text": f"Hire {{{{ factors.{factor} }}}}?"}]
+    poll = Instrument(name="poll", labels=AGREE, factors={factor: levels}, items=items)
+    arms = ["Woman", "Woman", "Woman", "None", "Woman", "Man"]
+    table = pd.DataFrame({"age": range(30, 36), factor: arms, "hire": 1})
+    people, model = import_answers(table, poll, tmp_path / "p.db"), Model()
+    made = study(people, model, poll, **keys).run().personas()
+    assert made[factor].tolist() == arms and "sex" not in made
+    sent = "\n".join(model.prompts)
+    assert sent.count("Hire Lakisha?") == 4 and not re.search("Woman|female", sent)
+    assert twins(people, where={factor: "Man"}, **keys).age.tolist() == [35]

@@ -23,6 +23,8 @@ class Received(NamedTuple):
 class Method(ABC):
     purpose: ClassVar[str] = "answer"
     reads_text: ClassVar[bool] = True  # so a second try may be readable where the first was not
+    allows_memory: ClassVar[bool] = True
+    asks_items_singly: ClassVar[bool] = False  # so a sheet's size means nothing to it
     description: ClassVar[str]  # for the methods record; {size} is that of a sheet
 
     def check(self, form: Form) -> None:  # noqa: B027

@@ -23,6 +23,8 @@ _LEAST_MASS = 0.1
 
 
 class Drawn(Method):
+    allows_memory = False
+
     @abstractmethod
     def distributions(self, form: Form, shown: Shown, sample: Sample) -> list[Distribution]:
         """For each item, the probabilities of its options as shown."""

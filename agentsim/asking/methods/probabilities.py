@@ -21,6 +21,7 @@ class TokenProbabilities(Drawn):
     """From the likeliest tokens that a server reports."""
 
     purpose = "score"
+    asks_items_singly = True
     description = (
         "The probability of each option was read from the model's tokens, one item at a time. "
         "Repeats are seeded draws from those."
@@ -54,6 +55,7 @@ class ScoredInProcess(Drawn):
 
     purpose = "score"
     reads_text = False
+    asks_items_singly = True
     description = TokenProbabilities.description
 
     def sheets(self, form: Form) -> list[Shown]:
