@@ -52,6 +52,19 @@ def test_the_result_is_that_of_runs_with_just_the_common_items(runs, name):
     assert "both runs have" not in " ".join(wholly.findings)
 
 
+def test_fidelity_names_the_items_that_are_no_ratings(runs, tmp_path):
+    items = [
+        {"id": "trust", "text": "Trust?", "labels": FIVE},
+        {"id": "vote", "kind": "choice", "text": "Vote?", "labels": ["Red", "Blue"]},
+        {"id": "order", "kind": "rank", "text": "Order?", "labels": ["Roads", "Parks"]},
+        {"id": "why", "kind": "text", "text": "Why?"},
+    ]
+    table = pd.DataFrame({"trust": [1, 2, 3, 4, 5] * 6, "vote": 1, "order_1": 1, "order_2": 2, "why": "So."})
+    run = run_of(tmp_path / "poll.db", Instrument(name="poll", items=items), table)
+    assert "leaves out vote, order." in " ".join(run.analyze("fidelity", human=run).findings)
+    assert "leaves out" not in " ".join(runs[2].analyze("fidelity", human=runs[3]).findings)
+
+
 def test_the_reports_picture_is_of_the_common_items(runs):
     figure, caption = picture_of(runs[0].snapshot(), [], runs[1].path)
     assert "the 40 people" in caption and "the 5 items that the people answered too" in caption

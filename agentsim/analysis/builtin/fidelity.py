@@ -16,6 +16,7 @@ from agentsim.analysis.measures.items import has_averaged_answers
 from agentsim.analysis.measures.quality.faults import NARROW
 from agentsim.analysis.measures.weights import require_weight_in_either, weighting_remark, with_weight
 from agentsim.analysis.options import Groups, Human, Shown, Weight
+from agentsim.errors import listing
 from agentsim.results.responses import Responses
 from agentsim.stats.inference import q_values
 
@@ -63,9 +64,26 @@ def fidelity(
         subgroups = _subgroups(part, people, by, min(splits, _SUBGROUP_SPLITS), weight)
         tables = {"overall": pd.DataFrame([overall]), "items": items, "subgroups": subgroups}
         remarks = [*both.remarks, *weighting_remark(weight, {"personas": part, "people": people})]
+        remarks += _left_out(run, part)
         return Result([*_judge(tables), *remarks], tables, {"items": partial(_draw, items)})
 
     return run.each(one)
+
+
+def _left_out(run: Snapshot, part: Responses) -> list[str]:
+    """A pass must not be taken to cover a vote or a ranking that was never compared."""
+    whole = next(own for own in run.whole if run.label(own) == run.label(part))
+    others = [
+        (item.whole or item).id
+        for item in whole.instrument.items
+        if item.kind != "text" and not (item.is_scored and item.has_options)
+    ]
+    if not others:
+        return []
+    return [
+        f"Only ratings are compared, which leaves out {listing(dict.fromkeys(others), 10)}. For those, "
+        "set the two runs' `frequencies` side by side."
+    ]
 
 
 def _subgroups(
