@@ -158,9 +158,7 @@ def _with_profile(condition: Simulated, persona: Persona, untold: frozenset[str]
 
 def _planted(condition: Simulated, persona: Persona) -> Persona:
     """With its traits. A profile that is still to be written gets their words afterwards."""
-    # A twin's arm is kept apart, since one called gender would be read as the twin's own.
-    planted = with_traits(persona.without(persona.withheld), condition.seed)
-    persona = Persona.as_stored(persona.id, persona.profile, persona.attributes | planted.attributes)
+    persona = with_traits(persona, condition.seed)
     if condition.writer:
         return persona
     return persona.with_profile(with_trait_words(persona.profile or "", persona))

@@ -14,7 +14,7 @@ from agentsim.model.templates import Template
 SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 # The version of the rules by which prompts are made. A condition keeps those that it began with.
 # Under rules 1, options always counted from 1, and instructions reached only items without labels.
-# Servers also applied their own sampling beside the user's, and nothing was piped.
+# Servers also applied their own sampling beside the user's, nothing was piped, and weights were told.
 RULES = 2
 
 

@@ -55,7 +55,7 @@ def with_traits(persona: Persona, seed: int) -> Persona:
         TARGET + trait.name: round(min(5.0, max(1.0, trait.mean + trait.sd * deviation)), 2)
         for trait, deviation in zip(_BIG_FIVE, deviations.tolist(), strict=True)
     }
-    return Persona(persona.id, persona.profile, persona.attributes | levels)
+    return Persona.as_stored(persona.id, persona.profile, persona.attributes | levels)
 
 
 def without_traits(persona: Persona) -> Persona:
