@@ -1,7 +1,7 @@
 """Collection against an instant loopback server, beside EDSL and QSTN, with every answer checked.
 
 The peers run if PEER_DRIVERS names the folder of their drivers, and EDSL_PYTHON and QSTN_PYTHON
-their interpreters.
+their interpreters. For one half alone: python -m benchmarks.collection beside_peers
 """
 
 import csv
@@ -120,57 +120,67 @@ def show(title: str, cost: Cost, rival: Cost | None = None, more: str = "") -> N
     print(f"{title}: {cost}{ratio}{f'; {more}' if more else ''}", flush=True)
 
 
-def main() -> None:
+def beside_peers(ours: Ours) -> None:
+    # The peers send each repeat alone, so here too each request carries one answer.
+    qstn = peer("QSTN", "item", 200, 2)
+    show(
+        "One item a request",
+        ours.run("n", "openai-compatible", 200, 2, "max_n = 1\n[asking]\nitems_per_request = 1"),
+        qstn,
+    )
+
+    # Each in its best mode at a tenth of the size, and then the faster one in full.
+    trials = {
+        own: cost.cpu
+        for own in (("QSTN", "batterylean"), ("EDSL", "matrix"))
+        if (cost := peer(*own, 148, 10))
+    }
+    faster = peer(*min(trials, key=trials.get), 1_480, 10) if trials else None
+    answers = 1_480 * ITEMS * 10
+    show("1,480 x 57 x 10, LiteLLM", ours.run("n", "litellm", 1_480, 10), faster, ours.characters(answers))
+    show("1,480 x 57 x 10, openai-compatible", ours.run("n", "openai-compatible", 1_480, 10), faster)
+    show(
+        "The same without n",
+        ours.run("single", "openai-compatible", 1_480, 10),
+        faster,
+        ours.characters(answers),
+    )
+    one_sheet = ours.run("single", "litellm", 1_480, 10, "[asking]\nitems_per_request = 57")
+    show("LiteLLM, one sheet, without n", one_sheet, faster, ours.characters(answers))
+
+    show("agentsim --help", measure(*AGENTSIM, "--help"))
+    show("import agentsim", measure(sys.executable, "-c", "import agentsim"))
+
+
+def at_scale(ours: Ours) -> None:
+    slow = ours.run("slow", "openai-compatible", 5_000, 1, "concurrency = 256")
+    ideal, busy = ours.counts["requests"] * LATENCY / 256, ours.counts["last"] - ours.counts["first"]
+    show(
+        "200 ms latency, concurrency 256",
+        slow,
+        more=f"{ideal / slow.wall:.0%} of the ideal rate, or {ideal / busy:.0%} once started",
+    )
+
+    for personas in (10_000, 100_000):
+        show(f"{personas:,} x 57", ours.run("n", "openai-compatible", personas, 1))
+    show("  its status", measure(*AGENTSIM, "status", ours.run_file))
+    show("  run again, with nothing to ask", ours.again())
+    show("  export to CSV", measure(*AGENTSIM, "export", ours.run_file, ours.run_file.with_suffix(".csv")))
+
+
+JOBS = {job.__name__: job for job in (beside_peers, at_scale)}
+
+
+def main(*names: str) -> None:
     port = free_port()
     with ExitStack() as stack:
         ours = Ours(port, Path(stack.enter_context(tempfile.TemporaryDirectory())))
         stack.enter_context(serving(port, "-m", "benchmarks.server", port))
         if drivers := os.environ.get("PEER_DRIVERS"):
             stack.enter_context(serving(PEERS_PORT, Path(drivers) / "mock.py"))
+        for name in names or JOBS:
+            JOBS[name](ours)
 
-        # The peers send each repeat alone, so here too each request carries one answer.
-        qstn = peer("QSTN", "item", 200, 2)
-        show(
-            "One item a request",
-            ours.run("n", "openai-compatible", 200, 2, "max_n = 1\n[asking]\nitems_per_request = 1"),
-            qstn,
-        )
 
-        # Each in its best mode at a tenth of the size, and then the faster one in full.
-        trials = {
-            own: cost.cpu
-            for own in (("QSTN", "batterylean"), ("EDSL", "matrix"))
-            if (cost := peer(*own, 148, 10))
-        }
-        faster = peer(*min(trials, key=trials.get), 1_480, 10) if trials else None
-        answers = 1_480 * ITEMS * 10
-        show(
-            "1,480 x 57 x 10, LiteLLM", ours.run("n", "litellm", 1_480, 10), faster, ours.characters(answers)
-        )
-        show("1,480 x 57 x 10, openai-compatible", ours.run("n", "openai-compatible", 1_480, 10), faster)
-        show(
-            "The same without n",
-            ours.run("single", "openai-compatible", 1_480, 10),
-            faster,
-            ours.characters(answers),
-        )
-        one_sheet = ours.run("single", "litellm", 1_480, 10, "[asking]\nitems_per_request = 57")
-        show("LiteLLM, one sheet, without n", one_sheet, faster, ours.characters(answers))
-
-        slow = ours.run("slow", "openai-compatible", 5_000, 1, "concurrency = 256")
-        ideal, busy = ours.counts["requests"] * LATENCY / 256, ours.counts["last"] - ours.counts["first"]
-        show(
-            "200 ms latency, concurrency 256",
-            slow,
-            more=f"{ideal / slow.wall:.0%} of the ideal rate, or {ideal / busy:.0%} once started",
-        )
-
-        for personas in (10_000, 100_000):
-            show(f"{personas:,} x 57", ours.run("n", "openai-compatible", personas, 1))
-        show("  its status", measure(*AGENTSIM, "status", ours.run_file))
-        show("  run again, with nothing to ask", ours.again())
-        show(
-            "  export to CSV", measure(*AGENTSIM, "export", ours.run_file, ours.run_file.with_suffix(".csv"))
-        )
-    show("agentsim --help", measure(*AGENTSIM, "--help"))
-    show("import agentsim", measure(sys.executable, "-c", "import agentsim"))
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -20,12 +20,11 @@ from threadpoolctl import threadpool_limits
 import agentsim
 from agentsim.model.qualtrics.convert import convert
 from benchmarks.collection import free_port, serving
+from benchmarks.commands import IPIP, ladder
 from benchmarks.measure import measure
 from benchmarks.poll_items import AGREE
 from benchmarks.surveys import CONJOINT, POLL, VIGNETTE, write_qsf, write_responses
 from benchmarks.timer import Timer
-
-IPIP = agentsim.Instrument.load("ipip-neo-120")
 
 
 def census(personas: int, **keys: Any) -> dict[str, Any]:
@@ -33,14 +32,14 @@ def census(personas: int, **keys: Any) -> dict[str, Any]:
 
 
 def traits(timer: Timer, times: int) -> None:
-    personas = census(500 * times, traits="big-five")
+    personas = census(200 * times, traits="big-five")
     timer.run("traits", instrument="open-big-five", personas=personas, repeats=3)
     timer.analyze("traits", "verdict")
     timer.analyze("traits", "adherence")
 
 
 def kinds(timer: Timer, times: int) -> None:
-    timer.run("poll", instrument=POLL, personas=census(200 * times))
+    timer.run("poll", instrument=POLL, personas=census(100 * times))
     timer.analyze("poll", "frequencies", by="sex")
 
 
@@ -52,17 +51,18 @@ def qualtrics(timer: Timer, times: int) -> None:
         lambda: convert(Path("long.qsf"), Path("long-2.toml"), False),
     )
     timer.run("long survey", instrument="long.qsf", personas=census(4))
+    timer.plan("long survey")
     write_qsf(Path("short.qsf"), 5)
-    timer.run("routed survey", instrument="short.qsf", personas=census(100 * times))
+    timer.run("routed survey", instrument="short.qsf", personas=census(50 * times))
     write_qsf(Path("usual.qsf"), 20)
     write_responses(Path("export.csv"), 20, 1_000 * times)
     timer.import_answers("export", "usual.qsf")
 
 
 def experiments(timer: Timer, times: int) -> None:
-    timer.run("vignette", instrument=VIGNETTE, personas=census(500 * times))
+    timer.run("vignette", instrument=VIGNETTE, personas=census(300 * times))
     timer.analyze("vignette", "effects", by="sex")
-    timer.run("conjoint", instrument=CONJOINT, personas=census(300 * times))
+    timer.run("conjoint", instrument=CONJOINT, personas=census(200 * times))
     timer.analyze("conjoint", "effects", by="sex")
     timer.report("conjoint")
 
@@ -99,7 +99,7 @@ def beside_people(timer: Timer, times: int) -> None:
 
     twins = {"source": "run", "path": "people.db", "show": [item.id for item in IPIP.items[:60]]}
     asked = {"name": IPIP.name, "only": [item.id for item in IPIP.items[60:80]]}
-    timer.run("twins", instrument=asked, personas=twins)
+    timer.run("twins", instrument=asked, personas=twins | {"n": 200 * times})
     timer.analyze("twins", "accuracy", human="people.db")
 
 
@@ -108,16 +108,21 @@ def discussions(timer: Timer, times: int) -> None:
     timer.run(
         "discussion",
         instrument={"name": "town", "labels": AGREE, "items": [f"View {n}." for n in range(5)]},
-        personas=census(120 * times),
+        personas=census(60 * times),
         conditions={"before": {}, "after": {"discussion": talk}},
     )
     timer.analyze("discussion", "deliberation")
 
 
+def scaling(timer: Timer, times: int) -> None:
+    agentsim.import_answers(ladder(100 * times, 3, 3), IPIP, "ladder.db")
+    timer.analyze("ladder", "scaling")
+
+
 def migration(timer: Timer, times: int) -> None:
     if not (baseline := os.environ.get("BASELINE_PYTHON")):
         return
-    keys = {"instrument": "open-big-five", "personas": census(500 * times), "repeats": 3}
+    keys = {"instrument": "open-big-five", "personas": census(200 * times), "repeats": 3}
     Path("old.toml").write_text(tomlkit.dumps(keys | {"backend": timer.backend}))
     measure(baseline, "-m", "agentsim", "run", "old.toml", "-o", "old.db")
     shutil.copy("old.db", "old-2.db")
@@ -131,7 +136,7 @@ def migration(timer: Timer, times: int) -> None:
 
 JOBS = {
     job.__name__: job
-    for job in (traits, kinds, qualtrics, experiments, beside_people, discussions, migration)
+    for job in (traits, kinds, qualtrics, experiments, beside_people, discussions, scaling, migration)
 }
 
 

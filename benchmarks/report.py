@@ -1,4 +1,7 @@
-"""The report's wall time, beside another version's if `BASELINE_PYTHON` names a Python that has it."""
+"""The report's wall time, beside another version's if `BASELINE_PYTHON` names a Python that has it.
+
+For some of the runs alone: python -m benchmarks.report paper grid
+"""
 
 import os
 import sys
@@ -60,9 +63,11 @@ def seconds(python: str, table: pd.DataFrame, instrument: str, reports: int) -> 
         ]
 
 
-def main() -> None:
+def main(*names: str) -> None:
     baseline = os.environ.get("BASELINE_PYTHON")
-    for name, (table, instrument) in studies().items():
+    known = studies()
+    for name in names or known:
+        table, instrument = known[name]
         reports = 2 if name == "paper" else 1
         ours = seconds(sys.executable, table, instrument, reports)
         theirs = seconds(baseline, table, instrument, reports) if baseline else []
@@ -71,3 +76,7 @@ def main() -> None:
             if theirs:
                 line += f" against {theirs[number]:.1f} s, {theirs[number] / own:.1f} times"
             print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

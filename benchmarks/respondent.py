@@ -7,6 +7,7 @@ import json
 import random
 import re
 import sys
+import zlib
 from typing import Any
 
 from aiohttp import web
@@ -39,8 +40,12 @@ def _answer(profile: str, prompt: str, text: str, options: list[int]) -> int | l
         tens = _noise.choices(options, k=10)
         return [10 * tens.count(option) for option in options]
     # The persona, the wording and chance each have a say, so that an analysis has something to find.
-    place = (random.Random(profile).random() + random.Random(text).random() + _noise.random()) / 3
+    place = (_lean(profile) + _lean(text) + _noise.random()) / 3
     return options[int(place * len(options))]
+
+
+def _lean(text: str) -> float:
+    return zlib.crc32(text.encode()) / 2**32
 
 
 async def _chat(request: web.Request) -> web.Response:

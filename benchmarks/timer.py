@@ -38,6 +38,11 @@ class Timer:
                 if tally.answered + tally.missing["not_shown"] + tally.missing["declined"] < tally.expected:
                     raise RuntimeError(f"some answer in {path} is missing: {tally.missing}")
 
+    def plan(self, name: str) -> None:
+        """Of a study that `run` has written."""
+        study = f"{name}.toml"
+        self.time(f"plan, {name}", ["plan", study], lambda: str(agentsim.Study.load(study).plan()))
+
     def import_answers(self, name: str, instrument: str) -> None:
         self.time(
             f"import, {name}",
