@@ -2,8 +2,8 @@
 
 import json
 import math
+from bisect import bisect_left
 from dataclasses import replace
-from os.path import commonprefix
 from pathlib import Path
 
 from agentsim.asking.methods import method_of
@@ -98,5 +98,7 @@ def _still_to_ask(
 
 def _cacheable(prompt: str, last_prompt: str, calls: int) -> int:
     """The first call shares its opening with the prompt before it. Each further call repeats it all."""
-    shared_opening = len(commonprefix([last_prompt, prompt]))
+    # By bisection, since `commonprefix` loops over the characters, and a prompt with memory is long.
+    sizes = range(1, len(prompt) + 1)
+    shared_opening = bisect_left(sizes, True, key=lambda size: not last_prompt.startswith(prompt[:size]))
     return shared_opening + (calls - 1) * len(prompt)

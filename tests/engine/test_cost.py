@@ -2,10 +2,12 @@ import asyncio
 import json
 import logging
 import traceback
-from itertools import groupby
+from itertools import groupby, pairwise
+from os.path import commonprefix
 
 import pytest
 from aiohttp import web
+from fielding import Respondents
 from helpers import assert_all_right, assert_none_wrong, cli, people, study, write_study
 from server import DROP, error
 
@@ -299,3 +301,14 @@ def test_the_cap_leaves_room_for_anthropics_thinking_budget(server, db, monkeypa
     assert all(2048 <= s.body["thinking"]["budget_tokens"] < s.body["max_tokens"] < 7000 for s in server.seen)
     with pytest.raises(InputError, match="max_tokens must be larger"):
         study(server, kind="litellm", backend=backend | {"max_tokens": 500}).plan()
+
+
+def test_a_plan_counts_as_cacheable_what_each_prompt_shares_with_the_one_before():
+    asked = Respondents()
+    items = ["I cook.", "I cook. I bake.", "I cook.", "We sing."]
+    planned = asked.study({"labels": ["No", "Yes"], "items": items}, 1, asking={"items_per_request": 1})
+    (stage,) = planned.plan().stages
+    planned.run()
+    prompts = ["".join(message["content"] for message in request) for request in asked.requests["p0"]]
+    assert len(prompts) == 4
+    assert stage.cacheable_characters == sum(len(commonprefix(pair)) for pair in pairwise(prompts))
