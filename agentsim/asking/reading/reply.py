@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from agentsim.asking.reading.entries import Entry, Sheet
 from agentsim.asking.reading.loose_json import find_json, opens_with_json
-from agentsim.asking.reading.options import Options, options_of
+from agentsim.asking.reading.options import options_of
 from agentsim.asking.reading.remarks import taken_back
 from agentsim.asking.reading.stated import Stated, Statements, agreed
 from agentsim.asking.reading.text import (
@@ -36,10 +36,12 @@ def read_reply(
 
     `cut_off` says that it met the token limit.
     """
-    size, options = len(texts), options_of(labels, numbers or tuple(range(1, len(labels) + 1)))
-    if (exact := _as_asked(reply, size, options, cut_off)) is not None:
+    size, numbers = len(texts), numbers or tuple(range(1, len(labels) + 1))
+    if (exact := _as_asked(reply, size, numbers, cut_off)) is not None:
         return Statements(exact)
 
+    # Only now, since its patterns are slow to compile, and each task of a conjoint has labels of its own.
+    options = options_of(labels, numbers)
     visible = normalised(without_reasoning(reply))
     if not visible.strip():
         return Statements([Missing.CUT_OFF if cut_off else Missing.EMPTY] * size)
@@ -96,9 +98,9 @@ def _beside_json(prose: str, sheet: Sheet, answer: Stated | None) -> Missing | N
     return Missing.AMBIGUOUS if is_in_doubt else None
 
 
-def _as_asked(reply: str, size: int, options: Options, cut_off: bool) -> list[Stated] | None:
+def _as_asked(reply: str, size: int, numbers: tuple[int, ...], cut_off: bool) -> list[Stated] | None:
     values = exact_values(reply, size, cut_off)
-    return values if set(map(type, values)) == {int} and options.labels.keys() >= set(values) else None
+    return values if set(map(type, values)) == {int} and set(values).issubset(numbers) else None
 
 
 def exact_values(reply: str, size: int, cut_off: bool) -> list[Any]:
