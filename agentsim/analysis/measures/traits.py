@@ -42,8 +42,11 @@ def big_five_names(part: Responses) -> dict[str, str] | None:
 def targets(part: Responses) -> dict[str, Floats]:
     """The level that each persona is meant to have, for the scales on which any has one."""
     found = {}
+    held = {name for persona in part.personas for name in persona.attributes}
     for scale in part.instrument.key():
         name = column_name(TARGET + scale)
+        if name not in held:
+            continue
         given = [persona.attributes.get(name) for persona in part.personas]
         levels = np.array([np.nan if isinstance(value, str | None) else value for value in given])
         if not np.isnan(levels).all():

@@ -84,7 +84,8 @@ class Sample:
     @property
     def item_r(self) -> float:
         sittings = self.answers.reshape(-1, self.answers.shape[2])
-        return float(mean([mean_correlation(sittings[:, places]) for places in self.members]))
+        scales = [places for places in self.members if len(places) > 1]
+        return float(mean([mean_correlation(sittings[:, places]) for places in scales]))
 
     @property
     def scale_r(self) -> float:
