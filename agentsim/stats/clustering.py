@@ -26,11 +26,11 @@ def adjusted_rand(one: Labels, other: Labels) -> float:
     scikit-learn's takes 15 times as long, and the tests against chance call this thousands of times.
     """
 
-    def pairs(labels: Labels) -> float:
-        counts = np.unique(labels, return_counts=True)[1]
-        return float((counts * (counts - 1)).sum() / 2)
+    def pairs(counts: NDArray[np.intp]) -> float:
+        return float(counts @ (counts - 1) / 2)
 
-    both, first, second = pairs(one * (other.max() + 1) + other), pairs(one), pairs(other)
+    both = pairs(np.unique(one * (other.max() + 1) + other, return_counts=True)[1])
+    first, second = pairs(np.bincount(one)), pairs(np.bincount(other))
     expected = first * second / (len(one) * (len(one) - 1) / 2)
     return float(ratio(both - expected, (first + second) / 2 - expected))
 
