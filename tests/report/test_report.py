@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+from experiments import SEVEN, imported
 from helpers import cli
 from reported import MARKUP, QUICK, report_of, section, unexplained, words
 from simulate import answers_from, factor_instrument, run_of, table_of
@@ -169,3 +170,18 @@ def test_options_are_checked_before_any_work(run, tmp_path):
         run.report(tmp_path / "out.html", pci={"kep": 1})
     assert cli("report", run.path, "-o", tmp_path / "out.pdf").returncode == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_the_first_screen_of_an_experiment_draws_its_clearest_effects(db):
+    rng = np.random.default_rng(4)
+    factors = {"frame": ["gain", "loss"], "town": [f"town{n}" for n in range(22)]}
+    dealt = {name: rng.choice(levels, 400) for name, levels in factors.items()}
+    items = [{"id": name, "text": "{{ factors.frame }} {{ factors.town }}"} for name in ("flat", "moved")]
+    answers = {"flat": rng.integers(1, 5, 400), "moved": rng.integers(1, 5, 400) + (dealt["frame"] == "loss")}
+    text = report_of(imported(db, {"factors": factors, "labels": SEVEN, "items": items}, **dealt, **answers))
+
+    (figure,) = re.findall(r"(?s)<figure.*?</figure>", section(text, "summary"))
+    drawn = set(words(figure).split())
+    assert {"moved", "gain", "loss"} <= drawn and not {"flat", "town0"} & drawn
+    assert "town0" in words(section(text, "analysis-effects"))
+    assert "at a glance" not in section(text, "analysis-effects")

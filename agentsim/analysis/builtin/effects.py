@@ -126,6 +126,7 @@ def _alone(own: Estimates, interactions: bool | list[str] | None, by: list[str] 
     figures: dict[str, Drawing] = {
         name: partial(plots.forest, {whose: tables[name]}, drawn) for name in ("effects", "means")
     }
+    figures["at a glance"] = partial(plots.at_a_glance, {whose: own.effects}, own.effects)
     if by:
         tables |= {"subgroups": own.subgroups(by), "subgroup_means": own.subgroup_means(by)}
         findings += judging.on_subgroups(tables["subgroups"])
@@ -176,6 +177,7 @@ def _with_people(
     series = {_whose(part): ours.effects, "people": theirs.effects}
     figures = alone.figures.drawings | {
         "effects": partial(plots.forest, series, plots.drawn_outcomes(theirs.effects)),
+        "at a glance": partial(plots.at_a_glance, series, theirs.effects),
         "people": partial(plots.against_people, agreement.table),
     }
     tables = {

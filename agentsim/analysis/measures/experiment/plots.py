@@ -1,7 +1,7 @@
 """Forest plots, and the personas' effects against the people's."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PANELS, _MOST_ROWS = 6, 64
+_ROWS_AT_A_GLANCE = 24
+_WIDE_INCHES, _NARROW_INCHES = 6.8, 4.6
 _ROW_INCHES, _PANEL_INCHES = 0.19, 0.75
 _OUTCOME = ["outcome", "option"]
 
@@ -24,12 +26,21 @@ def drawn_outcomes(effects: pd.DataFrame) -> list[tuple[str, str]]:
     """As many as fit on a page: those with the clearest effects, in the instrument's order."""
     outcomes = effects[~effects.mirrors].groupby(_OUTCOME, sort=False)
     lines = outcomes.size() + 2 * outcomes.factor.nunique()
-    clearest = outcomes.p.min().sort_values(kind="stable").index[:_MOST_PANELS]
-    fitting = clearest[: max(1, (lines[clearest].cumsum() <= _MOST_ROWS).sum())]
-    return [outcome for outcome in lines.index if outcome in fitting]
+    return _clearest(outcomes.p.min(), lines, _MOST_ROWS, _MOST_PANELS)
 
 
-def forest(series: Mapping[str, pd.DataFrame], outcomes: list[tuple[str, str]]) -> "Figure":
+def _clearest(
+    p: "pd.Series[float]", lines: "pd.Series[int]", rows: int, most: int | None = None
+) -> list[Any]:
+    """The keys with the lowest `p` whose `lines` fit in `rows`, in their own order. There is at least one."""
+    clearest = p.sort_values(kind="stable").index[:most]
+    fitting = clearest[: max(1, (lines[clearest].cumsum() <= rows).sum())]
+    return [key for key in lines.index if key in fitting]
+
+
+def forest(
+    series: Mapping[str, pd.DataFrame], outcomes: list[tuple[str, str]], width: float = _WIDE_INCHES
+) -> "Figure":
     """A panel for each outcome and a line for each level, with a mark from each of the named tables."""
     from matplotlib.figure import Figure
 
@@ -37,12 +48,25 @@ def forest(series: Mapping[str, pd.DataFrame], outcomes: list[tuple[str, str]]) 
     panels = [own for outcome, own in everything.groupby(_OUTCOME, sort=False) if outcome in outcomes]
     lines = [_lines(own)[:_MOST_ROWS] for own in panels]
     heights = [len(own) * _ROW_INCHES * max(1, len(series) / 2) for own in lines]
-    figure = Figure((6.8, sum(heights) + _PANEL_INCHES * len(panels) + 0.3), layout="constrained")
+    figure = Figure((width, sum(heights) + _PANEL_INCHES * len(panels) + 0.3), layout="constrained")
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
     for axes, table, own in zip(grid.flat, panels, lines, strict=True):
         _panel(axes, table, own, list(series))
     if len(series) > 1:
         drawing.legend(figure)
+    return figure
+
+
+def at_a_glance(series: Mapping[str, pd.DataFrame], effects: pd.DataFrame) -> "Figure":
+    """A small forest for a report's first screen: the outcome and factors that are clearest in `effects`."""
+    own = effects[~effects.mirrors].sort_values("p", kind="stable")
+    outcome = own.outcome.iloc[0], own.option.iloc[0]
+    factors = own[(own.outcome == outcome[0]) & (own.option == outcome[1])].groupby("factor", sort=False)
+    kept = _clearest(factors.p.min(), factors.size() + 2, _ROWS_AT_A_GLANCE)
+    shown = {name: table[table.factor.isin(kept)] for name, table in series.items()}
+    figure = forest(shown, [outcome], _NARROW_INCHES)
+    (axes,) = figure.axes
+    axes.set_xlabel(axes.get_xlabel().replace(", ", ",\n"))
     return figure
 
 
