@@ -20,8 +20,6 @@ log = logging.getLogger(__name__)
 
 # From either size the work takes long enough that a log, too, should show its progress.
 _MANY_ANSWERS, _MANY_PARTS = 500_000, 10
-# Its factor fits take as long as all the other analyses together.
-_SLOWEST = "recovery"
 
 Plan = list[tuple[Analysis, dict[str, Any]]]
 
@@ -92,7 +90,7 @@ def in_order(chapters: Iterable[Chapter], plan: Plan) -> list[Chapter]:
 
 
 def _can_go_aside(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> bool:
-    if analysis.name != _SLOWEST or all(map(analysis.needs.unmet, run.parts)):
+    if not guide_to(analysis).is_slow or all(map(analysis.needs.unmet, run.parts)):
         return False
     return not callable(options.get("embedder"))  # a user's function may not survive the move
 
@@ -104,10 +102,11 @@ def _aside(analysis: Analysis, run: Snapshot, options: dict[str, Any]) -> Iterat
     from loky import ProcessPoolExecutor
 
     # Embedded here, the profiles serve both processes. The analysis will report any error itself.
+    embedder = getattr(analysis.options(**options), "embedder", None)
     with suppress(AgentsimError):
         for part in run.parts:
-            if not analysis.needs.unmet(part):
-                embedded(run, part, dict(analysis.options(**options))["embedder"])
+            if embedder is not None and not analysis.needs.unmet(part):
+                embedded(run, part, embedder)
     pool = ProcessPoolExecutor(1)
     try:
         yield pool.submit(_applied, analysis.name, run, options).result

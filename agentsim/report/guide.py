@@ -24,6 +24,7 @@ class Guide(Settings):
     label: str = ""
     title: str = ""
     is_a_check: bool = True  # one that random answers would pass stays off the scorecard
+    is_slow: bool = False  # in a long report, it gets a process of its own
     about: str = ""
     sources: list[str] = Field(default_factory=list)
     figures: dict[str, str] = Field(default_factory=dict)
