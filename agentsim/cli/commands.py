@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -163,7 +163,8 @@ def report(
 
     Options go as --set ANALYSIS.KEY=VALUE, or for all of them as --set basis=expected.
     """
-    agentsim.open(run).report(output, human, **options_of(settings))
+    options: dict[str, Any] = {"human": human} | options_of(settings)  # `analyze` takes it by --set
+    agentsim.open(run).report(output, **options)
     _show(f"The report is in {output}.")
 
 

@@ -185,3 +185,8 @@ def test_the_first_screen_of_an_experiment_draws_its_clearest_effects(db):
     assert {"moved", "gain", "loss"} <= drawn and not {"flat", "town0"} & drawn
     assert "town0" in words(section(text, "analysis-effects"))
     assert "at a glance" not in section(text, "analysis-effects")
+
+
+def test_people_may_be_named_by_set_as_they_are_for_one_analysis(run, tmp_path):
+    done = cli("report", run.path, "-o", tmp_path / "out.html", "--set", "human=absent.db")
+    assert done.returncode == 2 and "there is no run file absent.db" in done.stderr
