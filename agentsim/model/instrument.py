@@ -217,6 +217,12 @@ class Instrument(Settings):
             copy.__dict__.pop(derived, None)
         return copy
 
+    def stored(self) -> dict[str, Any]:
+        # Before 2.14, pydantic cannot write an item of a kind that it has never had to check.
+        for kind in {type(own) for item in self.items for own in (item, item.whole) if own}:
+            kind.model_rebuild()
+        return super().stored()
+
     def with_items(self, items: Sequence[Item]) -> Self:
         """Unchecked, since a stored instrument need not meet a later release's rules."""
         return self.unchecked(items=tuple(items))

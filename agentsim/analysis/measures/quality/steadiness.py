@@ -78,7 +78,7 @@ def steadiness(part: Responses, level: str | None, precision: float = 0.1) -> di
         "trait_sd": math.sqrt(pooled),
         "low": float(low),
         "high": float(high),
-        "median_sd": float(pd.Series(np.sqrt(variances)).median()),
+        "median_sd": float(pd.Series(np.sqrt(variances)).dropna().median()),
         "random_sd": math.sqrt(mean(random_sd(part, names) ** 2)),
         "between_personas_sd": between_sd(scores),
         "between_personas_p": between_p,
