@@ -24,7 +24,7 @@ def test_a_study_runs_against_any_backend(server, name):
     assert Study(**keys | own).run().answers().value.count() == 570 * (4 if name == "grid" else 1)
 
 
-@pytest.mark.parametrize(("name", "sizes"), [("population", [1, 18, 18, 18]), ("individuals", [1, 5, 5])])
+@pytest.mark.parametrize(("name", "sizes"), [("population", [1, *[48] * 5]), ("individuals", [1, 5, 5])])
 def test_paper_bs_small_studies_run(server, db, name, sizes):
     """With what needs no download."""
     keys = read_toml(ROOT / f"examples/paper_b/embedded-{name}.toml")
