@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentsim.engine.budget import Budget
 from agentsim.model.calls import CHARACTERS_PER_TOKEN, Messages
-from agentsim.util.text import aligned, dollars
+from agentsim.util.text import aligned, counted, dollars
 
 _UNITS = {"profile": "profiles", "turn": "turns"}
 
@@ -77,7 +77,8 @@ class Plan:
 
     def _remarks(self) -> list[str]:
         remarks = [
-            f"Total: {self.requests:,} requests, about {self.tokens:,} tokens, cost {_cost(self.usd)}.",
+            f"Total: {counted(self.requests, 'request')}, about {self.tokens:,} tokens, "
+            f"cost {_cost(self.usd)}.",
             f"Tokens are counted at {CHARACTERS_PER_TOKEN} characters each, without asking again, cache "
             "discounts or hidden reasoning, which can multiply the output. A [budget] counts them all.",
         ]

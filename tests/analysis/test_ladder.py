@@ -47,6 +47,14 @@ def test_the_papers_ladder_is_measured_and_a_better_prompt_is_not_taken_for_deta
     assert result.findings[1].startswith("From standard to antialign, the profiles are about as long")
 
 
+def test_no_ratio_of_sds_has_a_negative_bound(db):
+    rng = np.random.default_rng(0)
+    alike, one_apart = rng.normal(0, 0.3, (5, 3)), np.vstack([np.zeros((4, 3)), np.full(3, 2.0)])
+    run = run_of(db, OWN, rung("short", 10, alike, rng), rung("long", 100, one_apart, rng))
+    step = run.analyze("scaling").tables["steps"].iloc[0]
+    assert step.spread_ratio_low == step.sd_ratio_low == 0 and step.sd_ratio > 1
+
+
 def test_another_population_is_compared_at_the_same_size_and_earns_no_credit(db):
     rng = np.random.default_rng(0)
     traits = rng.normal(0, 0.7, (40, 3))

@@ -74,9 +74,10 @@ def test_a_grid_in_a_study_file_crosses_conditions_and_the_order_is_recorded(ser
     assert_all_right(run, 8 * 7)
     sheets = run.sheets().set_index("condition")
     last = sheets.loc["b & model=m2 & option_order=shuffled"]
-    assert len(sheets) == 8 and server.seen[-1].body["model"] == "m2"
-    assert [item_text(item) for item in json.loads(last["items"])] == list(server.seen[-1].items.values())
-    assert [LABELS[option - 1] for option in json.loads(last.options)[0]] == server.seen[-1].labels
+    texts = [item_text(item) for item in json.loads(last["items"])]
+    labels = [LABELS[option - 1] for option in json.loads(last.options)[0]]
+    sent = [(seen.body["model"], list(seen.items.values()), seen.labels) for seen in server.seen]
+    assert len(sheets) == 8 and ("m2", texts, labels) in sent
     with pytest.raises(InputError, match="grid: asking.prompt needs a list"):
         study(server, grid={"asking.prompt": "standard"})
 

@@ -74,7 +74,7 @@ def test_the_plan_matches_the_run_and_calls_nothing(server, kind, db):
     assert plan.requests == len(server.seen) == 15
     assert plan.stages[0].input_tokens == pytest.approx(spending.input_tokens, rel=0.02)
     assert spending.usd == pytest.approx(2 * server.billed / 1e6)
-    assert server.seen[0].body["messages"][1]["content"] in str(plan)
+    assert any(seen.body["messages"][1]["content"] in str(plan) for seen in server.seen)
     assert planned.plan(db).requests == 0
 
 

@@ -147,8 +147,8 @@ class Step:
             | _jackknifed(_share_gain, *scores).named("persona_share")
             | self._ari_gain().named("ari")
             | self._distance_change(draws).named("distance")
-            | _jackknifed(_spread_ratio, *scores).named("spread_ratio")
-            | _jackknifed(_sd_ratio, *scores).named("sd_ratio")
+            | _jackknifed_ratio(_spread_ratio, *scores).named("spread_ratio")
+            | _jackknifed_ratio(_sd_ratio, *scores).named("sd_ratio")
         )
 
     def _ari_gain(self) -> Bounded:
@@ -198,6 +198,12 @@ def _jackknifed(statistic: Callable[..., float], *scores: Floats) -> Bounded:
     groups, value = np.arange(len(scores[0])) % _GROUPS, statistic(*scores)
     left_out = [statistic(*(own[groups != group] for own in scores)) for group in np.unique(groups)]
     return Bounded(value, *jackknife_interval(value, left_out))
+
+
+def _jackknifed_ratio(statistic: Callable[..., float], *scores: Floats) -> Bounded:
+    """With few personas the interval would reach under 0, where no ratio of SDs lies."""
+    value, low, high = _jackknifed(statistic, *scores)
+    return Bounded(value, float(np.maximum(low, 0)), high)
 
 
 def _from_baseline(own: Floats, base: Floats) -> list[float]:
