@@ -1,4 +1,4 @@
-"""Each command at the papers' sizes and at ten times those, in CPU seconds."""
+"""Each command at the papers' sizes and at ten times those, in seconds of wall time."""
 
 import sys
 import tempfile
@@ -40,7 +40,7 @@ def timings(folder: Path, times: int) -> dict[str, str]:
 
     def command(title: str, *arguments: object) -> None:
         cost = measure(*AGENTSIM, *arguments, folder=folder)
-        results[title] = f"{cost.cpu:.1f} s, {cost.megabytes:.0f} MB"
+        results[title] = f"{cost.wall:.1f} s, {cost.megabytes:.0f} MB"
         print(f"x {times}, {title}: {results[title]}", file=sys.stderr, flush=True)
 
     answers, vectors = population(1_480 * times, 10)
