@@ -163,7 +163,8 @@ def report(
 
     Options go as --set ANALYSIS.KEY=VALUE, or for all of them as --set basis=expected.
     """
-    options: dict[str, Any] = {"human": human} | options_of(settings)  # `analyze` takes it by --set
+    # `analyze` takes human by --set, so users will try that here too.
+    options: dict[str, Any] = {"human": human} | options_of(settings, "path")
     agentsim.open(run).report(output, **options)
     _show(f"The report is in {output}.")
 
@@ -181,7 +182,7 @@ def import_table(
     Options for --set: id, repeat, condition, profile, prefix, missing, coded, recoded, partial, codes,
     drop, keep_identifying, exported, encoding, delimiter, decimal and sheet.
     """
-    options = options_of(settings)
+    options = options_of(settings, "table", "instrument", "path")
     if skip_unsupported:
         options["skip_unsupported"] = True
     _show(agentsim.import_answers(table, instrument, output, **options).status())
@@ -230,7 +231,7 @@ def analyze(
     ] = False,
 ) -> None:
     """Run one analysis."""
-    opened, options = agentsim.open(run), options_of(settings)
+    opened, options = agentsim.open(run), options_of(settings, "name")
     result = opened.analyze(name, **options)
     if output:
         from agentsim.cli.saving import save

@@ -6,8 +6,11 @@ from typing import Any
 from agentsim.errors import InputError
 
 
-def options_of(pairs: list[str] | None) -> dict[str, Any]:
-    """`--set KEY=VALUE`: a value is read as TOML, or else as text. A key with dots sets a key of a table."""
+def options_of(pairs: list[str] | None, *arguments: str) -> dict[str, Any]:
+    """`--set KEY=VALUE`: a value is read as TOML, or else as text. A key with dots sets a key of a table.
+
+    `arguments` are the names that the command fills in itself.
+    """
     options: dict[str, Any] = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
@@ -22,6 +25,9 @@ def options_of(pairs: list[str] | None) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             value = text
         table[name] = value
+    for name in arguments:
+        if name in options:
+            raise InputError(f"{name} cannot be given with --set; see --help for this command's arguments")
     return options
 
 

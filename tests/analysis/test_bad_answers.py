@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import WEAK_MODEL
 from scipy.stats import binomtest
 from simulate import FIVE, answers_from, factor_instrument, run_of, table_of
 
@@ -149,7 +149,7 @@ def test_cfa_of_one_item_says_what_it_needs(db, rng):
 
 
 def test_a_planned_model_that_fails_is_reported_and_the_other_is_a_check():
-    run = agentsim.open(ROOT / "examples/paper_a/recording.db")
+    run = agentsim.open(WEAK_MODEL)
     result = run.analyze("cfa", basis="expected")
     assert result.verdicts[0].outcome == "fail"
     assert [result.tables[name].converged[0] for name in ("fit", "check")] == [False, True]

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, study
+from helpers import WEAK_MODEL, study
 from simulate import FIVE, answers_from, bfi44, factor_instrument, run_of, table_of
 
 import agentsim
@@ -90,7 +90,7 @@ def test_each_verdict_stands_beside_its_cost(server, db):
 
 
 def test_expected_values_do_not_hide_noise():
-    run = agentsim.open(ROOT / "examples/paper_a/recording.db")
+    run = agentsim.open(WEAK_MODEL)
     assert words(run, basis="expected") == {"default": "noise"}
 
 

@@ -183,3 +183,16 @@ def test_importing_and_help_load_nothing_heavy():
     result = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Collect answers" in result.stdout
     assert not any(f" {name}\n" in result.stderr for name in ("numpy", "pandas", "pydantic", "litellm"))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["analyze", RECORDING, "profile", "--set", "name=x"],
+        ["report", RECORDING, "-o", "out.html", "--set", "path=x"],
+        ["import", "in.csv", "--instrument", "open-values", "-o", "out.db", "--set", "instrument=x"],
+    ],
+)
+def test_set_cannot_give_one_of_the_commands_own_arguments(arguments, tmp_path):
+    done = cli(*arguments, cwd=tmp_path)
+    assert done.returncode == 2 and "cannot be given with --set" in done.stderr

@@ -11,6 +11,7 @@ from agentsim import Instrument, Persona, Study
 
 ROOT = Path(__file__).parents[2]
 AGENTSIM = [sys.executable, "-m", "agentsim"]
+WEAK_MODEL = ROOT / "tests/fixtures/weak-model.db"  # 400 personas of SmolLM2-1.7B, whose answers are noise
 
 
 def item_text(item):
