@@ -64,7 +64,7 @@ _ADVICE = {
     ),
     "plausible": _Advice(
         "pass",
-        "the answers vary and hang together much as people's do",
+        "the answers show none of the usual faults",
         "Piloting items, scales and analyses, and finding hypotheses to test on people.",
         "Estimates about any real population.",
         "Ask some real people the same items, and give their run as the option human.",
