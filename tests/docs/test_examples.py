@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, cli
+from helpers import ROOT, WEAK_MODEL, cli
 from ladders import novelist
 from talking import speak
 
@@ -45,12 +45,12 @@ def test_the_discussion_runs(server):
 
 def test_the_recording_is_that_of_the_study_and_its_generated_personas(tmp_path):
     subprocess.run(
-        [sys.executable, PAPER_A / "make_personas.py", "400", tmp_path / "personas.csv"], check=True
+        [sys.executable, PAPER_A / "make_personas.py", "140", tmp_path / "personas.csv"], check=True
     )
     backend = {"kind": "replay", "path": PAPER_A / "recording.db"}
     again = Study(**read_toml(PAPER_A / "embedded.toml") | {"backend": backend, "folder": tmp_path}).run()
     recorded = agentsim.open(PAPER_A / "recording.db").answers().value
-    assert recorded.count() == 228_000 and again.answers().value.equals(recorded)
+    assert recorded.count() == 79_800 and again.answers().value.equals(recorded)
 
 
 def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monkeypatch):
@@ -63,6 +63,12 @@ def test_the_recording_gives_the_published_findings_with_no_model(tmp_path, monk
         tables = run.analyze("pci", basis=basis, sweep=False).tables
         assert f"| {tables['grounding'].moran_i[0]:.4f} |" in page
         assert f"| {tables['items'].grounded.sum()} of 57 |" in page
+    assert f"| {run.analyze('cfa').tables['fit'].cfi[0]:.3f} |".replace("0.", ".") in page
+
+
+def test_a_weak_models_orderly_probabilities_earn_no_pass(monkeypatch):
+    monkeypatch.setattr("agentsim.analysis.embedding.minilm.minilm", None)
+    run = agentsim.open(WEAK_MODEL)
     assert run.analyze("cfa").lead[0].startswith("Hardly. The median item loads")
     assert run.analyze("pci", sweep=False, permutations=39).verdicts[0].outcome == "unclear"
 
