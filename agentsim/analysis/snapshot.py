@@ -165,7 +165,7 @@ def _ratings_and_numbers(part: Responses) -> Responses | None:
     numbers = [place for place, item in enumerate(items) if item.scale and not item.has_options]
     if not numbers:
         return part.ratings()
-    ratings = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
+    ratings = [place for place, item in enumerate(items) if item.is_rating]
     return part.only(sorted(ratings + numbers))
 
 

@@ -174,7 +174,7 @@ class Instrument(Settings):
     def instructions_for(self, item: Item) -> str:
         if self.instructions:
             return self.instructions
-        if item.is_scored and item.has_options and not item.labels and not item.block:
+        if item.is_rating and not item.labels and not item.block:
             return "How well does each statement describe you?"
         return "Answer for yourself."
 

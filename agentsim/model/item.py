@@ -124,6 +124,11 @@ class Item(Settings):
         return 7
 
     @property
+    def is_rating(self) -> bool:
+        """Whether it is answered with one of some ordered options."""
+        return self.is_scored and self.has_options
+
+    @property
     def bounds(self) -> tuple[float, float] | None:
         """The lowest answer and the highest, for a numeric kind that has them."""
         return None

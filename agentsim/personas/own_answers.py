@@ -81,9 +81,7 @@ class AnswerWords:
 def _preamble(instrument: Instrument, item: Item) -> str:
     """What stood before the item. "Agree" may say little without it. The plainest default is left out."""
     parts = [instrument.blocks[name].stimulus for name in enclosing(item.block, instrument.blocks)]
-    if instrument.instructions or (
-        item.is_scored and item.has_options and not item.labels and not item.block
-    ):
+    if instrument.instructions or (item.is_rating and not item.labels and not item.block):
         parts.append(instrument.instructions_for(item))
     return " ".join(" ".join(filter(None, parts)).split())
 

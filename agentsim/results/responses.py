@@ -156,7 +156,7 @@ class Responses:
     def ratings(self) -> Self | None:
         """Just the items whose options are ordered, if there are any."""
         items = self.instrument.items
-        places = [place for place, item in enumerate(items) if item.is_scored and item.has_options]
+        places = [place for place, item in enumerate(items) if item.is_rating]
         if len(places) in (0, len(items)):
             return self if places else None
         cut = self.instrument.with_items([items[place] for place in places])

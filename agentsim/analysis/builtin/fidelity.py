@@ -74,9 +74,7 @@ def _left_out(run: Snapshot, part: Responses) -> list[str]:
     """A pass must not be taken to cover a vote or a ranking that was never compared."""
     whole = next(own for own in run.whole if run.label(own) == run.label(part))
     others = [
-        (item.whole or item).id
-        for item in whole.instrument.items
-        if item.kind != "text" and not (item.is_scored and item.has_options)
+        (item.whole or item).id for item in whole.instrument.items if not item.is_open and not item.is_rating
     ]
     if not others:
         return []

@@ -46,7 +46,8 @@ class Samples:
         # A twin may have come under a code. From here on it has its person's own id.
         ids = [people.personas[row].id for row in rows]
         renamed = [
-            Persona(own, twin.profile, twin.attributes) for own, twin in zip(ids, twins.personas, strict=True)
+            Persona.as_stored(own, twin.profile, twin.attributes)
+            for own, twin in zip(ids, twins.personas, strict=True)
         ]
         twins = replace(twins, personas=renamed)
         if weight:
